@@ -1,0 +1,56 @@
+# Each target builds the environment that it needs. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: lab test lint test-browser test-peers notebooks docs bench
+
+lab: .venv/ready
+	$(BIN)/jupyter lab notebooks/01_tour.ipynb
+
+# nbval needs the cells of a notebook in one process, hence loadscope.
+test: .venv/ready-for-tests
+	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env tests notebooks
+
+lint: .venv/ready-for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-browser: .venv/ready-for-tests
+	$(BIN)/pytest tests/browser
+
+test-peers: .venv-peers/ready .venv-mindspore/ready
+	.venv-peers/bin/pytest tests/peers
+	.venv-mindspore/bin/pytest tests/on_mindspore
+
+notebooks: .venv/ready-for-tests
+	$(BIN)/python -m scripts.run_notebooks
+
+docs: .venv/ready-for-tests
+	$(BIN)/python -m scripts.write_docs
+
+bench: .venv-peers/ready .venv-mindspore/ready
+	.venv-peers/bin/python -m benchmarks.cpu
+
+%/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed; try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $*
+
+.PRECIOUS: %/bin/python
+
+.venv/ready: pyproject.toml | .venv/bin/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/ready-for-tests: pyproject.toml | .venv/bin/python
+	$(BIN)/pip install --quiet --editable '.[test,dev]'
+	touch .venv/ready $@
+
+.venv-peers/ready: pyproject.toml | .venv-peers/bin/python
+	.venv-peers/bin/pip install --quiet --editable . pytest mpmath torch==2.13.0 jax==0.10.2 distributed safetensors
+	touch $@
+
+# MindSpore needs NumPy 1.26, and jax a newer one, so the two cannot share an environment.
+.venv-mindspore/ready: pyproject.toml | .venv-mindspore/bin/python
+	.venv-mindspore/bin/pip install --quiet --editable '.[ascend]' pytest mpmath
+	touch $@

@@ -1,0 +1,16 @@
+import warnings
+
+import pytest
+
+import workbench as wb
+from workbench import context
+
+
+@pytest.fixture(autouse=True)
+def default_context():
+    """The context is process-wide, so each test must leave it as it found it."""
+    before = vars(context.current())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The GPU is simulated")
+        yield
+    wb.set_context(**before)

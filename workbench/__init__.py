@@ -1,0 +1,113 @@
+"""A workbench for learning and testing neural-network operators. docs/api.md lists what is public."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from workbench import common, context, dtype, nn, ops, primitives
+from workbench.autodiff import grad, value_and_grad
+from workbench.context import (
+    GRAPH_MODE,
+    PYNATIVE_MODE,
+    get_context,
+    set_context,
+    set_device,
+    settings,
+)
+from workbench.custom import operator
+from workbench.dtype import (
+    bfloat16,
+    bool_,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from workbench.inside import explain, source
+from workbench.tensor import Tensor
+from workbench.transforms import jit
+
+if TYPE_CHECKING:
+    from workbench import ui
+    from workbench.numerics import (
+        assert_close,
+        audit,
+        compare,
+        diagnose,
+        exact,
+        formats,
+        sweep,
+        tolerance,
+        ulp_error,
+    )
+    from workbench.ui import explore
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "GRAPH_MODE",
+    "PYNATIVE_MODE",
+    "Tensor",
+    "assert_close",
+    "audit",
+    "bfloat16",
+    "bool_",
+    "common",
+    "compare",
+    "context",
+    "diagnose",
+    "dtype",
+    "exact",
+    "explain",
+    "explore",
+    "float16",
+    "float32",
+    "float64",
+    "formats",
+    "get_context",
+    "grad",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "jit",
+    "nn",
+    "operator",
+    "ops",
+    "primitives",
+    "set_context",
+    "set_device",
+    "settings",
+    "source",
+    "sweep",
+    "tolerance",
+    "ui",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "ulp_error",
+    "value_and_grad",
+]
+
+_NUMERICS = "assert_close audit compare diagnose exact formats sweep tolerance ulp_error".split()
+
+
+def __getattr__(name: str) -> Any:
+    """The analysis tools and the widgets are imported on first use, to keep this import quick."""
+    if name in _NUMERICS:
+        return getattr(importlib.import_module("workbench.numerics"), name)
+    if name in ("ui", "explore"):
+        module = importlib.import_module("workbench.ui")
+        return module if name == "ui" else module.explore
+    raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,21 @@
+"""The targets. Each is imported when an operator first runs on it."""
+
+import functools
+
+from workbench.backends.base import Backend
+from workbench.context import Settings
+
+
+@functools.cache
+def backend_for(settings: Settings) -> Backend:
+    if settings.device_target == "CPU":
+        from workbench.backends.cpu.device import Cpu
+
+        return Cpu()
+    if settings.device_target == "GPU":
+        from workbench.backends.cuda.device import gpu_or_simulator
+
+        return gpu_or_simulator(settings.allow_simulator)
+    raise RuntimeError(
+        'The Ascend target cannot run operators yet; use device_target="CPU" or "GPU".'
+    )

@@ -1,0 +1,186 @@
+"""The LLVM instructions that are particular to the CPU."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+
+from workbench import dtypes
+from workbench.backends.instructions import I64, Instructions, Vector, element_type, vector_type
+from workbench.dtypes import DType
+
+_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fma", "libm_pow": "pow"}
+
+
+def machine() -> tuple[str, str, str]:
+    """The triple, the CPU and the features that numba compiles for."""
+    triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
+    return triple, cpu, features
+
+
+@functools.cache
+def has(feature: str) -> bool:
+    """Whether there is "f16c" (float16 conversions) or "fma". Every 64-bit Arm has both."""
+    triple, _, features = machine()
+    return triple.startswith(("aarch64", "arm64")) or {"+avx", f"+{feature}"} <= {
+        *features.split(",")
+    }
+
+
+class CpuInstructions(Instructions):
+    def apply(self, name: str, args: Sequence[Vector]) -> Vector:
+        if name in ("from_float16", "to_float16") and has("f16c"):
+            return self._convert_half(name, args[0])
+        return super().apply(name, args)
+
+    def _convert_half(self, name: str, x: Vector) -> Vector:
+        halves = ir.VectorType(ir.HalfType(), x.width)
+        if name == "to_float16":
+            rounded = Vector(self.builder.fptrunc(x.value, halves), dtypes.float16)
+            return self.bitcast(rounded, dtypes.uint16)
+        as_halves = Vector(self.builder.bitcast(x.value, halves), dtypes.float16)
+        return self.cast(as_halves, dtypes.float32)
+
+    def on_floats(self, name: str, args: Sequence[Vector]) -> Any:
+        if name == "neg":
+            return self.builder.fneg(args[0].value)
+        if name == "fma" and not has("fma"):
+            return self._unfused(args)
+        if name not in _INTRINSICS:
+            return super().on_floats(name, args)
+        kind, bits = args[0].value.type, 8 * args[0].dtype.itemsize
+        function = self.declare(
+            f"llvm.{_INTRINSICS[name]}.v{kind.count}f{bits}", kind, [kind] * len(args)
+        )
+        return self.builder.call(function, [x.value for x in args])
+
+    def _unfused(self, args: Sequence[Vector]) -> Any:
+        """libm's fma is very slow without the instruction. In float64 a float32 product is exact."""
+        a, b, c = (self.cast(x, dtypes.float64) for x in args)
+        return self.cast(self.apply("add", [self.apply("mul", [a, b]), c]), args[0].dtype).value
+
+    def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
+        builder, kind = self.builder, vector_type(dtype, width)
+        with builder.if_else(builder.icmp_signed("==", used, I64(width)), likely=True) as (
+            full,
+            part,
+        ):
+            with full:
+                whole = builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
+                from_full = builder.block
+            with part:
+                rest = self.gather(pointer, I64(1), used, dtype, width)
+                from_part = builder.block
+        result = builder.phi(kind)
+        result.add_incoming(whole, from_full)
+        result.add_incoming(rest, from_part)
+        return result
+
+    def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
+        staging = cgutils.alloca_once(self.builder, vector_type(dtype, width), zfill=True)
+        self._copy(staging, pointer, step, used, dtype)
+        return self.builder.load(staging)
+
+    def store(self, pointer: Any, used: Any, x: Vector) -> None:
+        builder, kind = self.builder, x.value.type
+        with builder.if_else(builder.icmp_signed("==", used, I64(x.width)), likely=True) as (
+            full,
+            part,
+        ):
+            with full:
+                builder.store(x.value, builder.bitcast(pointer, kind.as_pointer()), align=1)
+            with part:
+                staging = cgutils.alloca_once_value(builder, x.value)
+                self._copy(pointer, staging, I64(1), used, x.dtype)
+
+    def _copy(self, target: Any, source: Any, step: Any, count: Any, dtype: DType) -> None:
+        """target[k] = source[k * step], in a function of its own that all loads and stores share."""
+        pointer = element_type(dtypes.bits_dtype(dtype)).as_pointer()
+        function = self.declare(
+            f"copy_{dtype.itemsize}_bytes", ir.VoidType(), [pointer, pointer, I64, I64]
+        )
+        if function.is_declaration:
+            _define_copy(function)
+        addresses = [self.builder.bitcast(each, pointer) for each in (target, source)]
+        self.builder.call(function, [*addresses, step, count])
+
+
+def _define_copy(function: Any) -> None:
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    function.attributes.add("minsize")  # it would be unrolled and vectorised, for nothing
+    builder = ir.IRBuilder(function.append_basic_block())
+    target, source, step, count = function.args
+    with cgutils.for_range(builder, count) as loop:
+        element = builder.load(builder.gep(source, [builder.mul(loop.index, step)]), align=1)
+        builder.store(element, builder.gep(target, [loop.index]), align=1)
+    builder.ret_void()
+
+
+def _word(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, I64.as_pointer())
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def peek(typing_context: Any, address: Any) -> Any:
+    """Read the int64 at an address, seeing all that its last writer did before."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load_atomic(_word(builder, args[0]), "acquire", 8)
+
+    return types.int64(types.int64), lower
+
+
+def _atomic(operation: str) -> Any:
+    def change(typing_context: Any, address: Any, number: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.atomic_rmw(operation, _word(builder, args[0]), args[1], "seq_cst")
+
+        return types.int64(types.int64, types.int64), lower
+
+    return extending.intrinsic(change)
+
+
+# Both return what was there before.
+atomic_add = _atomic("add")
+atomic_swap = _atomic("xchg")
+
+# Enough for the largest kernel that `fuse` makes. The C calling conventions let a caller pass more
+# words than a function takes, so one launcher serves every kernel.
+MAX_ARGUMENTS = 100
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def call_kernel(typing_context: Any, address: Any, start: Any, stop: Any, arrays: Any) -> Any:
+    """Call a kernel with the data pointer of each NumPy array in the Python tuple at `arrays`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def field(address: Any, offset: int) -> Any:
+            return _word(builder, builder.add(address, I64(offset)))
+
+        # A tuple's length and an array's data pointer both follow the header of every object.
+        header = object.__basicsize__
+        items = field(args[3], tuple.__basicsize__)
+        words = cgutils.alloca_once(builder, I64, size=MAX_ARGUMENTS)
+        with cgutils.for_range(builder, builder.load(field(args[3], header))) as loop:
+            array = builder.load(builder.gep(items, [loop.index]))
+            builder.store(builder.load(field(array, header)), builder.gep(words, [loop.index]))
+        pointers = [builder.load(builder.gep(words, [I64(k)])) for k in range(MAX_ARGUMENTS)]
+        kind = ir.FunctionType(ir.VoidType(), [I64] * (2 + MAX_ARGUMENTS))
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), [args[1], args[2], *pointers])
+
+    return types.void(*[types.int64] * 4), lower
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def call(typing_context: Any, address: Any) -> Any:
+    """Call a C function that takes nothing."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.call(builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
+
+    return types.void(types.int64), lower

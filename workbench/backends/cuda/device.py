@@ -1,0 +1,153 @@
+"""The GPU as a back end. Results stay on the device, and no launch waits for the one before."""
+
+import functools
+import math
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from workbench import dtypes
+from workbench.backends.base import Backend, Runner, to_host
+from workbench.backends.cuda import driver, simulator
+from workbench.backends.cuda.array import DeviceArray, flat_view, packed
+from workbench.backends.pool import Pool
+from workbench.compiler.emit import emit
+from workbench.compiler.kernel import Kernel
+from workbench.compiler.loops import MAX_BLOCK, CudaLoops
+from workbench.compiler.plan import Launch, Plan
+from workbench.context import Settings
+from workbench.dtypes import Array, DType
+from workbench.ir.graph import Graph, Shape
+
+MAX_BLOCKS = 1 << 20
+SIMULATOR_LIMIT = 1 << 20  # elements; some seconds for each operator
+
+
+class SimulatorWarning(UserWarning):
+    """The GPU target is running on numba's CUDA simulator."""
+
+
+class Gpu(Backend):
+    array_type = DeviceArray
+
+    def __init__(self) -> None:
+        # All launches go to one stream, in order, so a block is free as soon as its array dies.
+        self._pool: Pool[Any] = Pool(limit=1 << 32)
+
+    def adopt(self, array: Any) -> DeviceArray:
+        if isinstance(array, DeviceArray):
+            return array
+        host = packed(to_host(array))
+        return DeviceArray(self._upload(flat_view(host)), host.shape, host.dtype, host.strides)
+
+    def prepare(self, graph: Graph, settings: Settings) -> Runner:
+        return Plan(graph, settings, self)
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], DeviceArray]:
+        count = max(math.prod(shape), 1)
+        kind, size = (count, dtypes.storage_dtype(dtype)), count * dtype.itemsize
+
+        def allocate() -> DeviceArray:
+            flat = self._pool.take(kind, size, lambda: self._empty(count, dtype))
+            array = DeviceArray(flat, shape, dtype)
+            weakref.finalize(array, self._pool.give_back, kind, size, flat).atexit = False
+            return array
+
+        return allocate
+
+    def launcher(self, kernel: Kernel) -> Launch:
+        layout = kernel.layout
+        numbers = tuple(layout.named_numbers().values())
+        sizes = [layout.rows if layout.outer else layout.length, *([numbers] if numbers else [])]
+        start = self._configure(kernel, emit(kernel, "GPU"))
+
+        def argument(array: Any) -> Any:
+            if isinstance(array, DeviceArray):
+                return array.flat
+            return array.view(dtypes.storage_dtype(array.dtype))[()]  # a scalar goes by value
+
+        return lambda arrays: start(*sizes, *map(argument, arrays))
+
+    def _upload(self, flat: Array) -> Any:
+        return driver.upload(flat if flat.size else np.zeros(1, flat.dtype))
+
+    def _empty(self, count: int, dtype: DType) -> Any:
+        return driver.empty(count, dtype)
+
+    def _configure(self, kernel: Kernel, source: str) -> Callable[..., None]:
+        start: Callable[..., None] = driver.compiled(source)[grid(kernel)]
+
+        def quietly(*args: Any) -> None:
+            with warnings.catch_warnings():  # numba warns of every launch with few blocks
+                warnings.filterwarnings("ignore", "Grid size")
+                start(*args)
+
+        return start
+
+
+def grid(kernel: Kernel) -> tuple[int, int]:
+    """Blocks, and threads in each. A row's threads depend on its length alone, as its sums do."""
+    pieces = -(-kernel.layout.length // CudaLoops(kernel).width)
+    if kernel.by_rows:
+        threads = min(max(1 << (pieces - 1).bit_length(), 32), MAX_BLOCK)
+        return min(kernel.layout.rows, MAX_BLOCKS), threads
+    return min(-(-kernel.layout.rows * pieces // MAX_BLOCK), MAX_BLOCKS), MAX_BLOCK
+
+
+class SimulatedGpu(Gpu):
+    def adopt(self, array: Any) -> DeviceArray:
+        _refuse_if_large(math.prod(array.shape))
+        return super().adopt(array)
+
+    def _upload(self, flat: Array) -> Array:
+        return flat.copy()
+
+    def _empty(self, count: int, dtype: DType) -> Array:
+        return np.empty(count, dtypes.storage_dtype(dtype))
+
+    def _configure(self, kernel: Kernel, source: str) -> Callable[..., None]:
+        _refuse_if_large(kernel.elements)
+        return lambda *args: simulator.launch(source, *self.grid(kernel), args)
+
+    @staticmethod
+    def grid(kernel: Kernel) -> tuple[int, int]:
+        """Each simulated thread is a Python thread, and each barrier takes some 10 ms."""
+        if not kernel.by_rows:
+            return 1, 2
+        return 1, (2 if kernel.layout.rows <= 2 and kernel.layout.length > 8 else 1)
+
+
+def _refuse_if_large(elements: int) -> None:
+    if elements > SIMULATOR_LIMIT:
+        raise ValueError(
+            f"{elements:,} elements are too many for the CUDA simulator, which takes at most "
+            f'{SIMULATOR_LIMIT:,}. Use a smaller tensor, device_target="CPU", or a real GPU.'
+        )
+
+
+@functools.cache
+def _gpu() -> Gpu:
+    return Gpu()
+
+
+@functools.cache
+def _simulator(reason: str) -> Gpu:
+    message = f"The GPU is simulated, because {reason}. Results are right; timings mean nothing."
+    # Not attributed to a line of the caller, so that saved notebooks hold no path.
+    warnings.warn_explicit(message, SimulatorWarning, "workbench", 0)
+    return SimulatedGpu()
+
+
+def gpu_or_simulator(allow_simulator: bool) -> Gpu:
+    reason = driver.why_unusable()
+    if reason is None:
+        return _gpu()
+    if not allow_simulator:
+        raise RuntimeError(
+            f"The GPU target cannot run, because {reason}. "
+            'Set allow_simulator=True to simulate it, or use device_target="CPU".'
+        )
+    return _simulator(reason)

@@ -1,0 +1,112 @@
+"""The LLVM and PTX instructions that are particular to CUDA.
+
+A GPU thread has no SIMD registers: a vector is a few scalars that are loaded and stored together,
+128 bits at a time.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from workbench import dtypes
+from workbench.backends.instructions import I32, I64, Instructions, Vector, vector_type
+from workbench.dtypes import DType
+
+# With .rn spelled out, a multiplication and an addition are never contracted into an fma. That
+# would round differently in a fused kernel than in two separate ones.
+_PTX = {
+    **{name: f"{name}.rn" for name in ("add", "sub", "mul", "div", "fma", "sqrt")},
+    **{"neg": "neg", "abs": "abs"},
+}
+_CONVERSIONS = {
+    "from_float16": ("cvt.f32.f16 $0, $1;", "=f,h", dtypes.float32),
+    "to_float16": ("cvt.rn.f16.f32 $0, $1;", "=h,f", dtypes.uint16),
+}
+ACCESS_BYTES = 16
+
+
+class CudaInstructions(Instructions):
+    def _each_lane(self, args: Sequence[Vector], dtype: DType, run: Callable[..., Any]) -> Any:
+        result = vector_type(dtype, args[0].width)(ir.Undefined)
+        for k in map(I32, range(args[0].width)):
+            scalars = [self.builder.extract_element(x.value, k) for x in args]
+            result = self.builder.insert_element(result, run(scalars), k)
+        return result
+
+    def _assembly(self, text: str, registers: str, args: Sequence[Vector], dtype: DType) -> Any:
+        inputs = [x.value.type.element for x in args]
+        kind = ir.FunctionType(vector_type(dtype, 1).element, inputs)
+        return self._each_lane(
+            args, dtype, lambda xs: self.builder.asm(kind, text, registers, xs, side_effect=False)
+        )
+
+    def apply(self, name: str, args: Sequence[Vector]) -> Vector:
+        if name not in _CONVERSIONS:
+            return super().apply(name, args)
+        text, registers, dtype = _CONVERSIONS[name]
+        return Vector(self._assembly(text, registers, args, dtype), dtype)
+
+    def on_floats(self, name: str, args: Sequence[Vector]) -> Any:
+        dtype = args[0].dtype
+        if name == "libm_pow":
+            power = self.declare("__nv_pow", ir.DoubleType(), [ir.DoubleType()] * 2)
+            return self._each_lane(args, dtype, lambda xs: self.builder.call(power, xs))
+        suffix, register = ("f32", "f") if dtype == dtypes.float32 else ("f64", "d")
+        operands = ", ".join(f"${k}" for k in range(len(args) + 1))
+        registers = "=" + ",".join([register] * (len(args) + 1))
+        return self._assembly(f"{_PTX[name]}.{suffix} {operands};", registers, args, dtype)
+
+    def _can_move_whole(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
+        builder = self.builder
+        size = min(ACCESS_BYTES, width * dtype.itemsize)
+        misplaced = builder.and_(builder.ptrtoint(pointer, I64), I64(size - 1))
+        is_full = builder.icmp_signed("==", used, I64(width))
+        return builder.and_(is_full, builder.icmp_unsigned("==", misplaced, I64(0)))
+
+    def _as_words(self, pointer: Any, dtype: DType, width: int) -> tuple[Any, int]:
+        """The pointer as one to 32-bit words, which is what the wide accesses move."""
+        size = width * dtype.itemsize
+        words = ir.VectorType(I32, size // 4) if size > 4 else ir.IntType(8 * size)
+        return self.builder.bitcast(pointer, words.as_pointer()), min(size, ACCESS_BYTES)
+
+    def _merge(self, kind: Any, *ways: tuple[Any, Any]) -> Any:
+        result = self.builder.phi(kind)
+        for value, block in ways:
+            result.add_incoming(value, block)
+        return result
+
+    def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
+        builder, kind = self.builder, vector_type(dtype, width)
+        with builder.if_else(self._can_move_whole(pointer, used, dtype, width)) as (whole, part):
+            with whole:
+                words, alignment = self._as_words(pointer, dtype, width)
+                wide = builder.bitcast(builder.load(words, align=alignment), kind), builder.block
+            with part:
+                narrow = self.gather(pointer, I64(1), used, dtype, width), builder.block
+        return self._merge(kind, wide, narrow)
+
+    def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
+        """Lanes that are not in use read the first element again, which needs no branch."""
+        builder, result = self.builder, vector_type(dtype, width)(None)
+        for k in range(width):
+            in_use = builder.icmp_signed("<", I64(k), used)
+            offset = builder.select(in_use, builder.mul(step, I64(k)), I64(0))
+            element = builder.load(builder.gep(pointer, [offset]))
+            result = builder.insert_element(result, element, I32(k))
+        return result
+
+    def store(self, pointer: Any, used: Any, x: Vector) -> None:
+        builder = self.builder
+        with builder.if_else(self._can_move_whole(pointer, used, x.dtype, x.width)) as (
+            whole,
+            part,
+        ):
+            with whole:
+                words, alignment = self._as_words(pointer, x.dtype, x.width)
+                builder.store(builder.bitcast(x.value, words.type.pointee), words, align=alignment)
+            with part:
+                for k in range(x.width):
+                    with builder.if_then(builder.icmp_signed("<", I64(k), used)):
+                        element = builder.extract_element(x.value, I32(k))
+                        builder.store(element, builder.gep(pointer, [I64(k)]))

@@ -1,0 +1,44 @@
+"""numba's CUDA simulator: a stand-in for a GPU that runs a kernel's text in Python threads."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from workbench.backends.source import define
+
+_one_at_a_time = threading.Lock()  # the simulator keeps the running launch in a global
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_one_at_a_time.acquire,
+        after_in_parent=_one_at_a_time.release,
+        after_in_child=_one_at_a_time.release,
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _function(source: str) -> Callable[..., None]:
+    function: Callable[..., None] = define(source, f"simulated_{hash(source):x}")
+    return function
+
+
+def launch(source: str, blocks: int, threads: int, args: Sequence[Any]) -> None:
+    from numba.cuda import simulator
+
+    function, errstate = _function(source), np.errstate
+
+    def each_thread() -> None:
+        with errstate(all="ignore"):  # a GPU does not warn of overflow
+            function(*args)
+
+    # The simulator swaps `cuda` in the globals of what it is given, so these must be the kernel's.
+    entry = FunctionType(
+        each_thread.__code__, function.__globals__, closure=each_thread.__closure__
+    )
+    with _one_at_a_time:
+        simulator.jit(entry)[blocks, threads]()

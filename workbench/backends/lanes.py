@@ -1,0 +1,167 @@
+"""What a kernel's source may call, and what each call means.
+
+A value in a kernel is a short vector, and behaves like a small NumPy array: the operators work
+lane by lane, a vector of one lane broadcasts, and a bare number takes the dtype beside it. On the
+CUDA simulator it is such an array, and the functions below run as they stand. When a kernel is
+compiled, `lane_types` puts LLVM instructions in their place.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench import dtypes
+from workbench.backends import library
+from workbench.compiler.loops import SCRATCH_LENGTH
+from workbench.ir import evaluate
+from workbench.ir.trace import Value
+
+Vector = dtypes.Array
+
+
+@dataclass(frozen=True)
+class Array:
+    """`Array[float32]` marks a parameter that is a flat run of memory."""
+
+    element: type
+
+    def __class_getitem__(cls, element: type) -> "Array":
+        return cls(element)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`Layout[3]` marks a parameter that holds three sizes and strides."""
+
+    count: int
+
+    def __class_getitem__(cls, count: int) -> "Layout":
+        return cls(count)
+
+
+class Count(NamedTuple):
+    used: int
+    width: int
+
+
+def lanes(left: int, width: int) -> Count:
+    """The next vector has `width` lanes. Fewer are in use if fewer elements are `left`."""
+    return Count(min(left, width), width)
+
+
+def active(n: Count) -> Vector:
+    """True in the lanes that are in use."""
+    return np.arange(n.width) < n.used
+
+
+def load(array: Vector, at: int, n: Count) -> Vector:
+    """Neighbouring elements. Lanes that are not in use hold zero, and touch no memory."""
+    if n.used == n.width and 0 <= at <= len(array) - n.width:
+        return array[at : at + n.width]
+    return gather(array, at, 1, n)
+
+
+def gather(array: Vector, at: int, step: int, n: Count) -> Vector:
+    """Elements that lie `step` apart."""
+    vector = np.zeros(n.width, array.dtype)
+    vector[: n.used] = array[at + step * np.arange(n.used)]
+    return vector
+
+
+def store(array: Vector, at: int, n: Count, vector: Vector) -> None:
+    """Write the lanes that are in use."""
+    array[at : at + n.used] = vector[: n.used]
+
+
+def scratch(dtype: type) -> Vector:
+    """Room on the stack for one row."""
+    return np.empty(SCRATCH_LENGTH, dtype)
+
+
+def splat(number: np.generic, width: int = 1) -> Vector:
+    """A vector with the same number in every lane."""
+    return np.full(width, number)
+
+
+def first(vector: Vector) -> Any:
+    """The number in the first lane."""
+    return vector[0]
+
+
+def cast(vector: Vector, dtype: type) -> Vector:
+    return dtypes.convert(vector, np.dtype(dtype))
+
+
+def _vectors(*args: Any) -> list[Vector]:
+    dtype = next(x.dtype for x in args if isinstance(x, np.ndarray))
+    return [x if isinstance(x, np.ndarray) else np.array([x], dtype) for x in args]
+
+
+def where(condition: Vector, a: Any, b: Any) -> Vector:
+    return np.where(condition, *_vectors(a, b))
+
+
+def fma(a: Any, b: Any, c: Any) -> Vector:
+    """a * b + c with one rounding. Simulated, float64 rounds twice."""
+    return np.asarray(evaluate.NUMPY["fma"](*_vectors(a, b, c)))
+
+
+def sqrt(vector: Vector) -> Vector:
+    return np.asarray(np.sqrt(vector))
+
+
+@functools.cache
+def _program(name: str, dtype: dtypes.DType) -> Callable[[list[Vector]], Vector]:
+    """A library formula as a flat list of NumPy calls; the simulator runs it for every vector."""
+    trace = library.traced(name, dtype)
+    constants = [value for value in trace.steps if value.primitive == "constant"]
+    steps = [value for value in trace.steps if value.primitive != "constant"]
+    slot = {value: k for k, value in enumerate([*trace.inputs, *constants, *steps])}
+    numbers = [np.array([value.param], value.dtype) for value in constants]
+    calls = [(_numpy_function(value), [slot[arg] for arg in value.args]) for value in steps]
+
+    def run(args: list[Vector]) -> Vector:
+        known = args + numbers
+        for function, slots in calls:
+            known.append(function(*[known[k] for k in slots]))
+        return known[slot[trace.result]]
+
+    return run
+
+
+def _numpy_function(value: Value) -> Callable[..., Vector]:
+    name = {"libm_pow": "power", "divide_toward_zero": "quotient"}.get(value.primitive)
+    function = evaluate.NUMPY.get(name or value.primitive)
+    return function or (lambda *args: evaluate.run_step(value, list(args)))
+
+
+def _from_library(name: str) -> Callable[..., Vector]:
+    def call(*args: Any) -> Vector:
+        vectors = _vectors(*args)
+        return _program(name, vectors[0].dtype)(vectors)
+
+    call.__name__ = call.__qualname__ = name
+    return call
+
+
+def _across_lanes(name: str, combine: Callable[[Vector, Vector], Vector]) -> Callable[..., Vector]:
+    def call(vector: Vector) -> Vector:
+        while len(vector) > 1:
+            vector = combine(*np.split(vector, 2))
+        return vector
+
+    call.__name__ = call.__qualname__ = name
+    return call
+
+
+# exp, expm1, to_float16 and the rest: see vector_math.py and halves.py for their formulas.
+LIBRARY = {name: _from_library(name) for name in library.FORMULAS}
+globals().update(LIBRARY)
+
+# Each combines the upper half of the lanes with the lower, until one lane is left.
+lane_sum = _across_lanes("lane_sum", np.add)
+lane_max = _across_lanes("lane_max", LIBRARY["maximum"])
+lane_min = _across_lanes("lane_min", LIBRARY["minimum"])

@@ -1,0 +1,277 @@
+"""Sums, products and their kin. Integers wrap around, as in NumPy."""
+
+import functools
+import operator
+
+import numpy as np
+
+from workbench.catalog.piecewise import unless_nan
+from workbench.catalog.registry import elementwise
+from workbench.dtypes import ALL, FLOATS, NUMBERS, Array, float32, float64
+from workbench.ir import primitives
+from workbench.ir.primitives import isnan, narrow, quotient, where
+from workbench.ir.trace import Value, cast
+
+Pair = tuple[Value, Value]
+ArrayPair = tuple[Array, Array]
+
+
+@elementwise(dtypes=ALL, latex="x + y", identity_gradient=True)
+def add(x: Value, y: Value) -> Value:
+    """The sum. For bool it is `or`."""
+    return x + y
+
+
+@add.reference
+def _(x: Array, y: Array) -> Array:
+    return x + y
+
+
+@elementwise(dtypes=ALL, latex=r"x_0 + x_1 + \cdots", identity_gradient=True)
+def addn(*x: Value) -> Value:
+    """The sum of a list, from left to right in the compute dtype, rounded once."""
+    return functools.reduce(operator.or_ if x[0].dtype.kind == "b" else operator.add, x)
+
+
+@addn.reference
+def _(*x: Array) -> Array:
+    return sum(x[1:], x[0])
+
+
+@elementwise(dtypes=NUMBERS, latex="x - y")
+def sub(x: Value, y: Value) -> Value:
+    """The difference."""
+    return x - y
+
+
+@sub.gradient
+def _(dy: Value, x: Value, y: Value) -> Pair:
+    return dy, -dy
+
+
+@sub.reference
+def _(x: Array, y: Array) -> Array:
+    return x - y
+
+
+@sub.gradient_reference
+def _(dy: Array, x: Array, y: Array) -> ArrayPair:
+    return dy, -dy
+
+
+@elementwise(dtypes=ALL, latex=r"x \, y")
+def mul(x: Value, y: Value) -> Value:
+    """The product. For bool it is `and`."""
+    return x * y
+
+
+@mul.gradient
+def _(dy: Value, x: Value, y: Value) -> Pair:
+    return dy * y, dy * x
+
+
+@mul.reference
+def _(x: Array, y: Array) -> Array:
+    return x * y
+
+
+@mul.gradient_reference
+def _(dy: Array, x: Array, y: Array) -> ArrayPair:
+    return dy * y, dy * x
+
+
+@elementwise(latex="x / y", integers_as=float32)
+def div(x: Value, y: Value) -> Value:
+    """True division."""
+    return x / y
+
+
+@elementwise(dtypes=NUMBERS, latex="x / y")
+def real_div(x: Value, y: Value) -> Value:
+    """Division that keeps the dtype: integers truncate toward zero, and n / 0 is 0."""
+    return x / y if x.dtype in FLOATS else quotient(x, y)
+
+
+@div.gradient
+@real_div.gradient
+def _(dy: Value, x: Value, y: Value) -> Pair:
+    # y * y overflows long before the result does, and in float32 even x / y may.
+    divisor = cast(y, float64)
+    return dy / y, narrow(-dy * (x / divisor / divisor))
+
+
+@div.reference
+def _(x: Array, y: Array) -> Array:
+    return np.true_divide(x, y)
+
+
+@real_div.reference
+def _(x: Array, y: Array) -> Array:
+    if x.dtype.kind == "f" or y.dtype.kind == "f":
+        return np.true_divide(x, y)
+    floor, rest = np.divmod(x, y)
+    return floor + ((rest != 0) & ((x < 0) != (y < 0)))
+
+
+@div.gradient_reference
+@real_div.gradient_reference
+def _(dy: Array, x: Array, y: Array) -> ArrayPair:
+    return dy / y, -dy * (x / y / y)
+
+
+@elementwise(dtypes=NUMBERS, latex="-x")
+def neg(x: Value) -> Value:
+    """The negative."""
+    return -x
+
+
+@neg.gradient
+def _(dy: Value, x: Value) -> Value:
+    return -dy
+
+
+@neg.reference
+def _(x: Array) -> Array:
+    return -x
+
+
+@neg.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return -dy
+
+
+@elementwise(dtypes=NUMBERS, latex="|x|", kinks={0: 0})
+def abs_(x: Value) -> Value:
+    """The magnitude."""
+    return abs(x)
+
+
+@abs_.gradient
+def _(dy: Value, x: Value) -> Value:
+    return unless_nan(x, where(x > 0, dy, where(x < 0, -dy, 0)))
+
+
+@abs_.reference
+def _(x: Array) -> Array:
+    return np.abs(x)
+
+
+@abs_.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return np.where(x == 0, 0, dy * np.sign(x))
+
+
+@elementwise(dtypes=NUMBERS, latex="x^2")
+def square(x: Value) -> Value:
+    """x times itself."""
+    return x * x
+
+
+@square.gradient
+def _(dy: Value, x: Value) -> Value:
+    return narrow(2 * (cast(x, float64) * dy))
+
+
+@square.reference
+def _(x: Array) -> Array:
+    return np.square(x)
+
+
+@square.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return 2 * (dy * x)
+
+
+@elementwise(dtypes=NUMBERS, latex="(x - y)^2")
+def squared_difference(x: Value, y: Value) -> Value:
+    """The square of the difference."""
+    difference = primitives.wide(x) - y if x.dtype in FLOATS else x - y
+    return difference * difference
+
+
+@squared_difference.gradient
+def _(dy: Value, x: Value, y: Value) -> Pair:
+    slope = narrow(2 * ((cast(x, float64) - y) * dy))
+    return slope, -slope
+
+
+@squared_difference.reference
+def _(x: Array, y: Array) -> Array:
+    return np.square(x - y)
+
+
+@squared_difference.gradient_reference
+def _(dy: Array, x: Array, y: Array) -> ArrayPair:
+    return 2 * (dy * (x - y)), 2 * (dy * (y - x))
+
+
+@elementwise(latex="1 / x", integers_as=float32)
+def reciprocal(x: Value) -> Value:
+    """One over x."""
+    return 1 / x
+
+
+@reciprocal.gradient
+def _(dy: Value, x: Value) -> Value:
+    return -dy / x / x
+
+
+@reciprocal.reference
+def _(x: Array) -> Array:
+    return np.true_divide(1, x)
+
+
+@reciprocal.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return -dy / x / x
+
+
+def _to_winner(dy: Value, x: Value, y: Value, x_wins: Value) -> Value:
+    share = where(x_wins, dy, where(x == y, dy / 2, 0))
+    return where(isnan(x) | isnan(y), x + y, share)
+
+
+def _winner_share(dy: Array, lead: Array, tie: Array) -> Array:
+    return np.where(tie, dy / 2, np.where(lead < 0, 0, dy * np.sign(lead)))
+
+
+@elementwise(dtypes=ALL, latex=r"\max(x, y)")
+def maximum(x: Value, y: Value) -> Value:
+    """The larger value, or NaN if either is NaN. A tie shares the gradient equally."""
+    return primitives.maximum(x, y)
+
+
+@maximum.gradient
+def _(dy: Value, x: Value, y: Value) -> Pair:
+    return _to_winner(dy, x, y, x > y), _to_winner(dy, x, y, y > x)
+
+
+@maximum.reference
+def _(x: Array, y: Array) -> Array:
+    return np.maximum(x, y)
+
+
+@maximum.gradient_reference
+def _(dy: Array, x: Array, y: Array) -> ArrayPair:
+    return _winner_share(dy, x - y, x == y), _winner_share(dy, y - x, x == y)
+
+
+@elementwise(dtypes=ALL, latex=r"\min(x, y)")
+def minimum(x: Value, y: Value) -> Value:
+    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
+    return primitives.minimum(x, y)
+
+
+@minimum.gradient
+def _(dy: Value, x: Value, y: Value) -> Pair:
+    return _to_winner(dy, x, y, x < y), _to_winner(dy, x, y, y < x)
+
+
+@minimum.reference
+def _(x: Array, y: Array) -> Array:
+    return np.minimum(x, y)
+
+
+@minimum.gradient_reference
+def _(dy: Array, x: Array, y: Array) -> ArrayPair:
+    return _winner_share(dy, y - x, x == y), _winner_share(dy, x - y, x == y)

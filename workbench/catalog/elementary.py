@@ -1,0 +1,211 @@
+"""Roots, powers, exponentials and error functions."""
+
+import math
+
+import numpy as np
+
+from workbench.catalog.registry import elementwise
+from workbench.dtypes import FLOATS, NUMBERS, Array, float32, float64
+from workbench.ir import primitives as p
+from workbench.ir.evaluate import special
+from workbench.ir.primitives import narrow, short, where, wide
+from workbench.ir.trace import Value, cast
+
+
+@elementwise(latex=r"\sqrt{x}", integers_as=float32)
+def sqrt(x: Value) -> Value:
+    """The square root."""
+    return p.sqrt(x)
+
+
+@sqrt.gradient
+def _(dy: Value, x: Value) -> Value:
+    return dy / (2 * abs(p.sqrt(x)))
+
+
+@sqrt.reference
+def _(x: Array) -> Array:
+    return np.sqrt(x, dtype=float)
+
+
+@sqrt.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * 0.5 / np.sqrt(x + 0.0)
+
+
+@elementwise(latex=r"1 / \sqrt{x}", integers_as=float32)
+def rsqrt(x: Value) -> Value:
+    """One over the square root."""
+    return 1 / p.sqrt(x)
+
+
+@rsqrt.gradient
+def _(dy: Value, x: Value) -> Value:
+    roomy = cast(x, float64)
+    return narrow(dy * (-0.5 / p.sqrt(roomy) / roomy))
+
+
+@rsqrt.reference
+def _(x: Array) -> Array:
+    return 1 / np.sqrt(x, dtype=float)
+
+
+@rsqrt.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * (-0.5 / np.sqrt(x) / x)
+
+
+@elementwise(dtypes=NUMBERS, latex="x^y")
+def pow_(x: Value, y: Value) -> Value:
+    """x to the y. For integers, a negative exponent truncates toward zero."""
+    return p.pow(x, y)
+
+
+@pow_.gradient
+def _(dy: Value, x: Value, y: Value) -> tuple[Value, Value]:
+    # In float64, y - 1 is exact and the power does not overflow before the product does.
+    base, exponent = cast(x, float64), cast(y, float64)
+    power = p.pow(base, exponent)
+    by_base = where(y == 0, 0, exponent * p.pow(base, exponent - 1))
+    by_exponent = where((power == 0) | ((x == 0) & (y == 0)), 0, power * p.log(base))
+    return narrow(dy * by_base), narrow(dy * by_exponent)
+
+
+@pow_.reference
+def _(x: Array, y: Array) -> Array:
+    if x.dtype in FLOATS or y.dtype in FLOATS:
+        return np.float_power(x, y)
+    whole = np.power(x, np.where(y < 0, y % 2, y))
+    return np.where((y < 0) & (x != 1) & (x != -1), 0, whole)
+
+
+@pow_.gradient_reference
+def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    power = np.float_power(x, y)
+    by_base = np.where(y == 0, 0, y * np.float_power(x, y - 1))
+    by_exponent = np.where((power == 0) | ((x == 0) & (y == 0)), 0, power * np.log(x))
+    return dy * by_base, dy * by_exponent
+
+
+@elementwise(latex="e^{x}", integers_as=float32)
+def exp(x: Value) -> Value:
+    """The exponential."""
+    return p.exp(x)
+
+
+@elementwise(latex="e^{x} - 1", integers_as=float32)
+def expm1(x: Value) -> Value:
+    """exp(x) - 1, accurate near 0."""
+    return p.expm1(x)
+
+
+@exp.gradient
+@expm1.gradient
+def _(dy: Value, x: Value) -> Value:
+    return dy * p.exp(x)
+
+
+@exp.reference
+def _(x: Array) -> Array:
+    return np.exp(x, dtype=float)
+
+
+@expm1.reference
+def _(x: Array) -> Array:
+    return np.expm1(x, dtype=float)
+
+
+@exp.gradient_reference
+@expm1.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * np.exp(x)
+
+
+@elementwise(latex=r"\log x", integers_as=float32)
+def log(x: Value) -> Value:
+    """The natural logarithm."""
+    return p.log(x)
+
+
+@log.gradient
+def _(dy: Value, x: Value) -> Value:
+    return dy / x
+
+
+@log.reference
+def _(x: Array) -> Array:
+    return np.log(x, dtype=float)
+
+
+@log.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy / x
+
+
+@elementwise(latex=r"\log(1 + x)", integers_as=float32)
+def log1p(x: Value) -> Value:
+    """log(1 + x), accurate near 0."""
+    return p.log1p(x)
+
+
+@log1p.gradient
+def _(dy: Value, x: Value) -> Value:
+    return dy / (1 + x)
+
+
+@log1p.reference
+def _(x: Array) -> Array:
+    return np.log1p(x, dtype=float)
+
+
+@log1p.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy / (1 + x)
+
+
+def _erf_slope(x: Value) -> Value:
+    return narrow(2 / math.sqrt(math.pi) * short("exp", -wide(x) * wide(x)))
+
+
+@elementwise(latex=r"\mathrm{erf}(x)", integers_as=float32)
+def erf(x: Value) -> Value:
+    """The error function."""
+    return p.erf(x)
+
+
+@erf.gradient
+def _(dy: Value, x: Value) -> Value:
+    return dy * _erf_slope(x)
+
+
+@erf.reference
+def _(x: Array) -> Array:
+    return special("erf")(x.astype(float))
+
+
+@erf.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * (2 / np.sqrt(np.pi) * np.exp(-np.square(x)))
+
+
+@elementwise(latex=r"1 - \mathrm{erf}(x)", integers_as=float32)
+def erfc(x: Value) -> Value:
+    """1 - erf(x), accurate for large x."""
+    return p.erfc(wide(x))
+
+
+@erfc.gradient
+def _(dy: Value, x: Value) -> Value:
+    return -dy * _erf_slope(x)
+
+
+@erfc.reference
+def _(x: Array) -> Array:
+    x = x.astype(float)
+    # SciPy's erfc gives 0 where the result is a float64 subnormal.
+    return np.where(x > 26, special("erfcx")(x) * np.exp(-x * x), special("erfc")(x))
+
+
+@erfc.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * (-2 / np.sqrt(np.pi) * np.exp(-np.square(x)))

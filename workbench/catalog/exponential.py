@@ -1,0 +1,188 @@
+"""Activations built on one exponential. Its argument is kept negative, so nothing overflows."""
+
+import numpy as np
+
+from workbench.catalog.registry import activation
+from workbench.dtypes import Array
+from workbench.ir import primitives
+from workbench.ir.attributes import Finite, NonZero
+from workbench.ir.evaluate import special
+from workbench.ir.primitives import exp, expm1, fma, maximum, minimum, narrow, short, where, wide
+from workbench.ir.trace import Value
+
+SELU_ALPHA = 1.6732632423543772848
+SELU_SCALE = 1.0507009873554804934
+
+
+def decay(x: Value) -> Value:
+    """exp(-|x|), with digits to spare."""
+    return short("exp", wide(-abs(x)))
+
+
+def logistic(x: Array) -> Array:
+    """The sigmoid, for the references."""
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+
+
+@activation(latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0) / \alpha} - 1)")
+def celu(x: Value, *, alpha: NonZero = 1.0) -> Value:
+    """The identity above zero; a smooth approach to -alpha below it."""
+    t = x / alpha
+    # With a small negative alpha, exp(t) overflows before the result does: go in two halves.
+    huge = t > 80
+    # exp(t) - 1 loses every digit near zero; expm1 keeps them.
+    growth = expm1(where(huge, t / 2, t))
+    return where(x > 0, x, alpha * growth * where(huge, growth, 1))
+
+
+@celu.gradient
+def _(dy: Value, x: Value, *, alpha: Value) -> Value:
+    # From x, not the output: y / alpha + 1 is already 0 at x = -20 in float32.
+    return where(x > 0, dy, dy * exp(x / alpha))
+
+
+@celu.reference
+def _(x: Array, *, alpha: float) -> Array:
+    t = np.minimum(x, 0) / alpha
+    below = np.where(t > 700, -np.exp(t + np.log(abs(alpha))), alpha * np.expm1(t))
+    return np.where(x >= 0, x, below)
+
+
+@celu.gradient_reference
+def _(dy: Array, x: Array, *, alpha: float) -> Array:
+    return dy * np.exp(np.minimum(x, 0) / alpha)
+
+
+@activation(latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0)} - 1)")
+def elu(x: Value, *, alpha: Finite = 1.0) -> Value:
+    """Like CeLU, but alpha scales only the height. At x = 0 the derivative is alpha."""
+    return where(x > 0, x, alpha * expm1(x))
+
+
+@elu.gradient
+def _(dy: Value, x: Value, *, alpha: Value) -> Value:
+    return where(x > 0, dy, dy * (alpha * exp(x)))
+
+
+@elu.reference
+def _(x: Array, *, alpha: float) -> Array:
+    return np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0)))
+
+
+@elu.gradient_reference
+def _(dy: Array, x: Array, *, alpha: float) -> Array:
+    return dy * np.where(x > 0, 1, alpha * np.exp(np.minimum(x, 0)))
+
+
+@activation(latex=r"1.0507 \, \mathrm{elu}(x, 1.6733)", kinks={0: SELU_SCALE * SELU_ALPHA})
+def selu(x: Value) -> Value:
+    """ELU, scaled so that a standard normal input keeps its mean and variance."""
+    below = SELU_SCALE * SELU_ALPHA * short("expm1", wide(x))
+    return where(x > 0, SELU_SCALE * x, narrow(below))
+
+
+@selu.gradient
+def _(dy: Value, x: Value) -> Value:
+    return dy * where(x > 0, SELU_SCALE, SELU_SCALE * SELU_ALPHA * exp(x))
+
+
+@selu.reference
+def _(x: Array) -> Array:
+    return np.where(x > 0, SELU_SCALE * x, SELU_SCALE * SELU_ALPHA * np.expm1(np.minimum(x, 0)))
+
+
+@selu.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * SELU_SCALE * np.where(x > 0, 1, SELU_ALPHA * np.exp(np.minimum(x, 0)))
+
+
+@activation(latex=r"\frac{1}{1 + e^{-x}}")
+def sigmoid(x: Value) -> Value:
+    """The logistic function, from 0 to 1."""
+    e = decay(x)
+    return where(wide(x) < 0, e, 1) / (1 + e)
+
+
+@sigmoid.gradient
+def _(dy: Value, x: Value) -> Value:
+    # y * (1 - y) is 0 once y rounds to 1. This is e / (1 + e)², which is even in x.
+    e = exp(-abs(x))
+    return dy * (e / fma(e, e + 2, 1))
+
+
+@sigmoid.reference
+def _(x: Array) -> Array:
+    return logistic(x)
+
+
+@sigmoid.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * logistic(x) * logistic(-x)
+
+
+@activation(latex=r"\tanh x")
+def tanh(x: Value) -> Value:
+    """The hyperbolic tangent, from -1 to 1."""
+    return primitives.tanh(x)
+
+
+@tanh.gradient
+def _(dy: Value, x: Value) -> Value:
+    # 1 - y² is 0 once y rounds to 1.
+    e = exp(-2 * abs(x))
+    return dy * (4 * e / fma(e, e + 2, 1))
+
+
+@tanh.reference
+def _(x: Array) -> Array:
+    return np.tanh(x)
+
+
+@tanh.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * (1 / np.cosh(x)) ** 2
+
+
+@activation(latex=r"\log(1 + e^{x})")
+def softplus(x: Value) -> Value:
+    """A smooth ReLU."""
+    # 1 + exp(x) drops a small exp(x) and overflows for a large one; this form does neither.
+    return maximum(x, 0) + narrow(short("log1p", decay(x)))
+
+
+@softplus.gradient
+def _(dy: Value, x: Value) -> Value:
+    e = exp(-abs(x))
+    return dy * (where(x < 0, e, 1) / (1 + e))
+
+
+@softplus.reference
+def _(x: Array) -> Array:
+    return np.logaddexp(x, 0)
+
+
+@softplus.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * logistic(x)
+
+
+@activation(latex=r"-\log(1 + e^{-x})")
+def logsigmoid(x: Value) -> Value:
+    """log(sigmoid(x)), which is -softplus(-x)."""
+    return minimum(x, 0) - narrow(short("log1p", decay(x)))
+
+
+@logsigmoid.gradient
+def _(dy: Value, x: Value) -> Value:
+    e = exp(-abs(x))
+    return dy * (where(x > 0, e, 1) / (1 + e))
+
+
+@logsigmoid.reference
+def _(x: Array) -> Array:
+    return special("log_expit")(x)
+
+
+@logsigmoid.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * logistic(-x)

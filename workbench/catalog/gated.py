@@ -1,0 +1,174 @@
+"""Activations of the form x times a gate that rises from 0 to 1.
+
+At -inf that is -inf * 0, which is NaN, so x is first held above -FAR, where every gate is
+already 0. In the negative tail the gate is exp(-large), which magnifies the rounding error of
+its argument; hence `wide`.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from workbench import dtypes
+from workbench.catalog.exponential import decay, logistic
+from workbench.catalog.registry import activation
+from workbench.dtypes import Array
+from workbench.ir.evaluate import special
+from workbench.ir.primitives import clip, erfc, fma, maximum, minimum, narrow, short, where, wide
+from workbench.ir.trace import Operand, Value, operator_dtype
+
+FAR = 1000.0
+
+# 0.5 * (1 + tanh(u)) cancels for u < 0, but equals sigmoid(2u); these are the terms of 2u.
+LINEAR = 2 * math.sqrt(2 / math.pi)
+CUBIC = LINEAR * 0.044715
+
+
+def _times_sigmoid(x: Value, u: Value) -> Value:
+    """x * sigmoid(u), for a u that has the sign of x."""
+    e = decay(u)
+    return where(x < 0, x * e, x) / (1 + e)
+
+
+def _slope_of_times_sigmoid(x: Value, u: Value, du: Operand) -> Value:
+    """The derivative of x * sigmoid(u), where du is that of u."""
+    e = decay(u)
+    share = 1 / (1 + e)
+    return narrow(share * where(x < 0, e, 1) + share * share * (x * du * e))
+
+
+def _finite(x: Array) -> Array:
+    """For the references: infinities made large, so that inf * 0 does not arise."""
+    return np.clip(x, -1e50, 1e50)
+
+
+def _gate(x: Array, gate: Array) -> Array:
+    return np.where(gate == 0, -0.0, x * gate)
+
+
+def _gate_slope(x: Array, u: Array, du: Array | float) -> Array:
+    return logistic(u) * (1 + x * du * logistic(-u))
+
+
+@activation(latex=r"x \, \sigma(x)")
+def silu(x: Value) -> Value:
+    """x times its sigmoid; also called Swish."""
+    bounded = wide(maximum(x, -FAR))
+    return _times_sigmoid(bounded, bounded)
+
+
+@silu.gradient
+def _(dy: Value, x: Value) -> Value:
+    bounded = wide(clip(x, -FAR, FAR))
+    return dy * _slope_of_times_sigmoid(bounded, bounded, 1)
+
+
+@silu.reference
+def _(x: Array) -> Array:
+    return _gate(x, logistic(x))
+
+
+@silu.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * _gate_slope(_finite(x), x, 1)
+
+
+@activation(latex=r"x \, \sigma(1.702 \, x)")
+def fast_gelu(x: Value) -> Value:
+    """GELU with a sigmoid in place of the normal distribution."""
+    bounded = wide(maximum(x, -FAR))
+    return _times_sigmoid(bounded, 1.702 * bounded)
+
+
+@fast_gelu.gradient
+def _(dy: Value, x: Value) -> Value:
+    bounded = wide(clip(x, -FAR, FAR))
+    return dy * _slope_of_times_sigmoid(bounded, 1.702 * bounded, 1.702)
+
+
+@fast_gelu.reference
+def _(x: Array) -> Array:
+    return _gate(x, logistic(1.702 * x))
+
+
+@fast_gelu.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * _gate_slope(_finite(x), 1.702 * x, 1.702)
+
+
+def _bell(x: Value) -> Value:
+    return short("exp", -0.5 * x * x)
+
+
+def _normal_cdf(x: Value) -> Value:
+    """(1 + erf(x / √2)) / 2 cancels for x < 0, so work with the small tail itself."""
+    if operator_dtype() == dtypes.float64:
+        return 0.5 * erfc(x * -math.sqrt(0.5))
+    tail = 0.5 * _bell(x) * short("erfcx", abs(x) * math.sqrt(0.5))
+    return where(x < 0, tail, 1 - tail)
+
+
+@activation(latex=r"x \, \Phi(x)")
+def gelu(x: Value, *, approximate: Literal["none", "tanh"] = "none") -> Value:
+    """x times the normal distribution function, or times its tanh approximation."""
+    bounded = wide(maximum(x, -FAR))
+    if approximate == "tanh":
+        return _times_sigmoid(bounded, bounded * fma(CUBIC, bounded * bounded, LINEAR))
+    return bounded * _normal_cdf(bounded)
+
+
+@gelu.gradient
+def _(dy: Value, x: Value, *, approximate: str) -> Value:
+    bounded = wide(clip(x, -FAR, FAR))
+    if approximate == "tanh":
+        square = bounded * bounded
+        u, du = bounded * fma(CUBIC, square, LINEAR), fma(3 * CUBIC, square, LINEAR)
+        return dy * _slope_of_times_sigmoid(bounded, u, du)
+    density = _bell(bounded) * (1 / math.sqrt(2 * math.pi))
+    return dy * narrow(fma(bounded, density, _normal_cdf(bounded)))
+
+
+@gelu.reference
+def _(x: Array, *, approximate: str) -> Array:
+    if approximate == "tanh":
+        return _gate(x, logistic(np.sqrt(8 / np.pi) * (x + 0.044715 * x * x * x)))
+    return _gate(x, special("ndtr")(x))
+
+
+@gelu.gradient_reference
+def _(dy: Array, x: Array, *, approximate: str) -> Array:
+    x = _finite(x)
+    if approximate == "tanh":
+        u = np.sqrt(8 / np.pi) * (x + 0.044715 * x * x * x)
+        return dy * _gate_slope(x, u, np.sqrt(8 / np.pi) * (1 + 3 * 0.044715 * x * x))
+    return dy * (special("ndtr")(x) + x * np.exp(-x * x / 2) / np.sqrt(2 * np.pi))
+
+
+@activation(latex=r"x \tanh(\log(1 + e^{x}))")
+def mish(x: Value) -> Value:
+    """x times the tanh of its softplus."""
+    # The gate is n / (n + 2), with no log or tanh. It is 1 from x = 20, before n overflows.
+    e = short("exp", wide(minimum(x, 20)))
+    n = e * (e + 2)
+    return wide(maximum(x, -FAR)) * (n / (n + 2))
+
+
+@mish.gradient
+def _(dy: Value, x: Value) -> Value:
+    bounded = wide(clip(x, -FAR, 22))
+    e = short("exp", bounded)
+    n = e * (e + 2)
+    share = 1 / (n + 2)
+    return dy * narrow(share * fma(4 * bounded * e, (e + 1) * share, n))
+
+
+@mish.reference
+def _(x: Array) -> Array:
+    return _gate(x, np.tanh(np.logaddexp(x, 0)))
+
+
+@mish.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    soft = np.logaddexp(x, 0)
+    return dy * (np.tanh(soft) + _finite(x) * logistic(x) / np.cosh(soft) ** 2)

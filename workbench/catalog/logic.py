@@ -1,0 +1,108 @@
+"""Comparisons, and choosing by them."""
+
+import math
+
+import numpy as np
+
+from workbench import dtypes
+from workbench.catalog.registry import elementwise
+from workbench.dtypes import ALL, FLOATS, Array
+from workbench.ir import primitives
+from workbench.ir.attributes import Mask, NonNegative
+from workbench.ir.primitives import isnan, maximum, minimum
+from workbench.ir.trace import Operand, Value, cast
+
+
+@elementwise(dtypes=ALL, latex="x = y")
+def equal(x: Value, y: Value) -> Value:
+    """True where x equals y. NaN equals nothing."""
+    return x == y
+
+
+@elementwise(dtypes=ALL, latex=r"x \neq y")
+def not_equal(x: Value, y: Value) -> Value:
+    """True where x differs from y."""
+    return x != y
+
+
+@elementwise(dtypes=ALL, latex="x < y")
+def less(x: Value, y: Value) -> Value:
+    """True where x is below y."""
+    return x < y
+
+
+@elementwise(dtypes=ALL, latex=r"x \leq y")
+def less_equal(x: Value, y: Value) -> Value:
+    """True where x is at most y."""
+    return x <= y
+
+
+@elementwise(dtypes=ALL, latex="x > y")
+def greater(x: Value, y: Value) -> Value:
+    """True where x is above y."""
+    return x > y
+
+
+@elementwise(dtypes=ALL, latex=r"x \geq y")
+def greater_equal(x: Value, y: Value) -> Value:
+    """True where x is at least y."""
+    return x >= y
+
+
+for _comparison in (equal, not_equal, less, less_equal, greater, greater_equal):
+    _comparison.reference(getattr(np, _comparison.name))
+
+
+@elementwise(dtypes=ALL, latex=r"|x - y| \leq \mathrm{atol} + \mathrm{rtol} \, |y|")
+def isclose(
+    x: Value,
+    y: Value,
+    *,
+    rtol: NonNegative = 1e-5,
+    atol: NonNegative = 1e-8,
+    equal_nan: bool = False,
+) -> Value:
+    """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself."""
+    if x.dtype not in FLOATS:
+        return _integers_close(x, y, rtol, atol)
+    within = abs(x - y) <= atol + rtol * abs(y)
+    close = within & (abs(y) < math.inf) | (x == y)
+    return close | isnan(x) & isnan(y) if equal_nan else close
+
+
+def _integers_close(x: Value, y: Value, rtol: Operand, atol: Operand) -> Value:
+    # x - y can wrap around, and float64 cannot hold it; larger minus smaller fits uint64 exactly.
+    distance = cast(maximum(x, y), dtypes.uint64) - cast(minimum(x, y), dtypes.uint64)
+    tolerance = atol + rtol * abs(cast(y, dtypes.float64))
+    return distance <= cast(tolerance, dtypes.uint64)
+
+
+@isclose.reference
+def _(x: Array, y: Array, *, rtol: float, atol: float, equal_nan: bool) -> Array:
+    if x.dtype.kind == "f" or y.dtype.kind == "f":
+        return np.isclose(x, y, rtol, atol, equal_nan)
+    # Python's integers are exact, and so is their comparison with a float.
+    distance = np.abs(x.astype(object) - y.astype(object))
+    tolerance = np.asarray(atol + rtol * np.abs(y.astype(float))).astype(object)
+    return np.asarray((distance <= tolerance) | (x == y), dtype=bool)
+
+
+@elementwise(dtypes=ALL, latex=r"x \ \mathrm{if} \ c \ \mathrm{else} \ y")
+def where(condition: Mask, x: Value, y: Value) -> Value:
+    """x where the condition is true, else y."""
+    return primitives.where(condition, x, y)
+
+
+@where.gradient
+def _(dy: Value, condition: Value, x: Value, y: Value) -> tuple[None, Value, Value]:
+    return None, primitives.where(condition, dy, 0), primitives.where(condition, 0, dy)
+
+
+@where.reference
+def _(condition: Array, x: Array, y: Array) -> Array:
+    return np.where(condition, x, y)
+
+
+@where.gradient_reference
+def _(dy: Array, condition: Array, x: Array, y: Array) -> tuple[None, Array, Array]:
+    return None, np.where(condition, dy, 0), np.where(condition, 0, dy)

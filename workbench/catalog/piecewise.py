@@ -1,0 +1,214 @@
+"""Activations made of straight lines and ratios.
+
+Every comparison with NaN is false, so each `where` is turned such that NaN takes the branch
+that holds x.
+"""
+
+import numpy as np
+
+from workbench.catalog.registry import activation
+from workbench.dtypes import NUMBERS, Array
+from workbench.ir.attributes import Finite, NonNegative
+from workbench.ir.primitives import clip, copysign, isnan, maximum, narrow, where, wide
+from workbench.ir.trace import Operand, Value
+
+
+def unless_nan(x: Value, gradient: Value) -> Value:
+    """A gradient that is chosen by comparisons would hide a NaN input; pass it on."""
+    return where(isnan(x), x, gradient)
+
+
+def _leak(x: Value, slope: Operand) -> Value:
+    # A slope of 0 must give 0 at -inf, not NaN.
+    return where(x < 0, where(slope == 0, 0, slope * x), x)
+
+
+def _step(x: Array, inside: Array, a: Array | float, b: Array | float) -> Array:
+    """For the references: `a` inside, `b` outside, NaN at NaN."""
+    return np.where(np.isnan(x), np.nan, np.where(inside, a, b))
+
+
+@activation(dtypes=NUMBERS, latex=r"\max(x, 0)", kinks={0: 0})
+def relu(x: Value) -> Value:
+    """The positive part of x."""
+    return where(x <= 0, 0, x)
+
+
+@relu.gradient
+def _(dy: Value, x: Value) -> Value:
+    return unless_nan(x, where(x > 0, dy, 0))
+
+
+@relu.reference
+def _(x: Array) -> Array:
+    return np.maximum(x, 0)
+
+
+@relu.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return _step(x, x > 0, dy, 0)
+
+
+@activation(latex=r"\min(\max(x, 0), 6)", kinks={0: 0, 6: 0})
+def relu6(x: Value) -> Value:
+    """ReLU, capped at 6."""
+    return where(x <= 0, 0, where(x > 6, 6, x))
+
+
+@relu6.gradient
+def _(dy: Value, x: Value) -> Value:
+    return unless_nan(x, where((x > 0) & (x < 6), dy, 0))
+
+
+@relu6.reference
+def _(x: Array) -> Array:
+    return np.clip(x, 0, 6)
+
+
+@relu6.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return _step(x, (x > 0) & (x < 6), dy, 0)
+
+
+@activation(latex=r"\max(x, 0) + \alpha \min(x, 0)", kinks={0: 0.2})
+def leaky_relu(x: Value, *, alpha: Finite = 0.2) -> Value:
+    """ReLU with the slope alpha below zero."""
+    return _leak(x, alpha)
+
+
+@leaky_relu.gradient
+def _(dy: Value, x: Value, *, alpha: Value) -> Value:
+    return unless_nan(x, where(x > 0, dy, alpha * dy))
+
+
+@leaky_relu.reference
+def _(x: Array, *, alpha: float) -> Array:
+    return _step(x, x >= 0, x, alpha * x if alpha else 0)
+
+
+@leaky_relu.gradient_reference
+def _(dy: Array, x: Array, *, alpha: float) -> Array:
+    return _step(x, x > 0, dy, alpha * dy)
+
+
+@activation(latex=r"\max(x, 0) + w \min(x, 0)")
+def prelu(x: Value, weight: Value) -> Value:
+    """Leaky ReLU whose slopes are a tensor. At x = 0 the derivative is the weight."""
+    return _leak(x, weight)
+
+
+@prelu.gradient
+def _(dy: Value, x: Value, weight: Value) -> tuple[Value, Value]:
+    return unless_nan(x, where(x > 0, dy, weight * dy)), where(x >= 0, 0, x * dy)
+
+
+@prelu.reference
+def _(x: Array, weight: Array) -> Array:
+    return _step(x, x >= 0, x, np.where(weight == 0, 0, weight * x))
+
+
+@prelu.gradient_reference
+def _(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
+    return _step(x, x > 0, dy, weight * dy), _step(x, x < 0, x * dy, 0)
+
+
+@activation(latex=r"\frac{x}{1 + |x|}")
+def softsign(x: Value) -> Value:
+    """A slow S-curve from -1 to 1."""
+    # inf / inf would be NaN. Long before 1e30 the result is 1 in every dtype.
+    bounded = clip(x, -1e30, 1e30)
+    return bounded / (1 + abs(bounded))
+
+
+@softsign.gradient
+def _(dy: Value, x: Value) -> Value:
+    # Two divisions, because the square would overflow while the result is still above zero.
+    size = 1 + abs(x)
+    return dy / size / size
+
+
+@softsign.reference
+def _(x: Array) -> Array:
+    return np.where(np.isinf(x), np.sign(x), x / (1 + np.abs(x)))
+
+
+@softsign.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return dy * (1 / (1 + np.abs(x))) ** 2
+
+
+@activation(latex=r"\frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 0})
+def hardsigmoid(x: Value) -> Value:
+    """A ramp from 0 at x = -3 to 1 at x = 3."""
+    return clip(x + 3, 0, 6) / 6
+
+
+@hardsigmoid.gradient
+def _(dy: Value, x: Value) -> Value:
+    return unless_nan(x, where(abs(x) < 3, dy * (1 / 6), 0))
+
+
+@hardsigmoid.reference
+def _(x: Array) -> Array:
+    return (np.clip(x, -3, 3) + 3) / 6
+
+
+@hardsigmoid.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return _step(x, np.abs(x) < 3, dy / 6, 0)
+
+
+@activation(latex=r"x \, \frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 1})
+def hardswish(x: Value) -> Value:
+    """x times hardsigmoid(x)."""
+    bounded = wide(maximum(x, -3))
+    return where(x >= 3, x, narrow(bounded * ((bounded + 3) * (1 / 6))))
+
+
+@hardswish.gradient
+def _(dy: Value, x: Value) -> Value:
+    return where(x <= -3, 0, where(x >= 3, dy, dy * ((x + 1.5) * (1 / 3))))
+
+
+@hardswish.reference
+def _(x: Array) -> Array:
+    return np.select([x <= -3, x >= 3], [-0.0, x], x * (x + 3) / 6)
+
+
+@hardswish.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    return np.select([x <= -3, x >= 3], [0.0, dy], dy * (2 * x + 3) / 6)
+
+
+@activation(latex=r"x \cdot [\,|x| > \lambda\,]", kinks={-0.5: 0, 0.5: 0})
+def hardshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:
+    """Zero within lambd of zero, the ends included; x elsewhere."""
+    return where(abs(x) <= lambd, copysign(0, x), x)
+
+
+@activation(latex=r"\mathrm{sign}(x) \max(|x| - \lambda, 0)", kinks={-0.5: 0, 0.5: 0})
+def softshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:
+    """x moved toward zero by lambd, stopping at zero."""
+    return copysign(where(abs(x) <= lambd, 0, abs(x) - lambd), x)
+
+
+@hardshrink.gradient
+@softshrink.gradient
+def _(dy: Value, x: Value, *, lambd: Value) -> Value:
+    return unless_nan(x, where(abs(x) > lambd, dy, 0))
+
+
+@hardshrink.reference
+def _(x: Array, *, lambd: float) -> Array:
+    return _step(x, np.abs(x) > lambd, x, 0 * x)
+
+
+@softshrink.reference
+def _(x: Array, *, lambd: float) -> Array:
+    return np.select([x > lambd, x < -lambd], [x - lambd, x + lambd], 0 * x)
+
+
+@hardshrink.gradient_reference
+@softshrink.gradient_reference
+def _(dy: Array, x: Array, *, lambd: float) -> Array:
+    return _step(x, np.abs(x) > lambd, dy, 0)

@@ -1,0 +1,46 @@
+"""The table of operators by name."""
+
+import difflib
+from collections.abc import Callable
+from typing import Any
+
+from workbench.ir.operator import Operator
+
+OPERATORS: dict[str, Operator] = {}
+USER_OPERATORS: dict[str, Operator] = {}
+
+Definer = Callable[..., Callable[[Callable[..., Any]], Operator]]
+
+
+def family(heading: str) -> Definer:
+    """A decorator that adds formulas to the catalogue. It takes the fields of `Operator`."""
+
+    def with_fields(**fields: Any) -> Callable[[Callable[..., Any]], Operator]:
+        def define(formula: Callable[..., Any]) -> Operator:
+            # A trailing underscore only keeps a name apart from a primitive or a builtin.
+            name = formula.__name__.rstrip("_")
+            OPERATORS[name] = Operator(formula, name, family=heading, **fields)
+            return OPERATORS[name]
+
+        return define
+
+    return with_fields
+
+
+activation = family("activation")
+elementwise = family("elementwise")
+along_axes = family("along axes")
+
+
+def lookup(op: "str | Operator", who: str) -> Operator:
+    """An operator, given itself or its name. The catalogue's names come before users' own."""
+    if isinstance(op, Operator):
+        return op
+    if not isinstance(op, str):
+        raise TypeError(f"{who}: expected an operator or its name, got {op!r}")
+    known = USER_OPERATORS | OPERATORS
+    if op in known:
+        return known[op]
+    close = difflib.get_close_matches(op.lower(), known, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"the names are {', '.join(sorted(known))}"
+    raise ValueError(f"{who}: there is no operator {op!r}; {hint}")

@@ -1,0 +1,117 @@
+"""The `workbench` command."""
+
+import argparse
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+import workbench
+from workbench.report import text_table
+
+FIRST_LESSON = "01_tour.ipynb"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    from workbench.numerics import commands
+
+    parser = argparse.ArgumentParser(prog="workbench", description=workbench.__doc__)
+    parser.add_argument("--version", action="version", version=workbench.__version__)
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    lab = subcommands.add_parser(
+        "lab", help="copy the course to a folder and open it in JupyterLab"
+    )
+    lab.add_argument("dir", nargs="?", type=Path, default=Path("workbench-course"), metavar="DIR")
+    lab.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
+    lab.set_defaults(run=_lab)
+
+    info = subcommands.add_parser("info", help="print versions, SIMD, threads, GPU and cache")
+    info.set_defaults(run=_info)
+
+    commands.add_commands(subcommands)
+    args = parser.parse_args(argv)
+    status: int = args.run(args)
+    return status
+
+
+def course_folder() -> Path:
+    """Inside an installed package, or beside the package in a clone."""
+    package = Path(workbench.__file__).parent
+    installed = package / "notebooks"
+    return installed if installed.is_dir() else package.parent / "notebooks"
+
+
+def copy_course(target: Path) -> tuple[int, int]:
+    """How many files were copied, and how many were there already and left alone."""
+    folder = course_folder()
+    files = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
+    files = [f for f in files if not any(part.startswith((".", "__")) for part in f.parts)]
+    missing = [name for name in files if not os.path.lexists(target / name)]
+    for name in missing:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        with open(folder / name, "rb") as original, open(target / name, "xb") as copy:
+            try:
+                shutil.copyfileobj(original, copy)
+                copy.flush()
+            except OSError:
+                (target / name).unlink()  # half a notebook would be kept as a learner's own
+                raise
+    return len(missing), len(files) - len(missing)
+
+
+def _lab(args: argparse.Namespace) -> int:
+    target = args.dir.expanduser()
+    try:
+        copied, kept = copy_course(target)
+    except OSError as error:
+        print(f"workbench lab: cannot copy the course to {target}: {error}", file=sys.stderr)
+        return 2
+    print(
+        f"{target}: {copied} file(s) copied; {kept} already there and left as they are.", flush=True
+    )
+    if args.copy_only:
+        return 0
+    command = [sys.executable, "-m", "jupyterlab", FIRST_LESSON]
+    if os.name != "posix":
+        return subprocess.call(command, cwd=target)
+    os.chdir(target)
+    os.execv(sys.executable, command)  # so that Ctrl-C goes to JupyterLab alone
+
+
+def _version_of(distribution: str) -> str:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _info(args: argparse.Namespace) -> int:
+    from workbench.backends import cache
+    from workbench.backends.cpu import instructions, threads
+    from workbench.backends.cuda import driver
+
+    triple, cpu, features = instructions.machine()
+    notable = ["sse2", "sse4.2", "avx", "avx2", "avx512f", "fma", "f16c", "neon", "sve"]
+    simd = [name for name in notable if f"+{name}" in features.split(",")]
+    baseline = "sse2" if triple.startswith("x86") else "neon"
+    reason = driver.why_unusable()
+    files = [path for path in cache.directory().glob("*") if path.is_file()]
+    megabytes = sum(path.stat().st_size for path in files) / 1e6
+    packages = ["numpy", "numba", "llvmlite", "ml_dtypes", "jupyterlab", "numba-cuda", "mindspore"]
+    rows = [
+        ("workbench", workbench.__version__),
+        ("python", platform.python_version()),
+        *((name, _version_of(name)) for name in packages),
+        ("CPU", f"{cpu} ({triple})"),
+        ("SIMD", " ".join(simd) or baseline),
+        ("threads", threads.count()),
+        ("GPU", f"simulated, because {reason}" if reason else driver.device_name()),
+        ("cache", f"{cache.directory()} ({len(files)} files, {megabytes:.1f} MB)"),
+    ]
+    print(text_table(rows))
+    return 0

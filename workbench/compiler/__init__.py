@@ -1,0 +1,1 @@
+"""From a graph of operators to the source of the kernels that run it."""

@@ -1,0 +1,266 @@
+"""A kernel as Python source. The arithmetic is the same for each target; the loops differ."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+
+from workbench import dtypes
+from workbench.compiler.kernel import Kernel, Operand, step_cost
+from workbench.compiler.loops import LOOPS, Lines, indent
+from workbench.compiler.spell import FUNCTIONS, NUMPY_NAMES, Speller, type_name
+from workbench.ir.graph import Scalar
+from workbench.ir.primitives import REDUCTIONS
+from workbench.ir.trace import Value, constant, in_order
+
+_WORTH_KEEPING = 20  # the cost from which a value is kept for the next pass, not computed again
+_MOST_KEPT = 3
+
+
+def emit(kernel: Kernel, target: str) -> str:
+    """The text of a module whose last function is the kernel."""
+    return _Emitter(kernel, target).module()
+
+
+class _Emitter:
+    def __init__(self, kernel: Kernel, target: str) -> None:
+        self.kernel = kernel
+        self.loops = LOOPS[target](kernel)
+        self.speller = Speller(kernel.origin, kernel.results.values())
+        self.steps = [v for v in kernel.origin if v in kernel.live and v.primitive != "constant"]
+        self.parameters = {x: self.speller.numbered("in") for x in kernel.inputs}
+        self.parameters |= {x: self.speller.numbered("out") for x in kernel.outputs}
+        for operand in kernel.inputs:
+            self.speller.names[operand.value] = self.speller.numbered("x")
+        for operand in kernel.scalars:
+            assert isinstance(operand.node, Scalar)
+            name = self.speller.names[operand.value] = self.speller.fresh(operand.node.name, "t")
+            self.parameters[operand] = f"{name}_in"
+        self.loaded = {operand.value: operand for operand in kernel.inputs}
+        self.kept: dict[Value, str] = {}
+        self._classify()
+
+    def _classify(self) -> None:
+        """Find what changes along a row, and how many passes over the row each value waits for."""
+        self.varying = {
+            x.value for x in self.kernel.inputs if x.access and x.access.along_row != "repeated"
+        }
+        self.level: dict[Value, int] = {}
+        for value in self.steps:
+            reduces = value.primitive in REDUCTIONS
+            self.level[value] = reduces + max((self.level.get(x, 0) for x in value.args), default=0)
+            if not reduces and self.varying.intersection(value.args):
+                self.varying.add(value)
+
+    def module(self) -> str:
+        body = self._body()
+        function = "\n".join([*self._signature(), *indent(body)])
+        words = set(re.findall(r"\w+", re.sub(r"#.*", "", function))) | {"Array"}
+        imports = [
+            *self.loops.imports,
+            _import("numpy", [name for name in NUMPY_NAMES if name in words]),
+            "",
+            f"from workbench.backends.{self.loops.module} import kernel",
+            _import("workbench.backends.lanes", sorted(words & {*FUNCTIONS, "Array", "Layout"})),
+        ]
+        return "\n".join([*imports, "", "", function, ""])
+
+    def _signature(self) -> Lines:
+        labels = [operation.form.op.label for operation in self.kernel.operations]
+        name = labels[0] if len(labels) == 1 and labels[0][0].isalpha() else "fused"
+        parameters = list(self.loops.range_parameters)
+        if numbers := self.kernel.layout.named_numbers():
+            parameters.append(f"layout: Layout[{len(numbers)}]")
+        for operand in self.kernel.operands:
+            element = type_name(dtypes.storage_dtype(operand.node.dtype))
+            by_value = operand.access is None and self.loops.scalars_by_value
+            hint = element if by_value else f"Array[{element}]"
+            parameters.append(f"{self.parameters[operand]}: {hint}")
+        lines = [f"def {name}_kernel({', '.join(parameters)}):"]
+        if len(lines[0]) > 100:
+            lines = [f"def {name}_kernel(", *indent(f"{each}," for each in parameters), "):"]
+        return [f"@kernel  # {self.loops.about}", *lines]
+
+    def _body(self) -> Lines:
+        numbers = self.kernel.layout.named_numbers()
+        lines = [f"{name} = layout[{k}]" for k, name in enumerate(numbers)]
+        for operand in self.kernel.scalars:
+            source = self.parameters[operand] + ("" if self.loops.scalars_by_value else "[0]")
+            lines.append(self._assign(operand, f"splat({source})"))
+        start = self._row_start()
+        if not self.kernel.by_rows:
+            start += self._uniform_steps(0)
+            return lines + self.loops.map(start, self._inner([], self.kernel.outputs))
+        passes = self._passes()
+        lines += [f"{name} = scratch({type_name(v.dtype)})" for v, name in self.kept.items()]
+        reductions = [value for value in self.steps if value.primitive in REDUCTIONS]
+        return lines + self.loops.rows(start + passes, reductions)
+
+    def _row_start(self) -> Lines:
+        """Where each array's row begins, and the inputs that do not change along it."""
+        layout = self.kernel.layout
+        axes = range(len(layout.outer))
+        indices = ["row"] if len(axes) == 1 else [f"i{axis}" for axis in axes]
+        lines = []
+        for axis in axes if len(axes) > 1 and layout.offsets else ():
+            inner = "".join(f" // size{later}" for later in reversed(axes[axis + 1 :]))
+            lines.append(f"i{axis} = row{inner}" + (f" % size{axis}" if axis else ""))
+        for k in range(len(layout.offsets)):
+            terms = (f"{index} * stride{k}_{axis}" for axis, index in enumerate(indices))
+            lines.append(f"at{k} = {' + '.join(terms)}")
+        for operand in self.kernel.inputs:
+            if operand.value not in self.varying:
+                element = f"{self.parameters[operand]}[{_offset(operand) or 0}]"
+                lines.append(self._assign(operand, f"splat({element})"))
+        return lines
+
+    def _assign(self, operand: Operand, source: str) -> str:
+        test = " != 0" if operand.node.dtype == dtypes.bool_ else ""
+        return f"{self.speller.names[operand.value]} = {source}{test}"
+
+    def _uniform_steps(self, level: int) -> Lines:
+        values = [
+            value
+            for value in self.steps
+            if value not in self.varying
+            and self.level[value] == level
+            and value.primitive not in REDUCTIONS
+        ]
+        inside = set(values)
+        wanted = {arg for value in self.steps if value not in inside for arg in value.args}
+        return self.speller.statements(values, wanted | {x.value for x in self.kernel.outputs})
+
+    def _passes(self) -> Lines:
+        """One loop over the row for each round of reductions, and one to store what follows."""
+        last = max(self.level.values(), default=0)
+        lines: Lines = []
+        for level in range(last + 1):
+            lines += self._uniform_steps(level)
+            sums = [
+                v for v in self.steps if v.primitive in REDUCTIONS and self.level[v] == level + 1
+            ]
+            ready = [x for x in self.kernel.outputs if self.level.get(x.value, 0) == level]
+            for operand in (x for x in ready if x.once_a_row):
+                target = f"{self.parameters[operand]}[{_offset(operand) or 0}]"
+                lines += self.loops.once([f"{target} = first({self._stored_text(operand)})"])
+            if sums or any(not x.once_a_row for x in ready):
+                lines += self._pass(sums, [x for x in ready if not x.once_a_row], level)
+        return lines
+
+    def _pass(self, reductions: list[Value], outputs: list[Operand], level: int) -> Lines:
+        accumulators = [_Accumulator(v, self.speller, self.loops.width) for v in reductions]
+        keep = self._worth_keeping([v.args[0] for v in reductions], level)
+        inner = self._inner([*(v.args[0] for v in reductions), *keep], outputs)
+        for value in keep:
+            self.kept[value] = self.speller.numbered("kept")
+            inner.append(f"store({self.kept[value]}, i, n, {self.speller.names[value]})")
+        lines = [line for each in accumulators for line in each.start()]
+        lines += self.loops.along_row(inner + [x for each in accumulators for x in each.update()])
+        for each in accumulators:
+            lines += each.finish() + self.loops.combine(each.value, self.speller.names[each.value])
+        return lines
+
+    def _worth_keeping(self, targets: list[Value], level: int) -> list[Value]:
+        """Costly values of this pass that a later pass needs again."""
+        if not self.loops.has_scratch:
+            return []
+        now = set(self._needed(targets))
+        later = [v for v in self.steps if v in self.varying and self.level[v] > level]
+        shared = dict.fromkeys(arg for value in later for arg in value.args if arg in now)
+        costly = [
+            value
+            for value in shared
+            if value.dtype in (dtypes.float32, dtypes.float64)
+            and sum(map(step_cost, self._needed([value]))) >= _WORTH_KEEPING
+        ]
+        return costly[: _MOST_KEPT - len(self.kept)]
+
+    def _needed(self, targets: Iterable[Value]) -> list[Value]:
+        """What has to be loaded or computed inside the loop, to have the targets."""
+
+        def inner_args(value: Value) -> list[Value]:
+            return [] if value in self.kept else [x for x in value.args if x in self.varying]
+
+        return in_order([value for value in targets if value in self.varying], inner_args)
+
+    def _inner(self, targets: list[Value], outputs: list[Operand]) -> Lines:
+        targets = [*targets, *(operand.value for operand in outputs)]
+        needed = set(self._needed(targets))
+        lines = [self._load(x) for x in self.kernel.inputs if x.value in needed]
+        for value, name in self.kept.items():
+            if value in needed:
+                lines.append(f"{self.speller.names[value]} = load({name}, i, n)")
+        values = [value for value in self.steps if value in needed and value not in self.kept]
+        lines += self.speller.statements(values, set(targets))
+        for x in outputs:
+            lines.append(f"store({self.parameters[x]}, {_index(x)}, n, {self._stored_text(x)})")
+        return lines
+
+    def _load(self, operand: Operand) -> str:
+        array = self.parameters[operand]
+        if operand.access and (k := operand.access.step) is not None:
+            return self._assign(
+                operand, f"gather({array}, {_index(operand)} * step{k}, step{k}, n)"
+            )
+        return self._assign(operand, f"load({array}, {_index(operand)}, n)")
+
+    def _stored_text(self, operand: Operand) -> str:
+        text = self.speller.text_of(operand.value)
+        return f"cast({text}, uint8)" if operand.node.dtype == dtypes.bool_ else text
+
+
+class _Accumulator:
+    """A reduction. Each lane keeps its own running result, and the lanes are combined at the end.
+
+    The number of lanes is fixed, so the order of the additions is the same in every kernel.
+    """
+
+    def __init__(self, value: Value, speller: Speller, width: int) -> None:
+        self.value = value
+        self.speller = speller
+        self.width = width
+        self.kind = value.primitive.removeprefix("row_")
+        self.name = speller.numbered("acc")
+        self.lost = speller.numbered("lost") if value.param else None  # a compensated sum
+
+    def start(self) -> Lines:
+        neutral = self.speller.text_of(constant(self._neutral(), self.value.dtype))
+        names = filter(None, [self.name, self.lost])
+        return [f"{name} = {neutral[:-1]}, {self.width})" for name in names]
+
+    def _neutral(self) -> float:
+        dtype = self.value.dtype
+        low, high = dtypes.extremes(dtype)
+        return {"sum": 0, "max": low, "min": high}[self.kind]
+
+    def update(self) -> Lines:
+        term, name = self.speller.text_of(self.value.args[0]), self.name
+        if self.kind != "sum":
+            return [f"{name} = where(active(n), {self.kind}imum({name}, {term}), {name})"]
+        if not self.lost:
+            return [f"{name} = where(active(n), {name} + {term}, {name})"]
+        return [
+            f"{self.lost} = where(active(n), {self.lost} + rounding_error({name}, {term}), {self.lost})",
+            f"{name} = where(active(n), {name} + {term}, {name})",
+        ]
+
+    def finish(self) -> Lines:
+        lanes = self.name
+        if self.lost:
+            lanes = f"where(abs({lanes}) < inf, {lanes} + {self.lost}, {lanes})"
+        return [f"{self.speller.name_of(self.value)} = lane_{self.kind}({lanes})"]
+
+
+def _offset(operand: Operand) -> str | None:
+    offset = operand.access.offset if operand.access else None
+    return None if offset is None else f"at{offset}"
+
+
+def _index(operand: Operand) -> str:
+    return f"{offset} + i" if (offset := _offset(operand)) else "i"
+
+
+def _import(module: str, names: list[str]) -> str:
+    line = f"from {module} import {', '.join(names)}"
+    if len(line) <= 100:
+        return line
+    return "\n".join([f"from {module} import (", *indent(textwrap.wrap(", ".join(names), 92)), ")"])

@@ -1,0 +1,70 @@
+"""The expand pass: each operator becomes its primitive steps, with widening and rounding shown."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from workbench import dtypes
+from workbench.dtypes import DType
+from workbench.ir.graph import Node, Operation
+from workbench.ir.trace import Value
+
+# Steps that only move or choose values, so that there is nothing to round.
+_EXACT = {"constant", "cast", "where", "neg", "abs", "copysign", "row_length", "row_max", "row_min"}
+
+
+class Expansion:
+    """The steps of some operations. `read` gives the value of a node that is not among them."""
+
+    def __init__(
+        self,
+        operations: Iterable[Operation],
+        read: Callable[[Node, Operation], Value],
+        rounding: str,
+    ) -> None:
+        self.results: dict[Node, Value] = {}
+        self.origin: dict[Value, Operation] = {}  # in the order that the steps were made
+        self._read = read
+        self._rounding = rounding
+        self._unrounded: dict[Node, Value] = {}
+        self._known: dict[Any, Value] = {}
+        for operation in operations:
+            self._expand(operation)
+
+    def _expand(self, operation: Operation) -> None:
+        self._operation = operation
+        trace = operation.typed.trace
+        pairs = zip(operation.inputs, trace.inputs, strict=True)
+        args = [self._cast(self._value_of(node), wanted.dtype) for node, wanted in pairs]
+        result = trace.replay(args, self._copy_step)
+        self.results[operation] = self._cast(result, operation.dtype)
+        if operation.dtype in dtypes.FLOATS:
+            self._unrounded[operation] = result
+
+    def _value_of(self, node: Node) -> Value:
+        if self._rounding == "kernel" and node in self._unrounded:
+            return self._cast(self._unrounded[node], dtypes.compute_dtype(node.dtype))
+        return self.results[node] if node in self.results else self._read(node, self._operation)
+
+    def _copy_step(self, model: Value, args: list[Value]) -> Value:
+        value = self._step(model.primitive, args, model.dtype, model.param)
+        value.name = value.name or model.name
+        narrow = self._operation.typed.dtype
+        is_inexact = model.primitive not in _EXACT and model.dtype in dtypes.FLOATS
+        if self._rounding == "primitive" and is_inexact and narrow in dtypes.FLOATS:
+            return self._cast(self._cast(value, narrow), value.dtype)
+        return value
+
+    def _cast(self, value: Value, dtype: DType) -> Value:
+        if value.dtype == dtype:
+            return value
+        if value.dtype in dtypes.HALVES and dtype != dtypes.float32:
+            value = self._cast(value, dtypes.float32)
+        return self._step("cast", [value], dtype)
+
+    def _step(self, primitive: str, args: list[Value], dtype: DType, param: Any = None) -> Value:
+        """A new step, or the same one again. repr keeps 0.0 apart from -0.0."""
+        key = (primitive, *map(id, args), dtype.name, repr(param))
+        if key not in self._known:
+            self._known[key] = Value(primitive, tuple(args), dtype, param)
+            self.origin[self._known[key]] = self._operation
+        return self._known[key]

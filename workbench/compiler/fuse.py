@@ -1,0 +1,161 @@
+"""The fuse pass: decide which operations share a kernel.
+
+It walks from the outputs back to the inputs. Each operation joins the kernel of its first user if
+it can, and then never reaches memory. Otherwise it goes into a kernel that runs earlier.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from workbench.ir.graph import Graph, Node, Operation, Scalar, Shape, View, padded
+
+# A kernel is cut off at these sizes. That keeps compile time linear in the length of a chain, and
+# the arguments within CUDA's 4 kB.
+MAX_ARRAYS = 32
+MAX_SCALARS = 64
+MAX_STEPS = 400
+
+
+@dataclass(eq=False)
+class Group:
+    """Operations that run as one kernel, in one loop over `shape`."""
+
+    shape: Shape
+    depth: int  # deeper groups run first
+    by_rows: bool = False  # the loop has to see whole rows of the last axis
+    operations: list[Operation] = field(default_factory=list)
+    stored: list[Operation] = field(default_factory=list)
+    # Values that have one element a row and lack the last axis, as after sum(x, -1).
+    squeezed: set[Node] = field(default_factory=set)
+    # The nodes read so far, and for each whether its readers are squeezed.
+    reads: dict[Node, set[bool]] = field(default_factory=dict)
+    steps: int = 0
+
+    def frame(self, node: Node, squeezed: bool) -> Shape:
+        """The node's shape, lined up with the loop's."""
+        return padded((*node.shape, 1) if squeezed else node.shape, len(self.shape))
+
+    def reads_squeezed(self, operation: Operation) -> bool:
+        return operation in self.squeezed and not needs_rows(operation)
+
+    def has_room(self, operation: Operation, stored: bool) -> bool:
+        reads = (self.reads.keys() | set(operation.inputs)) - {operation}
+        scalars = sum(isinstance(node, Scalar) for node in reads)
+        return (
+            len(reads) - scalars + len(self.stored) + stored <= MAX_ARRAYS
+            and scalars <= MAX_SCALARS
+            and self.steps + len(operation.typed.trace.steps) + 1 <= MAX_STEPS
+        )
+
+    def admit(self, operation: Operation, stored: bool) -> bool:
+        """Add the operation if this loop can compute it."""
+        views = self.reads.get(operation, set())
+        if len(views) > 1 or (self.operations and not self.has_room(operation, stored)):
+            return False
+        if needs_rows(operation):
+            fits = self._fit_rows(operation, views)
+        else:
+            fits = not stored or self._can_store(operation, views == {True})
+        if fits:
+            self._add(operation, stored, squeezed=views == {True} or _drops_axis(operation))
+        return fits
+
+    def _can_store(self, operation: Operation, squeezed: bool) -> bool:
+        """Each element must come up exactly once: in the inner loop, or once a row."""
+        frame = self.frame(operation, squeezed)
+        return frame == self.shape or (self.by_rows and frame == (*self.shape[:-1], 1))
+
+    def _fit_rows(self, operation: Operation, views: set[bool]) -> bool:
+        drops = _drops_axis(operation)
+        if self.shape == operation.domain:
+            # After sum(x, -1), a reader that is not squeezed lays the sums along the wrong axis.
+            return views <= {drops} or operation.size == 1
+        if self.by_rows or self.shape != operation.shape:
+            return False
+        # All that is here so far works on this reduction's result: make it once-a-row work.
+        self.shape = operation.domain
+        if drops:
+            self.squeezed.update(self.operations)
+            self.reads = {node: {True} for node in self.reads}
+        return True
+
+    def _add(self, operation: Operation, stored: bool, squeezed: bool) -> None:
+        self.by_rows |= needs_rows(operation)
+        self.operations.append(operation)
+        self.steps += len(operation.typed.trace.steps) + 1
+        if stored:
+            self.stored.append(operation)
+        if squeezed:
+            self.squeezed.add(operation)
+        self.reads.pop(operation, None)
+        for node in operation.inputs:
+            self.reads.setdefault(node, set()).add(self.reads_squeezed(operation))
+
+
+def needs_rows(operation: Operation) -> bool:
+    return operation.typed.uses_rows
+
+
+def _drops_axis(operation: Operation) -> bool:
+    return len(operation.shape) < len(operation.domain)
+
+
+def separate(graph: Graph) -> list[Group]:
+    """No fusion: a kernel for each operation."""
+    groups = []
+    for node in graph.nodes:
+        if isinstance(node, Operation):
+            groups.append(Group(node.domain, depth=0))
+            groups[-1].admit(node, stored=True)
+    return groups
+
+
+def fuse(graph: Graph) -> list[Group]:
+    """Few kernels, in an order in which they can run."""
+    fusion = _Fusion(graph)
+    for node in reversed(graph.nodes):
+        fusion.visit(node)
+    for group in fusion.groups:
+        group.operations.reverse()
+        group.stored.reverse()
+    return sorted(fusion.groups, key=lambda group: -group.depth)
+
+
+class _Fusion:
+    def __init__(self, graph: Graph) -> None:
+        self.groups: list[Group] = []
+        self._readers: dict[Node, dict[Group, None]] = defaultdict(dict)
+        self._in_memory: set[Node] = set(graph.outputs)
+        # The least depth that is early enough for those who read a node through a view.
+        self._earliest: dict[Node, int] = defaultdict(int)
+        self._newest: dict[tuple[int, Shape], Group] = {}
+
+    def visit(self, node: Node) -> None:
+        readers = self._readers.pop(node, {})
+        depth = max([self._earliest[node], *(group.depth + 1 for group in readers)])
+        if isinstance(node, View):
+            [base] = node.inputs
+            self._in_memory.add(base)
+            self._earliest[base] = max(self._earliest[base], depth)
+        elif isinstance(node, Operation):
+            group = self._join_reader(node, list(readers)) or self._run_earlier(node, depth)
+            for source in node.inputs:
+                self._readers[source][group] = None
+
+    def _join_reader(self, operation: Operation, readers: list[Group]) -> Group | None:
+        depth = max((group.depth for group in readers), default=-1)
+        first = [group for group in readers if group.depth == depth]
+        if len(first) != 1 or depth < self._earliest[operation]:
+            return None
+        stored = len(readers) > 1 or operation in self._in_memory
+        return first[0] if first[0].admit(operation, stored) else None
+
+    def _run_earlier(self, operation: Operation, depth: int) -> Group:
+        """Share a loop with unrelated work of the same shape, which often reads the same input."""
+        group = self._newest.get((depth, operation.domain))
+        if group and group.shape == operation.domain and group.admit(operation, stored=True):
+            return group
+        group = self._newest[depth, operation.domain] = Group(operation.domain, depth)
+        group.admit(operation, stored=True)
+        self.groups.append(group)
+        return group

@@ -1,0 +1,72 @@
+"""A graph as a list of kernels, and the running of that list on any target."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from workbench.compiler.fuse import fuse, separate
+from workbench.compiler.kernel import Kernel
+from workbench.context import Settings
+from workbench.dtypes import DType
+from workbench.ir.graph import Graph, Node, Shape, base_of
+
+Launch = Callable[[list[Any]], None]
+
+
+class Device(Protocol):
+    """What a target has to offer. Its arrays need only `shape`, `dtype` and `reshape`."""
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Any]:
+        """A function that makes an uninitialised C-ordered array."""
+
+    def launcher(self, kernel: Kernel) -> Launch:
+        """A function that runs the kernel on a list of its operands."""
+
+
+def kernels_of(graph: Graph, settings: Settings) -> list[Kernel]:
+    groups = fuse(graph) if settings.fuses else separate(graph)
+    return [Kernel(group, settings.rounding) for group in groups]
+
+
+class _Stage(NamedTuple):
+    allocations: list[tuple[int, Callable[[], Any]]]
+    launch: Launch | None
+    operands: list[int]
+    finished: list[int]  # arrays that no later kernel reads
+
+
+class Plan:
+    """Call it with the values of the graph's leaves; it returns those of the outputs."""
+
+    def __init__(self, graph: Graph, settings: Settings, device: Device) -> None:
+        kernels = kernels_of(graph, settings)
+        stored = [operand.node for kernel in kernels for operand in kernel.outputs]
+        slot: dict[Node, int] = {node: k for k, node in enumerate(graph.leaves + stored)}
+        self._blanks = [None] * len(stored)
+        self._outputs = [
+            (slot[base_of(node)], None if node is base_of(node) else node.shape)
+            for node in graph.outputs
+        ]
+        needed_later = {k for k, _ in self._outputs}
+        self._stages: list[_Stage] = []
+        for kernel in reversed(kernels):
+            operands = [slot[base_of(operand.node)] for operand in kernel.operands]
+            results = [operand.node for operand in kernel.outputs]
+            allocations = [(slot[x], device.allocator(x.shape, x.dtype)) for x in results]
+            launch = None if kernel.is_empty else device.launcher(kernel)
+            finished = [k for k in operands if k not in needed_later and k >= len(graph.leaves)]
+            self._stages.append(_Stage(allocations, launch, operands, finished))
+            needed_later.update(operands)
+        self._stages.reverse()
+
+    def __call__(self, leaves: Sequence[Any]) -> list[Any]:
+        arrays = [*leaves, *self._blanks]
+        for allocations, launch, operands, finished in self._stages:
+            for k, allocate in allocations:
+                arrays[k] = allocate()
+            if launch:
+                launch([arrays[k] for k in operands])
+            for k in finished:
+                arrays[k] = None
+        return [
+            arrays[k] if shape is None else arrays[k].reshape(shape) for k, shape in self._outputs
+        ]

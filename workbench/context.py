@@ -1,0 +1,112 @@
+"""Where and how operators run: process-wide with `set_context`, for one block with `settings`."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+__all__ = ["GRAPH_MODE", "PYNATIVE_MODE", "get_context", "set_context", "set_device", "settings"]
+
+GRAPH_MODE = 0
+PYNATIVE_MODE = 1
+
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "mode": (GRAPH_MODE, PYNATIVE_MODE),
+    "device_target": ("CPU", "GPU", "Ascend"),
+    "enable_graph_kernel": (False, True),
+    "rounding": ("operator", "kernel", "primitive"),
+    "allow_simulator": (False, True),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """One value for each key. Equal settings are the same object, so they are quick cache keys."""
+
+    mode: int = PYNATIVE_MODE
+    device_target: str = "CPU"
+    enable_graph_kernel: bool = False
+    rounding: str = "operator"
+    allow_simulator: bool = True
+
+    @property
+    def fuses(self) -> bool:
+        return self.mode == GRAPH_MODE and self.enable_graph_kernel
+
+    def changed(self, **changes: Any) -> "Settings":
+        values = tuple((vars(self) | changes).values())
+        return _interned.get(values) or _interned.setdefault(values, Settings(*values))
+
+
+class _Overrides(threading.local):
+    values: dict[str, Any] | None = None
+
+
+_interned: dict[tuple[Any, ...], Settings] = {}
+_overrides = _Overrides()
+_process = Settings().changed()
+
+
+def current() -> Settings:
+    """The settings in force in this thread."""
+    overrides = _overrides.values
+    return _process.changed(**overrides) if overrides else _process
+
+
+def set_context(**changes: Any) -> None:
+    """Change settings for the whole process. No hardware is probed until an operator runs.
+
+    Args:
+        mode: `PYNATIVE_MODE` runs each operator at once; `GRAPH_MODE` records a Cell first.
+        device_target: "CPU", "GPU" or "Ascend".
+        enable_graph_kernel: in graph mode, fuse operators into as few kernels as possible.
+        rounding: round after each "operator", each "kernel", or each "primitive" step.
+        allow_simulator: with no GPU, run on numba's CUDA simulator (True) or raise (False).
+    """
+    global _process
+    _check("set_context", changes)
+    _process = _process.changed(**changes)
+
+
+def get_context(attr_key: str) -> Any:
+    """The value that a setting has in this thread."""
+    _check_key("get_context", attr_key)
+    return getattr(current(), attr_key)
+
+
+def set_device(device_target: str) -> None:
+    """Short for `set_context(device_target=...)`."""
+    set_context(device_target=device_target)
+
+
+@contextmanager
+def settings(**changes: Any) -> Iterator[None]:
+    """Like `set_context`, but for this `with` block and this thread only."""
+    _check("settings", changes)
+    before = _overrides.values
+    _overrides.values = (before or {}) | changes
+    try:
+        yield
+    finally:
+        _overrides.values = before
+
+
+def _check_key(who: str, key: str) -> None:
+    if not isinstance(key, str):
+        raise TypeError(f"{who}: the key must be a str, got {key!r}")
+    if key not in _CHOICES:
+        raise ValueError(f"{who}: unknown key {key!r}; the keys are {', '.join(_CHOICES)}")
+
+
+def _check(who: str, changes: dict[str, Any]) -> None:
+    for key, value in changes.items():
+        _check_key(who, key)
+        choices = _CHOICES[key]
+        expected = " or ".join(map(repr, choices))
+        if key == "mode":
+            expected = "GRAPH_MODE (0) or PYNATIVE_MODE (1)"
+        if type(value) is not type(choices[0]):
+            raise TypeError(f"{who}: {key} must be {expected}, got {value!r}")
+        if value not in choices:
+            raise ValueError(f"{who}: {key} must be {expected}, got {value!r}")

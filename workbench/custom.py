@@ -1,0 +1,58 @@
+"""A user's own operator."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, overload
+
+from workbench.catalog import USER_OPERATORS
+from workbench.compiler.fuse import MAX_ARRAYS, MAX_SCALARS
+from workbench.dtypes import FLOATS, as_dtype
+from workbench.ir.operator import Operator
+from workbench.ir.trace import Value
+from workbench.tensor import apply
+from workbench.transforms import check_callable
+
+
+class UserOperator(Operator):
+    """Call it on Tensors or arrays, with attributes by name, or inside another formula."""
+
+    def __call__(self, *inputs: Any, **attributes: Any) -> Any:
+        if any(isinstance(x, Value) for x in inputs):
+            return super().__call__(*inputs, **attributes)
+        # One place is kept for the result, and one for the gradient's dy.
+        if len(inputs) > MAX_ARRAYS - 2 or len(self.attributes) > MAX_SCALARS:
+            raise ValueError(
+                f"{self.name}: an operator takes at most {MAX_ARRAYS - 2} inputs "
+                f"and {MAX_SCALARS} attributes"
+            )
+        return apply(self.bind(**attributes), *inputs)
+
+
+@overload
+def operator(formula: Callable[..., Any], /) -> UserOperator: ...
+@overload
+def operator(
+    *, dtypes: Iterable[Any] = ..., latex: str = ...
+) -> Callable[[Callable[..., Any]], UserOperator]: ...
+
+
+def operator(
+    formula: Callable[..., Any] | None = None, /, *, dtypes: Iterable[Any] = FLOATS, latex: str = ""
+) -> Any:
+    """Make an elementwise operator from a formula over `wb.primitives`.
+
+    Positional parameters are tensors, and keyword-only ones are attributes. The result has the
+    decorators `.gradient`, `.reference` and `.gradient_reference`; all three are optional.
+    """
+    if isinstance(dtypes, str) or not isinstance(dtypes, Iterable):
+        dtypes = [dtypes]
+    accepted = tuple(as_dtype(dtype, "operator") for dtype in dtypes)
+    if not isinstance(latex, str):
+        raise TypeError(f"operator: latex must be a str, got {type(latex).__name__}")
+
+    def define(formula: Callable[..., Any]) -> UserOperator:
+        check_callable(formula, "operator")
+        name = getattr(formula, "__name__", "").strip("<>") or "formula"
+        op = USER_OPERATORS[name] = UserOperator(formula, name, accepted, latex)
+        return op
+
+    return define if formula is None else define(formula)

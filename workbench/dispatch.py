@@ -1,0 +1,140 @@
+"""Applying an operator: at once, or by adding it to the graph that this thread is recording."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+from workbench import context
+from workbench.backends import backend_for
+from workbench.backends.base import Runner, leaf_for
+from workbench.context import Settings
+from workbench.ir.graph import Graph
+from workbench.ir.operator import Call, Typed
+from workbench.recording import (
+    SCALAR_TYPES,
+    Handle,
+    Observer,
+    Recording,
+    operation_on,
+    remember,
+    scalar_argument,
+)
+
+T = TypeVar("T")
+
+
+class Event(NamedTuple):
+    """One call of an operator. The inputs are Tensors and Python scalars."""
+
+    call: Call
+    inputs: Sequence[Any]
+    output: Any
+
+
+class _State:
+    __slots__ = ("observer", "recording", "tapes")
+
+    def __init__(self) -> None:
+        self.recording: Recording | None = None
+        self.observer: Observer | None = None
+        self.tapes: list[list[Event]] = []
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.state = _State()
+
+
+_thread = _PerThread()
+_eager_plans: dict[Any, tuple[Runner, Typed, list[int]]] = {}
+
+
+def dispatch(call: Call, operands: Sequence[Any], result: Handle) -> None:
+    """Fill in `result`. The operands are handles and Python scalars."""
+    state = _thread.state
+    settings = context.current()
+    if state.recording is not None:
+        state.recording.record(call, operands, settings, result)
+    elif state.observer is None and call.op.loop != "view":
+        result._data = _run_now(call, operands, settings)
+    else:
+        recording = Recording(settings, state.observer)
+        recording.record(call, operands, settings, result)
+        recording.run()
+    for tape in state.tapes:
+        tape.append(Event(call, operands, result))
+
+
+def _run_now(call: Call, operands: Sequence[Any], settings: Settings) -> Any:
+    """A graph of one operator, found by a key that is quicker to make than the graph."""
+    backend = backend_for(settings)
+    key: list[Any] = [call.form, settings]
+    values = []
+    for operand in operands:
+        if type(operand) in SCALAR_TYPES:
+            key.append(type(operand))
+            values.append(operand)
+            continue
+        array = operand._data
+        if type(array) is not backend.array_type:
+            array = operand._array_on(backend)
+        key += (array.shape, array.dtype, array.strides)
+        values.append(array)
+    found = _eager_plans.get(tuple(key))
+    plan, typed, numbers = found or remember(
+        _eager_plans, tuple(key), _plan(call, values, settings)
+    )
+    for k in numbers:
+        values[k] = scalar_argument(values[k], call, typed, k)
+    if call.floats:
+        values += call.scalars(typed)
+    return plan(values)[0]
+
+
+def _plan(call: Call, values: list[Any], settings: Settings) -> tuple[Runner, Typed, list[int]]:
+    numbers = [k for k, x in enumerate(values) if type(x) in SCALAR_TYPES]
+    node = operation_on(call, [x if k in numbers else leaf_for(x) for k, x in enumerate(values)])
+    return backend_for(settings).prepare(Graph([node]), settings), node.typed, numbers
+
+
+def as_one_graph(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call the function, recording its operators, and run them when it has returned."""
+    state = _thread.state
+    if state.recording is not None:
+        return function(*args, **kwargs)
+    recording = state.recording = Recording(context.current(), state.observer)
+    try:
+        result = function(*args, **kwargs)
+    finally:
+        state.recording = None
+    recording.run()  # the function's local tensors are gone by now, so they are not outputs
+    return result
+
+
+def note(event: Event) -> None:
+    """Tell the tapes of something that needed no dispatch."""
+    for tape in _thread.state.tapes:
+        tape.append(event)
+
+
+@contextmanager
+def taping() -> Iterator[list[Event]]:
+    """Collect this thread's operator calls, in order. That keeps all their tensors alive."""
+    tapes = _thread.state.tapes
+    tapes.append([])
+    try:
+        yield tapes[-1]
+    finally:
+        tapes.pop()
+
+
+@contextmanager
+def observed_by(observer: Observer) -> Iterator[None]:
+    state = _thread.state
+    before = state.observer, state.recording
+    state.observer, state.recording = observer, None
+    try:
+        yield
+    finally:
+        state.observer, state.recording = before

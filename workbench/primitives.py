@@ -1,0 +1,48 @@
+"""What the formula of a `@wb.operator` may use, besides + - * / **, comparisons and & | ~."""
+
+from workbench.ir.attributes import NonNegative, NonZero
+from workbench.ir.primitives import (
+    abs,
+    clip,
+    copysign,
+    erf,
+    erfc,
+    exp,
+    expm1,
+    fma,
+    isnan,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    narrow,
+    pow,
+    sqrt,
+    tanh,
+    where,
+    wide,
+)
+
+__all__ = [
+    "NonNegative",
+    "NonZero",
+    "abs",
+    "clip",
+    "copysign",
+    "erf",
+    "erfc",
+    "exp",
+    "expm1",
+    "fma",
+    "isnan",
+    "log",
+    "log1p",
+    "maximum",
+    "minimum",
+    "narrow",
+    "pow",
+    "sqrt",
+    "tanh",
+    "where",
+    "wide",
+]

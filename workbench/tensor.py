@@ -1,0 +1,235 @@
+"""The Tensor: an array that operators take and return."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from workbench import arrays, dtypes
+from workbench.backends.base import to_host
+from workbench.catalog import arithmetic, elementary, logic, shaping
+from workbench.dispatch import dispatch
+from workbench.dtypes import Array, DType
+from workbench.ir.graph import Shape
+from workbench.ir.operator import Call, Operator
+from workbench.ir.trace import Value
+from workbench.recording import SCALAR_TYPES, Handle
+
+TensorLike: TypeAlias = "Tensor | Array | np.generic | float | Sequence[Any]"
+
+
+def _method(op: Operator, reflected: bool = False) -> Any:
+    call = op.bind()
+
+    def method(self: "Tensor", other: Any) -> Any:
+        if not isinstance(other, Tensor | np.ndarray | np.generic | int | float | list | tuple):
+            return NotImplemented
+        return apply(call, other, self) if reflected else apply(call, self, other)
+
+    return method
+
+
+class Tensor(Handle):
+    """An n-dimensional array of one dtype. Operators never write to it.
+
+    `Tensor(data)` copies. An array keeps its dtype; Python floats become float32, and ints int64.
+    `Tensor(shape=[None, 2], dtype=...)` has no values, and is only a hint for `Cell.set_inputs`.
+    """
+
+    __slots__ = ()
+    __array_priority__ = 100  # so that array + tensor is a Tensor
+
+    def __init__(
+        self, input_data: Any = None, dtype: Any = None, shape: Sequence[int | None] | None = None
+    ) -> None:
+        dtype = None if dtype is None else dtypes.as_dtype(dtype, "Tensor")
+        self._shared = False
+        if shape is not None:
+            if input_data is not None or dtype is None:
+                raise ValueError("Tensor: give either input_data, or a shape and a dtype")
+            self._data = _Placeholder(tuple(shape), dtype)
+        elif isinstance(input_data, Tensor):
+            call = shaping.cast.bind(dtype=input_data.dtype if dtype is None else dtype)
+            dispatch(call, [input_data], self)
+        else:
+            self._data = arrays.copied(input_data, dtype, "Tensor: input_data")
+
+    @staticmethod
+    def from_numpy(array: Array) -> "Tensor":
+        """A Tensor that shares the array's memory, whatever its strides."""
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"Tensor.from_numpy: expected an array, got {type(array).__name__}")
+        return wrap(arrays.readable(array, "Tensor.from_numpy: array"), shared=True)
+
+    def asnumpy(self) -> Array:
+        """The values, as a NumPy array that shares the Tensor's memory from now on."""
+        self._shared = True
+        array = self._data = to_host(self._computed())
+        return array
+
+    def _peek(self) -> Array:
+        """The values, to be read at once. A tensor on the GPU stays there."""
+        return to_host(self._computed())
+
+    def _description(self) -> Any:
+        data = self._data
+        return self._node if data is None else data
+
+    @property
+    def shape(self) -> Shape:
+        shape: Shape = self._description().shape
+        return shape
+
+    @property
+    def dtype(self) -> DType:
+        dtype: DType = self._description().dtype
+        return dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def astype(self, dtype: Any) -> "Tensor":
+        """A copy in another dtype; see `ops.cast`."""
+        return apply(shaping.cast.bind(dtype=dtype), self)
+
+    def reshape(self, *shape: Any) -> "Tensor":
+        """The same values in another shape. One size may be -1."""
+        sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], Sequence) else shape
+        return apply(shaping.view(shaping.reshape, shape=_resolved(sizes, self.shape)), self)
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.size != 1:
+            raise ValueError(
+                f"Only a Tensor of one element is a number or a truth value; this one has shape "
+                f"{self.shape}. Use ops.where, or asnumpy().any() or .all()."
+            )
+        return self._peek().item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A 0-d Tensor has no len()")
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy or (dtype is not None and dtype != self.dtype):
+            return np.array(self._peek(), dtype)
+        return self.asnumpy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensor, (self._peek(),)
+
+    def __str__(self) -> str:
+        return repr(self) if isinstance(self._data, _Placeholder) else str(self._peek())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        head = f"Tensor(shape={list(self.shape)}, dtype={self.dtype}"
+        if isinstance(self._data, _Placeholder):
+            return f"{head})"
+        return f"{head}, value={chr(10) if self.ndim > 1 else ''}{self})"
+
+    __add__, __radd__ = _method(arithmetic.add), _method(arithmetic.add, reflected=True)
+    __sub__, __rsub__ = _method(arithmetic.sub), _method(arithmetic.sub, reflected=True)
+    __mul__, __rmul__ = _method(arithmetic.mul), _method(arithmetic.mul, reflected=True)
+    __truediv__, __rtruediv__ = _method(arithmetic.div), _method(arithmetic.div, reflected=True)
+    __pow__, __rpow__ = _method(elementary.pow_), _method(elementary.pow_, reflected=True)
+    __lt__, __le__ = _method(logic.less), _method(logic.less_equal)
+    __gt__, __ge__ = _method(logic.greater), _method(logic.greater_equal)
+    __eq__, __ne__ = _method(logic.equal), _method(logic.not_equal)
+    __hash__ = Handle.__hash__
+
+    def __neg__(self) -> "Tensor":
+        return apply(arithmetic.neg.bind(), self)
+
+    def __abs__(self) -> "Tensor":
+        return apply(arithmetic.abs_.bind(), self)
+
+
+class _Placeholder:
+    def __init__(self, shape: tuple[int | None, ...], dtype: DType) -> None:
+        self.shape, self.dtype = shape, dtype
+
+    def to_host(self) -> NoReturn:
+        raise ValueError("This Tensor has a shape but no values; it is only for Cell.set_inputs")
+
+
+def _resolved(sizes: Sequence[Any], old: Shape) -> Shape:
+    try:
+        shape = tuple(map(operator.index, sizes))
+    except TypeError:
+        raise TypeError(f"reshape: shape must be a tuple of ints, got {sizes!r}") from None
+    known = -math.prod(shape)
+    if shape.count(-1) == 1 and known > 0:
+        shape = tuple(math.prod(old) // known if n == -1 else n for n in shape)
+    if min(shape, default=0) < 0 or math.prod(shape) != math.prod(old):
+        raise ValueError(f"reshape: shape {tuple(sizes)} does not fit a tensor of shape {old}")
+    return shape
+
+
+def wrap(array: Any, shared: bool) -> Tensor:
+    """A Tensor around a back end's array, unchecked."""
+    tensor = object.__new__(Tensor)
+    tensor._data, tensor._shared = array, shared
+    return tensor
+
+
+def as_tensor(x: Any, who: str) -> Tensor:
+    """Tensors pass, arrays are wrapped with no copy, and numbers and lists are converted."""
+    if isinstance(x, Tensor):
+        return x
+    if isinstance(x, np.ndarray):
+        return wrap(arrays.readable(x, who), shared=True)
+    return wrap(arrays.copied(x, None, who), shared=False)
+
+
+def wrap_arrays(x: Any, who: str) -> Any:
+    """An argument for a user's function: arrays become Tensors, inside lists and tuples too."""
+    if isinstance(x, np.ndarray):
+        return as_tensor(x, who)
+    if type(x) in (list, tuple) and any(isinstance(item, np.ndarray | list | tuple) for item in x):
+        return type(x)(wrap_arrays(item, who) for item in x)
+    return x
+
+
+def apply(call: Call, *inputs: Any) -> Tensor:
+    """Run or record one operator."""
+    operands: Sequence[Any] = inputs
+    for x in inputs:
+        if type(x) is not Tensor:
+            if any(isinstance(each, Value) for each in inputs):  # inside a user's formula
+                traced: Tensor = call.op.formula(*inputs, **call.attributes)
+                return traced
+            operands = [_operand(call.op, k, inputs) for k in range(len(inputs))]
+            break
+    result = object.__new__(Tensor)
+    result._shared = False
+    dispatch(call, operands, result)
+    return result
+
+
+def _operand(op: Operator, position: int, inputs: Sequence[Any]) -> Any:
+    x = inputs[position]
+    if type(x) is Tensor or type(x) in SCALAR_TYPES:
+        return x
+    if isinstance(x, float) and len(inputs) > 1:
+        return float(x)  # np.float64, as np.sqrt(2) gives, is a Python float too
+    return as_tensor(x, f"{op.name}: {op.input_name(position)}")

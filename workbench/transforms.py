@@ -1,0 +1,43 @@
+"""Running a user's function as a graph."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from workbench import context
+from workbench.dispatch import as_one_graph
+from workbench.tensor import wrap_arrays
+
+T = TypeVar("T")
+
+
+def check_callable(fn: Any, who: str) -> None:
+    if not callable(fn) or isinstance(fn, type):
+        got = f"the class {fn.__name__}" if isinstance(fn, type) else type(fn).__name__
+        raise TypeError(f"{who}: fn must be a function or a Cell, got {got}")
+
+
+def call_in_mode(fn: Callable[..., T], who: str, /, *args: Any, **kwargs: Any) -> T:
+    """Call `fn` as a Cell's `construct` is called: on Tensors, and recorded if in graph mode."""
+    args = wrap_arrays(args, f"{who}: an input")
+    kwargs = {name: wrap_arrays(x, f"{who}: {name}") for name, x in kwargs.items()}
+    if context.current().mode == context.GRAPH_MODE:
+        return as_one_graph(fn, *args, **kwargs)
+    return fn(*args, **kwargs)
+
+
+def jit(fn: Callable[..., T]) -> Callable[..., T]:
+    """`fn` in graph mode with fusion, whatever the context says. Usable as a decorator."""
+    check_callable(fn, "jit")
+
+    @functools.wraps(fn, updated=())
+    def fused(*args: Any, **kwargs: Any) -> T:
+        with context.settings(mode=context.GRAPH_MODE, enable_graph_kernel=True):
+            return call_in_mode(fn, "jit", *args, **kwargs)
+
+    vars(fused)["_jitted"] = True
+    return fused
+
+
+def is_jitted(fn: Any) -> bool:
+    return any(getattr(f, "_jitted", False) for f in (fn, getattr(fn, "construct", None)))
