@@ -1,0 +1,1 @@
+"""The widgets. Each is imported on first use, so that figures can be drawn without ipywidgets."""

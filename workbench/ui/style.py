@@ -1,0 +1,57 @@
+"""What all figures share: the colours, and a Figure that needs neither pyplot nor rcParams."""
+
+import io
+from typing import Any
+
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+DPI = 96
+
+# Okabe and Ito's palette, and two of Paul Tol's for the 8-bit formats: all were chosen to stay
+# apart under the common kinds of colour blindness.
+DTYPE_COLOURS = {
+    "float8_e4m3fn": "#882255",
+    "float8_e5m2": "#999933",
+    "float16": "#E69F00",
+    "bfloat16": "#CC79A7",
+    "tf32": "#56B4E9",
+    "float32": "#0072B2",
+    "float64": "#009E73",
+}
+INK = "#222222"  # exact values, bounds and text
+MUTED = "#777777"
+FAILURE = "#D55E00"  # points that fail; no dtype has this colour
+
+
+class NotebookFigure(Figure):
+    """Shows as a picture in Jupyter. A plain Figure does so only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=self.dpi, facecolor="white")
+        return buffer.getvalue()
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (7.0, 3.6), **options: Any
+) -> tuple[Figure, Any]:
+    """Like `pyplot.subplots`, which takes the same `options`; `size` is in inches.
+
+    pyplot never hears of the figure, so it is freed like any object. Its background is opaque
+    white, which keeps it legible in a dark theme.
+    """
+    figure = NotebookFigure(figsize=size, dpi=DPI, facecolor="white", layout="constrained")
+    FigureCanvasAgg(figure)
+    axes = figure.subplots(rows, columns, **options)
+    for each in figure.axes:
+        each.spines[["top", "right"]].set_visible(False)
+        each.tick_params(labelsize=9)
+        each.set_axisbelow(True)
+        each.grid(color="#E6E6E6", linewidth=0.6)
+    return figure, axes
+
+
+def plain(text: object) -> str:
+    """Text that matplotlib draws as it is: a pair of dollar signs would start mathematics."""
+    return str(text).replace("$", r"\$")
