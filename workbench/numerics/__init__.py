@@ -1,0 +1,7 @@
+"""Why does my allclose fail, and what tolerance should I use? See docs/numerics.md."""
+
+from workbench.numerics import formats
+from workbench.numerics.program import exact
+from workbench.numerics.ulp import ulp_error
+
+__all__ = ["exact", "formats", "ulp_error"]
