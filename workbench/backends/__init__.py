@@ -16,6 +16,6 @@ def backend_for(settings: Settings) -> Backend:
         from workbench.backends.cuda.device import gpu_or_simulator
 
         return gpu_or_simulator(settings.allow_simulator)
-    raise RuntimeError(
-        'The Ascend target cannot run operators yet; use device_target="CPU" or "GPU".'
-    )
+    from workbench.backends.ascend import npu_or_stand_in
+
+    return npu_or_stand_in()

@@ -1,0 +1,81 @@
+"""Ascend as a back end. Its arrays are NumPy's: they go to the device for one run, and return."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import mindspore
+import numpy as np
+
+from workbench import dtypes
+from workbench.backends.ascend import runtime
+from workbench.backends.ascend.program import Program, download, upload
+from workbench.backends.ascend.translate import baked_leaves, translate
+from workbench.backends.base import Backend, Runner, to_host
+from workbench.context import GRAPH_MODE, Settings
+from workbench.dtypes import Array
+from workbench.ir.graph import Graph
+
+MOST_VARIANTS = 32  # of one graph, by the values of its attributes
+
+
+class Ascend(Backend):
+    array_type = np.ndarray
+
+    def adopt(self, array: Any) -> Array:
+        return to_host(array)
+
+    def prepare(self, graph: Graph, settings: Settings) -> Runner:
+        if settings.rounding != "operator":
+            raise ValueError(
+                f"Ascend: MindSpore decides where to round, so rounding={settings.rounding!r} "
+                'is only for device_target="CPU" or "GPU"'
+            )
+        baked = baked_leaves(graph)
+        places = {leaf: k for k, leaf in enumerate(graph.leaves) if leaf in baked}
+
+        @functools.lru_cache(MOST_VARIANTS)
+        def variant(*attributes: float) -> Callable[..., Any]:
+            program = translate(graph, dict(zip(places, attributes, strict=True)))
+            return _compiled(program) if settings.mode == GRAPH_MODE else program.run_step_by_step
+
+        def run(leaves: Sequence[Array]) -> list[Array]:
+            with runtime.context(mode=settings.mode, enable_graph_kernel=settings.fuses):
+                if settings.fuses:
+                    _start_kernel_compiler()
+                function = variant(*[float(leaves[k]) for k in places.values()])
+                results = zip(function(*map(upload, leaves)), graph.outputs, strict=True)
+                return [download(tensor, node.dtype) for tensor, node in results]
+
+        return run
+
+
+def _compiled(program: Program) -> Callable[..., Any]:
+    cell = program.as_cell()
+
+    def run(*tensors: Any) -> Any:
+        try:
+            return cell(*tensors)
+        except (TypeError, ValueError, RuntimeError):
+            # One step at a time, the error can name the operator that is refused.
+            with runtime.context(mode=mindspore.PYNATIVE_MODE):
+                program.run_step_by_step(*tensors)
+            raise
+
+    return run
+
+
+@functools.cache
+def _start_kernel_compiler() -> None:
+    """Fuse a small graph from within the scratch folder.
+
+    The first fusion starts a compiler process, which from then on writes a log into the folder
+    that it was started in. No setting moves that log.
+    """
+    program = Program()
+    x = program.input((8,), dtypes.float32)
+    square = program.call(mindspore.ops.Mul(), [x, x], x.shape, x.dtype)
+    program.outputs = [program.call(mindspore.ops.Add(), [square, x], x.shape, x.dtype)]
+    with contextlib.chdir(runtime.scratch_folder()):
+        program.as_cell()(upload(np.zeros(x.shape, x.dtype)))
