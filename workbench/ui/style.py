@@ -11,7 +11,8 @@ DPI = 96
 # Okabe and Ito's palette, and two of Paul Tol's for the 8-bit formats: all were chosen to stay
 # apart under the common kinds of colour blindness.
 DTYPE_COLOURS = {
-    "float8_e4m3fn": "#882255",
+    "float8_e4m3": "#882255",
+    "float8_e4m3fn": "#882255",  # NumPy's name for the same format
     "float8_e5m2": "#999933",
     "float16": "#E69F00",
     "bfloat16": "#CC79A7",

@@ -1,0 +1,207 @@
+"""The explorer's figures: curves along one input, and maps over two."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from workbench.dtypes import FLOATS, Array
+from workbench.numerics import formats
+from workbench.ui.curves import Curve, Result
+from workbench.ui.drawing import (
+    OTHER_STYLES,
+    Linear,
+    colour_of,
+    label,
+    legend,
+    number,
+    panels,
+    set_ticks,
+)
+from workbench.ui.style import FAILURE, MUTED
+
+_LINEAR = Linear()
+_ERROR_COLOURS = "Blues"
+_NO_DERIVATIVE = "Integers and truth values\nhave no derivative."
+
+
+def curve_figure(
+    x: Array,
+    curves: Sequence[Curve],
+    *,
+    rtol: float,
+    atol: float,
+    heading: str = "",
+    x_name: str = "x",
+    scale: Linear = _LINEAR,
+    into: Figure | None = None,
+) -> Figure:
+    """Value and derivative above their errors. Crosses mark what fails the tolerance."""
+    boxes = [(left, bottom, 0.39, 0.3) for bottom in (0.555, 0.175) for left in (0.095, 0.59)]
+    figure, (value, slope, value_error, slope_error) = panels(into, 4.9, boxes)
+    figure.suptitle(heading, y=0.955, verticalalignment="center", fontsize=12)
+    along = scale.position(x.astype(float))
+    colour = colour_of(x.dtype)
+    styles = [(colour, "-", ".")] + [OTHER_STYLES[k % 4] for k in range(len(curves) - 1)]
+    columns = {
+        "value": (value, value_error, [curve.value for curve in curves]),
+        "derivative": (slope, slope_error, [curve.derivative for curve in curves]),
+    }
+    for name, (upper, lower, results) in columns.items():
+        drawn = [(r, c.label, s) for r, c, s in zip(results, curves, styles, strict=True) if r]
+        _draw_values(upper, along, drawn, scale)
+        verdict = _draw_errors(lower, along, drawn, rtol, atol, x)
+        label(upper, f"{name.capitalize()} in {x.dtype}", y=name)
+        label(lower, verdict, x_name, "error (ULPs)")
+        for axes in (upper, lower):
+            scale.apply(axes.xaxis, along)
+        upper.tick_params(labelbottom=False)
+    exact, *lines = value.lines[len(curves) - 1 :]
+    limit, *_, crosses = value_error.lines
+    tolerance = f"rtol {number(rtol)}, atol {number(atol)}"
+    value_error.text(0.535, 0.085, tolerance, transform=figure.transFigure, ha="center", fontsize=9)
+    labels = [*(curve.label for curve in curves), "exact", "tolerance", "fails"]
+    legend(figure, [*lines, exact, limit, crosses], labels, _columns(labels))
+    return figure
+
+
+def _columns(labels: Sequence[str]) -> int:
+    """One line if it fits, else two."""
+    return len(labels) if sum(len(text) + 9 for text in labels) < 115 else -(-len(labels) // 2)
+
+
+def _draw_values(axes: Axes, along: Array, drawn: list[Any], scale: Linear) -> None:
+    if not drawn:
+        _note(axes, _NO_DERIVATIVE)
+    for result, name, _ in drawn:
+        exact = scale.position(result.exact)
+        axes.plot(along, exact, color="#D5D5D5", linewidth=4.5, gid=f"exact {name}")
+    for result, name, (colour, dashes, _) in drawn:
+        actual = scale.position(result.actual)
+        axes.plot(along, actual, color=colour, linestyle=dashes, linewidth=1.6, gid=name)
+    heights = np.concatenate([np.empty(0), *(line.get_ydata() for line in axes.lines)])
+    scale.apply(axes.yaxis, heights, margin=0.06)
+
+
+def _draw_errors(
+    axes: Axes, along: Array, drawn: list[Any], rtol: float, atol: float, x: Array
+) -> str:
+    """Returns the verdict in words."""
+    errors = np.concatenate([np.empty(0), *(result.error for result, _, _ in drawn)])
+    top = _error_axis(axes, float(errors[np.isfinite(errors)].max(initial=0)))
+    if not drawn:
+        return ""
+    allowed = np.minimum(_allowed(drawn[0][0], rtol, atol), 1e3 * top)
+    axes.plot(along, allowed, color=MUTED, linewidth=1, gid="tolerance")
+    failing: list[Array] = []
+    for result, name, (colour, _, marker) in drawn:
+        heights = np.minimum(result.error, top)  # a wrong NaN or infinity goes on the top edge
+        axes.plot(along, heights, marker, color=colour, markersize=3, clip_on=False, gid=name)
+        failing.append(np.stack([along, heights])[:, result.fails(rtol, atol)])
+    crosses = np.concatenate(failing, axis=1)
+    style = {"color": FAILURE, "markersize": 4.5, "markeredgewidth": 0.8, "clip_on": False}
+    axes.plot(*crosses, "x", gid="fails", **style)
+    worst = f"Worst {number(errors.max())} ULP at {number(float(x[errors.argmax() % x.size]))}"
+    return f"{worst if errors.any() else 'No error'}; {crosses.shape[1]} of {errors.size} fail"
+
+
+def _allowed(result: Result, rtol: float, atol: float) -> Array:
+    """The tolerance at each point, in ULPs."""
+    with np.errstate(all="ignore"):
+        unit = formats.get(result.dtype).spacing(result.exact) if result.dtype in FLOATS else 1.0
+        return np.asarray((atol + rtol * np.abs(result.exact)) / unit)
+
+
+def _error_axis(axes: Axes, worst: float) -> float:
+    """Linear while errors are of the size of rounding; above that, logarithmic from 1 ULP up."""
+    if worst <= 2.5:
+        axes.set_yscale("linear")
+        top, ticks = 2.5, [0, 0.5, 1, 2]
+    else:
+        decades = min(math.ceil(math.log10(worst)), 20)
+        step = math.ceil(decades / 3)
+        axes.set_yscale("symlog", linthresh=1, linscale=step)
+        top, ticks = 10.0**decades, [0, *(10.0**k for k in range(0, decades + 1, step))]
+    axes.set_ylim(0, top)
+    set_ticks(axes.yaxis, ticks, [number(tick) for tick in ticks])
+    return top
+
+
+def _note(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=MUTED)
+
+
+def plane_figure(
+    x: Array,
+    curve: Curve,
+    *,
+    rtol: float,
+    atol: float,
+    heading: str = "",
+    names: tuple[str, str] = ("x", "y"),
+    scale: Linear = _LINEAR,
+    into: Figure | None = None,
+) -> Figure:
+    """Maps of the value, derivative and error, with both inputs running over `x`, row by row."""
+    lefts = (0.095, 0.41, 0.725)
+    boxes = [(left, 0.33, 0.25, 0.49) for left in lefts]
+    figure, axes = panels(into, 4.2, boxes + [(left, 0.17, 0.25, 0.03) for left in lefts])
+    figure.suptitle(heading, y=0.945, verticalalignment="center", fontsize=12)
+    along = scale.position(x.astype(float))
+    value, derivative = curve.value, curve.derivative
+    slopes = derivative.actual if derivative else np.full(x.size**2, np.nan)
+    fails = value.fails(rtol, atol)
+    errors = np.minimum(value.error, 1e20)  # so that a wrong NaN has a colour too
+    maps = [
+        (f"Value in {x.dtype}", "value", value.actual, scale, "viridis"),
+        (f"Derivative along {names[0]}", "derivative", slopes, scale, "viridis"),
+        (
+            f"{fails.sum():,} of {fails.size:,} fail (orange)",
+            "error (ULPs)",
+            errors,
+            _LINEAR,
+            _ERROR_COLOURS,
+        ),
+    ]
+    for k, (title, unit, values, shades, colours) in enumerate(maps):
+        _draw_map(axes[k], axes[k + 3], along, values.reshape(x.size, -1), shades, colours)
+        scale.apply(axes[k].xaxis, along)
+        scale.apply(axes[k].yaxis, along)
+        label(axes[k], title, names[0], "" if k else names[1])
+        label(axes[k + 3], x=unit)
+    if derivative is None:
+        _note(axes[1], _NO_DERIVATIVE)
+    tolerance = f"rtol {number(rtol)}, atol {number(atol)}"
+    axes[2].text(0.985, 0.015, tolerance, transform=figure.transFigure, ha="right", fontsize=9)
+    rows, columns = np.nonzero(fails.reshape(x.size, -1))
+    axes[2].plot(along[columns], along[rows], "s", color=FAILURE, markersize=1, gid="fails")
+    return figure
+
+
+def _draw_map(
+    axes: Axes, key: Axes, along: Array, values: Array, scale: Linear, colours: str
+) -> None:
+    """An image, and beneath it the key to its colours."""
+    shades = scale.position(values)
+    scale.apply(key.xaxis, np.append(shades, [0, 0.5]) if colours == _ERROR_COLOURS else shades)
+    low, high = key.get_xlim()
+    style: dict[str, Any] = {"cmap": colours, "vmin": low, "vmax": high, "aspect": "auto"}
+    # Not imshow: rounding the inputs leaves them unevenly spaced.
+    _, kept = np.unique(along, return_index=True)
+    axes.pcolorfast(
+        _edges(along[kept]), _edges(along[kept]), shades[np.ix_(kept, kept)],
+        cmap=colours, vmin=low, vmax=high,
+    )  # fmt: skip
+    key.imshow([np.linspace(low, high, 64)], extent=(low, high, 0, 1), **style)
+    key.set(ylim=(0, 1), yticks=[])
+    axes.grid(visible=False)
+    key.grid(visible=False)
+
+
+def _edges(centres: Array) -> Array:
+    if centres.size == 1:
+        return centres + np.array([-0.5, 0.5])
+    return np.concatenate([centres[:1], (centres[1:] + centres[:-1]) / 2, centres[-1:]])

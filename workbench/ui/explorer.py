@@ -1,0 +1,293 @@
+"""The explorer: an operator's value, derivative and error, with a control for all that it takes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench import dtypes
+from workbench.catalog import OPERATORS, USER_OPERATORS, lookup
+from workbench.compiler.emit import emit
+from workbench.dtypes import FLOATS, NUMBERS, Array, DType
+from workbench.inside import sample_kernel
+from workbench.ir.attributes import REQUIRED, Attribute
+from workbench.ir.operator import Call, Operator
+from workbench.ui import controls, curves
+from workbench.ui.curve_figures import curve_figure, plane_figure
+from workbench.ui.drawing import Linear, SignedLog, formula
+from workbench.ui.lab import Lab, close_all, describe
+from workbench.ui.style import plain
+from workbench.ui.targets import target_label
+
+WHO = "explore"
+POINTS, PLANE_POINTS = 801, 81
+HELD_AT = {"weight": 0.25, "beta": 0.0}  # other inputs start at 1
+
+
+def explore(
+    op: str | Operator | Sequence[str | Operator] = "celu",
+    *,
+    dtype: Any = "float16",
+    span: tuple[float, float] = (-8.0, 8.0),
+    axis: str = "linear",
+    rtol: float | None = None,
+    atol: float | None = None,
+    target: str = "CPU",
+    attrs: Mapping[str, Any] | None = None,
+    **attributes: Any,
+) -> "Explorer":
+    """Plot an operator's value and derivative, and their errors in ULPs, with live controls.
+
+    Args:
+        op: a name, a `wb.operator`, or a list of them to overlay.
+        dtype: a float or integer dtype that the first operator takes.
+        span: the range of x on the linear axis.
+        axis: "linear", or "log" for the dtype's whole range.
+        rtol, atol: points outside this tolerance are marked; 1e-3 and 1e-5 unless given.
+        target: "GPU" or "Ascend" draws that target's results beside those of the CPU kernels.
+        attrs: attributes whose names are taken above, as in `attrs={"dtype": "bfloat16"}`.
+        **attributes: where the sliders start, as in `alpha=1.5`.
+    """
+    ops = [lookup(each, WHO) for each in (op if isinstance(op, list | tuple) else [op])]  # type: ignore[arg-type]
+    if not ops:
+        raise ValueError(f"{WHO}: op must hold at least one operator")
+    if not isinstance(attrs, Mapping | None):
+        raise TypeError(f"{WHO}: attrs must be a dict, got {attrs!r}")
+    tolerance = {"rtol": 1e-3, "atol": 1e-5}
+    for name, value in {"rtol": rtol, "atol": atol}.items():
+        if value is not None:  # IsClose has attributes of these names, and no error to tolerate
+            (attributes if name in ops[0].attributes else tolerance)[name] = value
+    dtype = dtypes.as_dtype(dtype, WHO)
+    return Explorer(
+        ops, dtype, _checked(span), axis, target, tolerance, {**attributes, **(attrs or {})}
+    )
+
+
+def _checked(span: Any) -> tuple[float, float]:
+    if not isinstance(span, tuple | list) or len(span) != 2:
+        raise TypeError(f"{WHO}: span must be a pair (low, high), got {span!r}")
+    low, high = (controls.finite(end, "each end of span", WHO) for end in span)
+    if not (high - low > 1e-280 and max(-low, high) < 1e300):
+        raise ValueError(f"{WHO}: span must have low < high, both within ±1e300; got {span!r}")
+    return low, high
+
+
+def _menu(given: Sequence[Operator]) -> dict[Operator, str]:
+    """Activations first. A user's operator may have the name of another, so labels are made apart."""
+    built_in = sorted(OPERATORS.values(), key=lambda op: (op.family != "activation", op.name))
+    menu = {op: op.name for op in built_in}
+    for op in dict.fromkeys([*given, *USER_OPERATORS.values()]):
+        if op not in menu and set(op.dtypes) & set(NUMBERS):
+            labels = [op.name, f"{op.name} (yours)", f"{op.name} (yours, {len(menu)})"]
+            menu[op] = next(text for text in labels if text not in menu.values())
+    return menu
+
+
+def _dtype_names(op: Operator) -> list[str]:
+    return [dtype.name for dtype in NUMBERS if dtype in op.dtypes]
+
+
+def _fitting_view(op: Operator) -> str:
+    is_plane = len(curves.variables(op)) > 1 and op.loop == "map" and op.family != "activation"
+    return "plane" if is_plane else "curve"
+
+
+class Explorer(Lab):
+    def __init__(
+        self,
+        ops: list[Operator],
+        dtype: DType,
+        span: tuple[float, float],
+        axis: str,
+        target: str,
+        tolerance: dict[str, float],
+        attributes: dict[str, Any],
+    ) -> None:
+        super().__init__(f"Explorer of {', '.join(op.name for op in ops)}")
+        for name in attributes.keys() - {name for op in ops for name in op.attributes}:
+            known = ", ".join(name for op in ops for name in op.attributes) or "none"
+            raise TypeError(f"{WHO}: unknown attribute {name!r}; the attributes are: {known}")
+        if dtype.name not in _dtype_names(ops[0]):
+            names = ", ".join(_dtype_names(ops[0])) or "a float or an integer"
+            raise TypeError(f"{WHO}: dtype must be one of {names} for {ops[0].name}; got {dtype}")
+        self._labels = _menu(ops)
+        self._given = {op: attributes for op in ops}
+        self._own: dict[str, Any] = {}  # controls that come and go with the operators
+        self._own_row, self._about, self._source = controls.row(), controls.html(), controls.html()
+        self._main: Operator | None = None
+        menu = {text: op for op, text in self._labels.items()}
+        overlays: list[Operator | None] = [*ops[1:], None, None][: max(2, len(ops) - 1)]
+        self._overlays = [f"overlay {k + 1}" for k in range(len(overlays))]
+        for name, op in zip(["operator", *self._overlays], [ops[0], *overlays], strict=True):
+            none = {} if name == "operator" else {"(none)": None}
+            self.add(name, controls.choice(name, none | menu, op, WHO))
+        self.add("dtype", controls.choice("dtype", _dtype_names(ops[0]), dtype.name, WHO))
+        axes = {"linear": "linear", "whole range, log": "log"}
+        self.add("axis", controls.choice("axis", axes, axis, WHO))
+        targets = {"CPU": "CPU", "CPU and GPU": "GPU", "CPU and Ascend": "Ascend"}
+        self.add("target", controls.choice("target", targets, target, WHO))
+        menus = controls.row(*self.controls.values())
+        sliders = [self.add(k, controls.log_slider(k, v, WHO)) for k, v in tolerance.items()]
+        self.add("span", controls.range_slider("x range", span))
+        sources = {"hidden": None, "CPU (numba)": "CPU", "GPU (numba.cuda)": "GPU"}
+        self.add("source", controls.choice("kernel source", sources, None, WHO))
+        self.start(
+            [menus, controls.row(*sliders), self._own_row],
+            [self._about, self.controls["source"], self._source],
+        )
+
+    def draw(self) -> None:
+        main = self.value_of("operator")
+        chosen = [main, *(self.value_of(name) for name in self._overlays)]
+        ops = list(dict.fromkeys(op for op in chosen if op is not None))
+        self._fit_controls(ops)
+        dtype = dtypes.as_dtype(self.value_of("dtype"))
+        span = self.value_of("span") if self.value_of("axis") == "linear" else None
+        self.controls["span"].disabled = span is None
+        options = {
+            "rtol": self.value_of("rtol"),
+            "atol": self.value_of("atol"),
+            "heading": "      ".join(
+                filter(None, [plain(curves.written_out(main)), formula(main.latex)])
+            ),
+            "scale": Linear() if span else SignedLog(*curves.magnitudes(dtype)),
+            "into": self.figure,
+        }
+        if self._is_plane:
+            self._draw_plane(main, curves.spread(dtype, span, PLANE_POINTS), options)
+        else:
+            self._draw_curves(ops, curves.distinct(curves.spread(dtype, span, POINTS)), options)
+        self._about.value = controls.paragraph(self._remarks(ops, dtype))
+        self._source.value = self._source_of(main, dtype)
+
+    def _source_of(self, op: Operator, dtype: DType) -> str:
+        if self.value_of("source") is None:
+            return ""
+        kernel = sample_kernel(op, dtype, **self._call(op).attributes)
+        return controls.code(emit(kernel, self.value_of("source")), "python")
+
+    def _draw_curves(self, ops: list[Operator], x: Array, options: dict[str, Any]) -> None:
+        runs = [(op, "CPU") for op in ops]
+        if self.value_of("target") != "CPU":
+            runs.append((ops[0], self.value_of("target")))
+        drawn = []
+        for op, target in runs:
+            try:
+                drawn.append(self._run(op, [x], target))
+            except Exception as error:
+                if not drawn:
+                    raise
+                # An overlay or a target that cannot run should not take the rest with it.
+                self.error += f"No curve for {self._labels[op]} on {target}. {describe(error)} "
+        name = curves.variables(ops[0])[0]
+        self.picture.show(curve_figure(x, drawn, x_name=name, **options))
+
+    def _draw_plane(self, op: Operator, x: Array, options: dict[str, Any]) -> None:
+        x = curves.distinct(x)
+        curve = self._run(op, [np.tile(x, x.size), np.repeat(x, x.size)], self.value_of("target"))
+        if self.value_of("target") != "CPU":
+            options["heading"] += plain(f"   ({curve.label})")
+        first, second, *_ = curves.variables(op)
+        self.picture.show(plane_figure(x, curve, names=(first, second), **options))
+
+    def _run(self, op: Operator, varied: list[Array], target: str) -> curves.Curve:
+        values = dict(zip(curves.variables(op), varied, strict=False))
+        for name in {*curves.variables(op), *op.masks} - values.keys():
+            held = np.full(varied[0].shape, self.value_of(f"input {name}"))
+            values[name] = held if name in op.masks else dtypes.convert(held, varied[0].dtype)
+        label = self._labels[op] + ("" if target == "CPU" else f" on {target_label(target)}")
+        return curves.run(self._call(op), values, label, target)
+
+    def _call(self, op: Operator) -> Call:
+        prefix = self._labels[op]
+        return op.bind(**{name: self.value_of(f"{prefix}.{name}") for name in op.attributes})
+
+    @property
+    def _is_plane(self) -> bool:
+        return "view" in self.controls and self.value_of("view") == "plane"
+
+    def _remarks(self, ops: list[Operator], dtype: DType) -> str:
+        remarks = [(ops[0].__doc__ or "").split("\n\n")[0]]
+        if self._is_plane and len(ops) > 1:
+            remarks.append("Overlays are drawn only in the curve view.")
+        if not ops[0].has_reference:
+            remarks.append(
+                f"{ops[0].name} has no reference, so “exact” is its own formula in float64, "
+                "and shares any fault of that formula."
+            )
+        elif dtype == dtypes.float64:
+            remarks.append("“Exact” is itself float64, so part of this error is the reference's.")
+        return " ".join(remarks)
+
+    def _fit_controls(self, ops: list[Operator]) -> None:
+        """Offer the dtypes, attributes and other inputs of the operators now chosen."""
+        main = ops[0]
+        if main is not self._main:
+            self._main = main
+            menu, names = self.controls["dtype"], _dtype_names(main)
+            kept = menu.value if menu.value in names else names[0]
+            menu.options = names
+            menu.value = kept
+            if "view" in self._own:
+                self._own["view"].value = _fitting_view(main)
+        wanted = {}
+        if len(curves.variables(main)) > 1:
+            wanted["view"] = self._own.get("view") or self._make(
+                "view", controls.choice("view", ["curve", "plane"], _fitting_view(main), WHO)
+            )
+        varied = 2 if wanted and wanted["view"].value == "plane" else 1
+        for op in ops[:1] if varied == 2 else ops:
+            wanted |= self._controls_of(op, varied, is_main=op is main)
+        self.controls = {k: v for k, v in self.controls.items() if k not in self._own} | wanted
+        self._own_row.children = [self.controls["span"], *wanted.values()]
+
+    def _controls_of(self, op: Operator, varied: int, is_main: bool) -> dict[str, Any]:
+        """Each is made once, so it keeps its value when its operator is chosen again."""
+        found = {}
+        for name, attribute in op.attributes.items():
+            key = f"{self._labels[op]}.{name}"
+            start = self._given.get(op, {}).get(name, attribute.default)
+            found[key] = self._own.get(key) or self._make(key, _control_for(op, attribute, start))
+            found[key].description = name if is_main and name not in ("rtol", "atol") else key
+        for name in [*curves.variables(op)[varied:], *sorted(op.masks)]:
+            key = f"input {name}"
+            found[key] = self._own.get(key) or self._make(key, _control_for_input(op, name))
+        return found
+
+    def _make(self, key: str, control: Any) -> Any:
+        self._own[key] = self.add(key, control)
+        return control
+
+    def close(self) -> None:
+        for control in getattr(self, "_own", {}).values():
+            close_all(control)
+        super().close()
+
+
+def _control_for(op: Operator, attribute: Attribute, start: Any) -> Any:
+    name = attribute.name
+    if start is REQUIRED:
+        start = attribute.choices[0] if attribute.choices else _STAND_INS[attribute.kind]
+    start = attribute.check(start, op.name)
+    if attribute.rule is None:  # an option is compiled in, so it gets a list and never a slider
+        options: Sequence[Any] = attribute.choices or [start]
+        if attribute.kind is np.dtype:
+            options = list(dict.fromkeys([*FLOATS, start]))
+        elif attribute.kind is int and not attribute.choices:
+            options = sorted({start, *range(9)})
+        elif attribute.kind is str and not attribute.choices:
+            return controls.text_box(name, start)
+        return controls.choice(name, options, start, op.name)
+    default = start if attribute.default is REQUIRED else attribute.default
+    if 0 < default < 0.01 and start >= 0:  # as epsilon and rtol, which matter by their magnitude
+        return controls.log_slider(name, start, op.name)
+    return controls.slider(name, controls.finite(start, name, op.name), *attribute.rule.span)
+
+
+_STAND_INS: dict[type, Any] = {float: 1.0, int: 1, str: "", np.dtype: "bfloat16"}
+
+
+def _control_for_input(op: Operator, name: str) -> Any:
+    if name in op.masks:
+        return controls.choice(name, [True, False], True, WHO)
+    return controls.slider(name, HELD_AT.get(name, 1.0), -8.0, 8.0)

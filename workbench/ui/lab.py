@@ -1,0 +1,127 @@
+"""What all widgets share: controls above a picture, a line that says what is happening."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+import ipywidgets as widgets
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from workbench import context
+from workbench.ui.picture import Picture
+
+WORKING = "Working… A kernel is compiled the first time that it is used."
+
+
+class Lab(widgets.VBox):  # type: ignore[misc]
+    """A subclass adds its controls, calls `start`, and has a `draw` that reads them.
+
+    Attributes:
+        controls: each control by name. Setting one's `.value` redraws, as moving it does.
+        figure: the matplotlib Figure on show. The next redraw may reuse it.
+        error: the message on show, or "" when all is well.
+    """
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.add_class("workbench-lab")
+        self.title = title
+        self.controls: dict[str, Any] = {}
+        self.error = ""
+        self.picture = Picture()
+        self.status = widgets.HTML(layout={"min_height": "1.7em", "margin": "0 2px"})
+        self._is_drawing = True  # so that setting up the controls draws nothing
+
+    @property
+    def figure(self) -> Figure | None:
+        return self.picture.figure
+
+    def draw(self) -> None:
+        raise NotImplementedError
+
+    def add(self, name: str, control: Any) -> Any:
+        self.controls[name] = control
+        if isinstance(control, widgets.Button):
+            control.on_click(lambda _: self.refresh())
+        else:
+            # A slider never compiles, so it need not wait for a notice to be sent first.
+            may_compile = "Slider" not in type(control).__name__
+            control.observe(lambda _: self.refresh(may_compile), "value")
+        return control
+
+    def value_of(self, name: str) -> Any:
+        return self.controls[name].value
+
+    def start(self, above: list[Any], below: list[Any]) -> None:
+        """The first drawing. A failure here is raised, so that the cell fails."""
+        self.children = [*above, self.status, self.picture, *below]
+        try:
+            with self._drawing():
+                self.draw()
+        except BaseException:
+            self.close()
+            raise
+        self._show_status()
+
+    def refresh(self, may_compile: bool = True) -> None:
+        if self._is_drawing:  # `draw` itself has changed a control
+            return
+        if may_compile:
+            self.status.value = f"<i>{WORKING}</i>"
+        is_stale = True
+        try:
+            with self._drawing():
+                self.draw()
+            is_stale = False
+        except Exception as error:  # JupyterLab would show it only in its log console
+            self.error = describe(error)
+        finally:
+            self.picture.layout.visibility = "hidden" if is_stale else None
+            self._show_status()
+
+    @contextmanager
+    def _drawing(self) -> Iterator[None]:
+        """Default settings for a while: the picture depends on the controls alone."""
+        self._is_drawing, self.error = True, ""
+        defaults = vars(context.Settings()) | {"allow_simulator": context.current().allow_simulator}
+        try:
+            with context.settings(**defaults), matplotlib.style.context("default"):
+                yield
+        finally:
+            self._is_drawing = False
+
+    def _show_status(self) -> None:
+        style = "color:var(--jp-error-color1,#D32F2F);line-height:1.4"
+        message = f'<div role="alert" style="{style}">{escape(self.error)}</div>'
+        self.status.value = message if self.error else ""
+
+    def __repr__(self) -> str:
+        return f"<{self.title}: run this cell to use it>"
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        """The widget, and a picture for readers who have no kernel."""
+        png = base64.b64encode(self.picture.small_png()).decode()
+        bundle = super()._repr_mimebundle_(**options)
+        return {**bundle, "image/png": png, "text/plain": repr(self)}
+
+    def close(self) -> None:
+        """ipywidgets keeps every widget until it is closed, so close the parts too."""
+        for part in [*self.children, *getattr(self, "controls", {}).values()]:
+            close_all(part)
+        super().close()
+
+
+def close_all(widget: Any) -> None:
+    for part in getattr(widget, "children", ()):
+        close_all(part)
+    for name in ("layout", "style"):
+        if isinstance(part := getattr(widget, name, None), widgets.Widget):
+            part.close()
+    widget.close()
+
+
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"

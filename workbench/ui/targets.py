@@ -1,0 +1,13 @@
+"""What a target is called in a legend, so that a stand-in is never taken for the real device."""
+
+import os
+
+
+def target_label(target: str) -> str:
+    if target == "GPU":
+        from workbench.backends.cuda import driver
+
+        return "the CUDA simulator" if driver.why_unusable() else "the GPU"
+    if target == "Ascend" and os.environ.get("WORKBENCH_ASCEND_STANDIN"):
+        return "the Ascend stand-in"
+    return target
