@@ -2,10 +2,13 @@
 
 import textwrap
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.ir.graph import Shape
 from workbench.report import Report, html_folded, html_paragraph, html_table, text_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,12 @@ class Explanation(Report):
     @property
     def bytes_moved(self) -> int:
         return sum(kernel.bytes_moved for kernel in self.kernels)
+
+    def plot(self) -> "Figure":
+        """The graph as recorded, after expand, and with each kernel in a box."""
+        from workbench.ui.graph_figures import expanded, graph_figure, in_kernels, recorded
+
+        return graph_figure([recorded(self), expanded(self), in_kernels(self)])
 
     def _headline(self) -> str:
         operators = sum(len(kernel.ops) for kernel in self.kernels)

@@ -96,7 +96,12 @@ def html() -> Any:
 
 
 def paragraph(text: str) -> str:
-    return f'<div style="line-height:1.45;margin:4px 0;max-width:760px">{escape(text)}</div>'
+    return f'<div style="line-height:1.45;margin:4px 0;max-width:760px;overflow-wrap:anywhere">{escape(text)}</div>'
+
+
+def alert(text: str) -> str:
+    style = "color:var(--jp-error-color1,#D32F2F);line-height:1.4"
+    return f'<div role="alert" style="{style}">{escape(text)}</div>'
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

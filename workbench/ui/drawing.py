@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -53,10 +52,7 @@ def panels(into: Figure | None, height: float, boxes: Sequence[Box]) -> tuple[Fi
                 text.remove()
         return into, into.axes
     figure, _ = new_figure(1, len(boxes), (WIDTH, height))
-    with matplotlib.rc_context(
-        {"figure.autolayout": False, "figure.constrained_layout.use": False}
-    ):
-        figure.set_layout_engine(None)  # None means "as rcParams say"
+    figure.set_layout_engine("none")
     figure.set_gid(repr((height, boxes)))
     for axes, box in zip(figure.axes, boxes, strict=True):
         axes.set_position(box)
@@ -91,7 +87,10 @@ def legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str], column
 
 def number(value: float, digits: int = 3) -> str:
     """Short and plain, as 0.25, 1e-5 or 6.55e4."""
-    mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
+    text = f"{value:.{digits - 1}e}" if 0 < abs(value) < 0.01 else f"{value:.{digits}g}"
+    mantissa, _, exponent = text.partition("e")
+    if exponent and "." in mantissa:
+        mantissa = mantissa.rstrip("0").rstrip(".")
     if exponent and 0 <= int(exponent) < 4:
         return f"{float(mantissa) * 10 ** int(exponent):.0f}"
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
@@ -161,7 +160,7 @@ class SignedLog(Linear):
         axes: Any = axis.axes
         if self.smallest < 1:
             has_room = axis is axes.xaxis and axes.bbox.width > 250
-            sizes = np.append(sizes, [1, _round_power(self.smallest**0.46)] if has_room else 1)
+            sizes = np.append(sizes, [1, _round_power(self.smallest**0.55)] if has_room else 1)
         values = np.concatenate([-sizes, [0], sizes])
         set_ticks(axis, list(self.position(values)), [number(value) for value in values])
 
@@ -169,7 +168,7 @@ class SignedLog(Linear):
 def _round_power(value: float) -> float:
     """A nearby power of ten with a round exponent."""
     exponent = round(math.log10(value))
-    return 10.0 ** (round(exponent, -1) if abs(exponent) > 15 else exponent)
+    return 10.0 ** (5 * round(exponent / 5) if abs(exponent) > 15 else exponent)
 
 
 @functools.lru_cache(maxsize=256)

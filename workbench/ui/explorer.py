@@ -147,7 +147,7 @@ class Explorer(Lab):
         options = {
             "rtol": self.value_of("rtol"),
             "atol": self.value_of("atol"),
-            "heading": "      ".join(
+            "heading": ":   ".join(
                 filter(None, [plain(curves.written_out(main)), formula(main.latex)])
             ),
             "scale": Linear() if span else SignedLog(*curves.magnitudes(dtype)),
@@ -215,7 +215,9 @@ class Explorer(Lab):
                 f"{ops[0].name} has no reference, so “exact” is its own formula in float64, "
                 "and shares any fault of that formula."
             )
-        elif dtype == dtypes.float64:
+        elif ops[0].family == "custom" and not ops[0].backward(0).has_reference:
+            remarks.append("With no gradient_reference, the “exact” derivative is not independent.")
+        if dtype == dtypes.float64:
             remarks.append("“Exact” is itself float64, so part of this error is the reference's.")
         return " ".join(remarks)
 

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
@@ -11,6 +10,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from workbench import context
+from workbench.ui.controls import alert
 from workbench.ui.picture import Picture
 
 WORKING = "Working… A kernel is compiled the first time that it is used."
@@ -94,9 +94,7 @@ class Lab(widgets.VBox):  # type: ignore[misc]
             self._is_drawing = False
 
     def _show_status(self) -> None:
-        style = "color:var(--jp-error-color1,#D32F2F);line-height:1.4"
-        message = f'<div role="alert" style="{style}">{escape(self.error)}</div>'
-        self.status.value = message if self.error else ""
+        self.status.value = alert(self.error) if self.error else ""
 
     def __repr__(self) -> str:
         return f"<{self.title}: run this cell to use it>"

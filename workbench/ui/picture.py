@@ -24,7 +24,7 @@ class Picture(widgets.Image):  # type: ignore[misc]
         if figure is not self.figure:
             self.figure, self._kept = figure, []
         canvas: Any = figure.canvas
-        if figure.get_layout_engine() is None:  # made by `panels`, so its axes stay in place
+        if figure.get_gid():  # made by `panels`, so its axes stay in place
             self._draw_changed_layers(figure, canvas)
         else:
             canvas.draw()
@@ -45,7 +45,7 @@ class Picture(widgets.Image):  # type: ignore[misc]
 
     def small_png(self) -> bytes:
         """The picture in few colours, to be saved in a notebook."""
-        return _png(self._pixels.quantize(128, Image.Quantize.MAXCOVERAGE), optimize=True)
+        return _png(self._pixels.quantize(256, Image.Quantize.MAXCOVERAGE), optimize=True)
 
 
 def _layers(figure: Figure) -> list[Layer]:

@@ -1,0 +1,134 @@
+"""The summation lab's data: the same terms added in several orders and widths."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from workbench import dtypes, ops
+from workbench.dtypes import Array, DType
+from workbench.numerics import formats
+
+# Two counts to each doubling, so that the powers of two at which sums stall are among them.
+COUNTS = np.unique(np.rint(2 ** (np.arange(2, 41) / 2)).astype(int))
+LANES = 8
+
+TERMS: dict[str, Callable[[np.random.Generator, int], Array]] = {
+    "all 0.01": lambda _, count: np.full(count, 0.01),
+    "all 1": lambda _, count: np.ones(count),
+    "uniform, 0 to 0.1": lambda random, count: random.uniform(0, 0.1, count),
+    "normal, mean 0": lambda random, count: random.standard_normal(count),
+    "1, 1/2, 1/3, …": lambda _, count: 1 / np.arange(1, count + 1),
+}
+
+
+def left_to_right(x: Array) -> float:
+    """NumPy's `sum` is pairwise, but `cumsum` has to go in order, and rounds every total."""
+    return float(np.cumsum(x, dtype=x.dtype)[-1])
+
+
+def smallest_first(x: Array) -> float:
+    return left_to_right(x[np.argsort(np.abs(x.astype(float)), kind="stable")])
+
+
+def in_lanes(x: Array) -> float:
+    """As SIMD code does: each lane has a running total, and they are added at the end."""
+    rows = np.concatenate([x, np.zeros(-x.size % LANES, x.dtype)]).reshape(-1, LANES)
+    return left_to_right(np.cumsum(rows, axis=0, dtype=x.dtype)[-1])
+
+
+def pairwise(x: Array) -> float:
+    """Add neighbours, then neighbouring sums, and so on."""
+    while x.size > 1:
+        even = x.size - x.size % 2
+        x = np.concatenate([x[0:even:2] + x[1:even:2], x[even:]])
+    return float(x[0])
+
+
+def kahan(x: Array) -> float:
+    """Left to right, carrying what each addition lost into the next."""
+    format_ = formats.get(x.dtype)
+    # Splitting by this factor rounds a float64 to the format's digits (Veltkamp).
+    split = 2.0 ** (52 - format_.fraction_bits) + 1 if format_.bits < 64 else 0.0
+    return float(_compiled_kahan()(x.astype(float), split, format_.max))
+
+
+@functools.cache
+def _compiled_kahan() -> Any:
+    """numba has no 16-bit floats, so the loop works in float64 and rounds each result itself.
+
+    That gives the format's very results: float64 has more than twice its digits, so rounding
+    twice does no harm, and a sum that is subnormal is exact.
+    """
+
+    @numba.njit  # type: ignore[untyped-decorator]
+    def narrow(value: float, split: float, largest: float) -> float:
+        if split and math.isfinite(value):
+            scaled = value * split
+            value = scaled - (scaled - value)
+        return math.copysign(math.inf, value) if abs(value) > largest else value
+
+    @numba.njit  # type: ignore[untyped-decorator]
+    def loop(terms: Array, split: float, largest: float) -> float:
+        total = lost = 0.0
+        for term in terms:
+            corrected = narrow(term - lost, split, largest)
+            new_total = narrow(total + corrected, split, largest)
+            lost = narrow(narrow(new_total - total, split, largest) - corrected, split, largest)
+            total = new_total
+        return total
+
+    return loop
+
+
+ORDERS: dict[str, Callable[[Array], float]] = {
+    "left to right": left_to_right,
+    "smallest first": smallest_first,
+    f"{LANES} lanes": in_lanes,
+    "pairwise": pairwise,
+    "Kahan": kahan,
+}
+
+
+class Sums:
+    """Totals of the first 2, 3, 4, 6, 8... terms. Each row of totals is worked out once."""
+
+    def __init__(self, terms: str, dtype: DType) -> None:
+        self.dtype = dtype
+        self.terms = dtypes.convert(TERMS[terms](np.random.default_rng(0), COUNTS[-1]), dtype)
+        self._totals: dict[tuple[str, DType], Array] = {}
+        # Each exact total is kept in two parts, so that even a float64 sum can be judged.
+        self.exact, self._rest = np.array(_exact_totals(self.terms.astype(float))).T
+
+    def totals(self, order: str, accumulator: DType) -> Array:
+        """What is in the accumulator at the end. The terms are first converted to its dtype."""
+        if (order, accumulator) not in self._totals:
+            x = dtypes.convert(self.terms, accumulator)
+            with np.errstate(all="ignore"):
+                self._totals[order, accumulator] = np.array([ORDERS[order](x[:n]) for n in COUNTS])
+        return self._totals[order, accumulator]
+
+    @functools.cached_property
+    def kernel_totals(self) -> Array:
+        """From `ops.sum`, which adds in float64 and rounds once to the terms' dtype."""
+        return np.array([float(ops.sum(self.terms[:n])) for n in COUNTS])
+
+    def relative_error(self, totals: Array) -> Array:
+        """Infinite if the sum overflowed."""
+        with np.errstate(all="ignore"):
+            error = np.abs(totals - self.exact - self._rest)
+            return np.where(
+                error == 0, 0, np.where(np.isnan(error), np.inf, error / abs(self.exact))
+            )
+
+
+def _exact_totals(x: Array) -> list[tuple[float, float]]:
+    totals, parts = [], (0.0, 0.0)
+    for stretch in np.split(x, COUNTS[:-1]):
+        terms = [*parts, *stretch.tolist()]
+        nearest = math.fsum(terms)
+        totals.append(parts := (nearest, math.fsum([*terms, -nearest])))
+    return totals
