@@ -1,7 +1,9 @@
 """Why does my allclose fail, and what tolerance should I use? See docs/numerics.md."""
 
 from workbench.numerics import formats
+from workbench.numerics.auditing import audit
+from workbench.numerics.comparing import assert_close, compare
 from workbench.numerics.program import exact
 from workbench.numerics.ulp import ulp_error
 
-__all__ = ["exact", "formats", "ulp_error"]
+__all__ = ["assert_close", "audit", "compare", "exact", "formats", "ulp_error"]
