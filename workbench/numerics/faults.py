@@ -15,7 +15,7 @@ ADVICE = {
     "overflow": "an intermediate, such as exp(x) or x * x, is too large for its dtype",
     "no limit at infinity": "inf / inf or inf * 0 gives NaN where the function has a limit",
     "invalid operation": "0 / 0, inf - inf, or a root or log of a negative number",
-    "lost NaN": "a comparison, max or clip has turned NaN into a number",
+    "lost NaN": "the exact result is NaN, and a comparison, max or clip has made it a number",
     "saturation": "the result stays finite where it should be infinite",
     "flush to zero": "subnormal inputs, intermediates or results are taken as 0",
     "near a root": "the exact value crosses 0 here, so a tiny error is many ULPs",
@@ -47,12 +47,10 @@ def findings(tally: Tally, format_: Format, limit: float) -> list[Finding]:
     """In ascending order of input."""
     found = _not_finite(tally, format_)
     is_inexact = np.isin(tally.kinds, (t.INACCURATE, t.WRONG_ZERO)) & (tally.rows[:, t.ULP] > limit)
-    roots = _roots(tally)
-    ranges = [
-        _finding(_kind_of(part, roots, format_, limit), part)
-        for part in _ranges(tally.only(is_inexact), tally)
-    ]
-    found += _joined(ranges)
+    sudden, rest = _sudden_zeros(tally.only(is_inexact), tally, format_, limit)
+    at_roots, rest = _near_roots(rest, tally, format_)
+    others = [_finding(_kind_of(part, format_, limit), part) for part in _ranges(rest, tally)]
+    found += _joined(sorted(sudden + at_roots + others, key=lambda each: each.low))
     short, long, rounded = (tally.total(kind) for kind in (t.SHORT, t.LONG, t.ROUNDED))
     if short > max(20 * long, rounded / 50, 10) and _truncates(tally):
         found.append(_finding("truncation", tally.only(tally.kinds == t.SHORT)))
@@ -133,44 +131,74 @@ def _roots(tally: Tally) -> Array:
     return crossings[np.abs(crossings) > 2]
 
 
-def _kind_of(part: Tally, roots: Array, format_: Format, limit: float) -> str:
-    rows = part.rows
-    x, exact = np.abs(rows[:, [t.LOW, t.HIGH]]), np.abs(rows[:, [t.MIN_EXACT, t.MAX_EXACT]])
-    zeros = part.only(part.kinds == t.WRONG_ZERO)
-    # An error that would be a rounding or two of a term the size of x, or of 1.
-    term = np.maximum(np.minimum(x.max(axis=1), 16), 1)
-    is_tiny = bool((rows[:, t.MAX_ABS] <= 4 * format_.eps * term).all())
-    if _starts_at_overflow(part, zeros, format_):
-        return "overflow"
-    is_subnormal = (exact.max(axis=1) < 16 * format_.smallest_normal) | (
-        x.max(axis=1) < format_.smallest_normal
-    )
-    # A subnormal gate, times an x of a hundred or so, is a small normal number.
-    was_subnormal = exact.max(axis=1) < 128 * format_.smallest_normal
-    if zeros.total() == part.total() and (is_subnormal | (was_subnormal & (term > 8))).all():
-        return "flush to zero"
-    # Subtraction leaves a result that is small beside the terms, and keeps their error.
-    if is_tiny and np.isin(roots, part.places).any() and np.ptp(part.places) <= 12:
-        return "near a root"
-    if rows[:, t.ULP].max() <= _SMALL * limit:
-        return "accumulated rounding"
-    if is_tiny and _shrinks_with_the_error(part):
-        return "cancellation"
-    return "accumulated rounding" if is_tiny else "wrong formula"
+def _sizes(part: Tally, *columns: int) -> Array:
+    """For each row, the largest magnitude in these columns."""
+    return np.asarray(np.abs(part.rows[:, columns]).max(axis=1))
 
 
-def _shrinks_with_the_error(part: Tally) -> bool:
-    """In cancellation the worst error in ULPs is where the result is small, not the largest."""
-    largest = np.abs(part.rows[:, [t.MIN_EXACT, t.MAX_EXACT]]).max()
-    return bool(abs(part.worst()[t.EXACT]) < min(largest, 1) / 2)
+def _is_tiny(part: Tally, format_: Format) -> bool:
+    """The errors are no more than a few roundings of a term the size of x, or of 1."""
+    term = np.clip(_sizes(part, t.LOW, t.HIGH), 1, 16)
+    return bool((part.rows[:, t.MAX_ABS] <= 4 * format_.eps * term).all())
 
 
-def _starts_at_overflow(part: Tally, zeros: Tally, format_: Format) -> bool:
-    """1 / (1 + exp(x)) and its kin go wrong, while staying finite, just where exp overflows."""
-    chosen = zeros if zeros.total() else part
-    start = np.abs(chosen.rows[:, [t.LOW, t.HIGH]]).min()
+def _sudden_zeros(
+    failing: Tally, everything: Tally, format_: Format, limit: float
+) -> tuple[list[Finding], Tally]:
+    """Zeros that begin at a cliff, and the other rows. Cancellation loses its digits by degrees."""
+    found = []
+    is_bad = (failing.kinds == t.INACCURATE) & (failing.rows[:, t.ULP] > 64 * limit)
+    bad_places = failing.places[is_bad]
+    for part in _ranges(failing.only(failing.kinds == t.WRONG_ZERO), everything):
+        x, exact = _sizes(part, t.LOW, t.HIGH), _sizes(part, t.MIN_EXACT, t.MAX_EXACT)
+        # A gate that is flushed, times an x of a hundred or so, would have been a normal number.
+        was_subnormal = np.minimum(x, exact / np.clip(2 * x, 2, 256)) < format_.smallest_normal
+        is_gradual = (
+            (bad_places >= part.places.min() - 1) & (bad_places <= part.places.max() + 1)
+        ).any()
+        if _starts_at_overflow(part, format_):
+            found.append(_finding("overflow", part))
+        elif was_subnormal.all() and not is_gradual:
+            found.append(_finding("flush to zero", part))
+        else:
+            continue
+        failing = failing.only(~np.isin(failing.keys, part.keys))
+    return found, failing
+
+
+def _starts_at_overflow(part: Tally, format_: Format) -> bool:
+    """1 / (1 + exp(x)) and its kin drop to 0 just where exp, or a square, overflows."""
+    start = np.abs(part.rows[:, [t.LOW, t.HIGH]]).min()
     for largest in {format_.max, formats.float32.max}:
         edges = [math.log(largest) / scale for scale in (1, 2, 1.702)] + [math.sqrt(largest)]
-        if any(0 <= start / edge - 1 < max(2 * format_.eps, 0.002) for edge in edges):
+        if any(0 <= start / edge - 1 < max(format_.eps, 0.002) for edge in edges):
             return True
     return False
+
+
+def _near_roots(failing: Tally, everything: Tally, format_: Format) -> tuple[list[Finding], Tally]:
+    """Tiny errors that peak where the exact value changes sign, and the other rows."""
+    found = []
+    for root in _roots(everything):
+        is_near = np.abs(failing.places - root) <= _GAP
+        part = failing.only(is_near)
+        if is_near.any() and _is_tiny(part, format_):
+            peak = part.places[np.argmax(part.rows[:, t.ULP])]
+            if abs(peak - root) <= 1:
+                found.append(_finding("near a root", part))
+                failing = failing.only(~is_near)
+    return found, failing
+
+
+def _kind_of(part: Tally, format_: Format, limit: float) -> str:
+    worst, errors = part.worst(), part.rows[:, t.ULP]
+    if worst[t.ULP] <= _SMALL * limit:
+        return "accumulated rounding"
+    if not _is_tiny(part, format_):
+        return "wrong formula"
+    # Cancellation is worst where the result is smallest, and ends by losing all of it. Another
+    # approximation may be as close in absolute terms, but its zeros are not its worst errors.
+    zeros = errors[part.kinds == t.WRONG_ZERO]
+    if zeros.size and zeros.max() < worst[t.ULP] / 4:
+        return "wrong formula"
+    return "cancellation" if abs(worst[t.EXACT]) < 0.25 else "accumulated rounding"

@@ -117,7 +117,7 @@ def as_function(fn: Any, attrs: Mapping[str, Any] | None, who: str) -> Callable[
         raise TypeError(f"{who}: attrs must be a dict, got {type(attrs).__name__}")
     if isinstance(fn, str | Operator):
         op = lookup(fn, who)
-        takes_axes = op.loop != "map" or op.name == "prelu"
+        takes_axes = op.loop != "map" and len(op.inputs) == 1
         if not (takes_axes and OPERATORS.get(op.name) is op and hasattr(ops, op.name)):
             return functools.partial(apply, op.bind(**(attrs or {})))
         fn = getattr(ops, op.name)

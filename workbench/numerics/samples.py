@@ -19,7 +19,7 @@ def default_inputs(format_: Format) -> Array:
     edges = [format_.smallest_subnormal, format_.smallest_normal, format_.max, np.log(format_.max)]
     marks = format_.round(np.concatenate([_LANDMARKS, edges]))
     marks = np.concatenate([marks, *format_.neighbours(marks)])
-    special = format_.cast(np.concatenate([marks, -marks, [np.nan]]))
+    special = format_.cast(np.append(np.unique([marks, -marks]), [0.0, -0.0, np.nan]))
     # Half are even in the bit patterns, so every binade gets its share. The rest go where
     # activations bend: evenly from -20 to 20, and evenly in the logarithm from 2^-30 to 2^10.
     half, quarter = BLOCK // 2, BLOCK // 4

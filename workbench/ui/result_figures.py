@@ -67,6 +67,7 @@ def audit_figure(
 ) -> Figure:
     """An infinite error stands for a wrong NaN or infinity."""
     figure, (top, bottom) = new_figure(2, 1, (7.5, 4.8), sharex=True)
+    x, ulps, absolute = (each[~np.isnan(x)] for each in (x, ulps, absolute))
     at = _input_axis(bottom, x, label)
     is_special = np.isinf(ulps)
     is_over = (ulps > limit) & ~is_special
