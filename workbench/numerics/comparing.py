@@ -32,6 +32,9 @@ CHUNK = 1 << 16
 SHOWN = 5
 PLOTTED = 4096
 
+# Flat parts of actual and of expected, and their elements' positions in C order.
+Chunk = tuple[Array, Array, Array]
+
 # (rtol, atol). The first four are torch's, so a test that moves here keeps its meaning.
 DEFAULTS = {
     "float64": (1e-7, 1e-7),
@@ -177,16 +180,13 @@ class Comparer:
             default_atol if atol is None else checked_tolerance(atol, "atol", who),
         )
 
-    def run(
-        self, chunks: Iterable[tuple[Array, Array, "range | Array"]], equal_nan: bool = True
-    ) -> Comparison:
-        """Each chunk is actual, expected, and their positions in C order."""
+    def run(self, chunks: Iterable[Chunk], equal_nan: bool = True) -> Comparison:
         for actual, expected, positions in chunks:
             with np.errstate(all="ignore"):
                 self._add(actual, expected, positions, equal_nan)
         return self.result
 
-    def _add(self, actual: Array, expected: Array, at: "range | Array", equal_nan: bool) -> None:
+    def _add(self, actual: Array, expected: Array, at: Array, equal_nan: bool) -> None:
         result = self.result
         a, e = widened(actual), widened(expected)
         if actual.dtype.kind in "iu" and expected.dtype.kind in "iu":
@@ -206,7 +206,7 @@ class Comparer:
             result.mismatches += bad.size
             result.nan_mismatches += int(is_nan.sum())
             result.inf_mismatches += int((~finite[bad] & ~is_nan).sum())
-            flat = bad + at.start if isinstance(at, range) else at[bad]
+            flat = at[bad]
             self._add_region(flat)
             self._add_worst(flat, actual[bad], expected[bad], gap[bad], ulps[bad])
 
@@ -273,11 +273,11 @@ def _integer_gaps(a: Array, b: Array) -> Array:
     return np.asarray(np.abs((a_high - b_high) * 2.0**32 + (a_low - b_low)))
 
 
-def _chunks(actual: Array, expected: Array) -> Iterator[tuple[Array, Array, range]]:
+def _chunks(actual: Array, expected: Array) -> Iterator[Chunk]:
     flat = [x.reshape(-1) if x.flags.c_contiguous else x.flat for x in (actual, expected)]
     for start in range(0, actual.size, CHUNK):
         a, e = (each[start : start + CHUNK] for each in flat)
-        yield a, e, range(start, start + a.size)
+        yield a, e, np.arange(start, start + a.size)
 
 
 def _compare(

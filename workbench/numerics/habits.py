@@ -104,10 +104,12 @@ def _evaluate(step: Step, args: Sequence[Array], how: Habit, wobble: float = 0.0
 
 
 def _stored(step: Step, y: Array, how: Habit, program: Program) -> Array:
-    """The result as the next operator sees it. The program's own is left for the caller to round."""
+    """The result as the next operator sees it. The last one is left for the caller to round."""
     if step.dtype not in FLOATS or step is program.output:
         return y
-    return rounded(y, step.dtype if step in how.rounded else dtypes.compute_dtype(step.dtype))
+    if not step.call.op.casts:
+        y = rounded(y, dtypes.compute_dtype(step.dtype))
+    return rounded(y, step.dtype) if step in how.rounded else y
 
 
 def values(

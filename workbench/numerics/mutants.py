@@ -11,7 +11,7 @@ from workbench.ir.trace import Value
 from workbench.numerics import formats, habits
 from workbench.numerics.intervals import rounded
 from workbench.numerics.libraries import widened
-from workbench.numerics.noise import is_elementary, is_inexact
+from workbench.numerics.noise import Noise, is_elementary, is_inexact
 from workbench.numerics.program import Leaf, Program, Step
 from workbench.numerics.ulp import same
 
@@ -46,11 +46,14 @@ def mutants(program: Program, how: habits.Habit) -> tuple[Array, list[Mutant]]:
         "16-bit accumulator": outputs(_narrow_sums(program)),
         "all zeros": iter([("nothing is written", np.zeros(correct.shape))]),
     }
+    # A change that float32 arithmetic could also make is no bug, so the next candidate is taken.
+    sound = habits.bounds(program, how, Noise(roundings=2)).each(format_.round)
     found = []
     for name, results in tries.items():
         for description, result in results:
             output = format_.cast(result)
-            if not same(widened(output), widened(correct)).all():
+            is_same = same(widened(output), widened(correct))
+            if not (is_same if name == "truncating store" else sound.holds(widened(output))).all():
                 found.append(Mutant(name, description, output))
                 break
     return correct, found
@@ -94,7 +97,8 @@ def _wrong_constants(program: Program) -> Candidates:
                 change = _with_argument(step, k, lambda x: np.array(_mistyped(float(x))))
                 found.append((float(arg.value), step, change))
         for user in _primitives(step, "add", "sub", "mul", "div", "fma"):
-            for value in (arg for arg in user.args if arg.primitive == "constant"):
+            constants = [arg for arg in user.args if arg.primitive == "constant"]
+            for value in (each for each in constants if each.param % 0.5):  # nobody mistypes 1
                 wrong = np.array(_mistyped(value.param))
                 found.append((value.param, step, _with_primitive(step, value, _always(wrong))))
     usable = [each for each in found if 1e-20 < abs(each[0]) < 1e15]

@@ -22,7 +22,7 @@ ELEMENTARY = frozenset("exp expm1 log log1p tanh erf erfc erfcx power".split())
 _ARITHMETIC = ELEMENTARY | {"add", "sub", "mul", "div", "fma", "sqrt", "row_sum"}
 _SUMS = ("add", "sub", "addn")
 _GATED = ("gelu", "fast_gelu", "silu", "mish", "hardswish")
-_SCALED = ("leaky_relu", "prelu", "softshrink")  # no term is much larger than the result
+_SCALED = ("leaky_relu", "prelu", "softshrink", "softsign")  # no term dwarfs the result
 
 
 @functools.cache
@@ -78,11 +78,15 @@ def _other_terms(step: Step, args: Sequence[Array], y: Array) -> Array | float:
     if step.call.op.gradient_of:
         growth = np.minimum(np.square(args[1]), 36) / 2 if is_gated else 0
         return np.asarray(np.abs(args[0]) * (1.5 + growth))
-    # The 1 in exp(x) - 1 is allowed for only if results of about that size occur. Otherwise
+    gate = 1.25 * np.minimum(np.abs(args[0]), 8)
+    if forward.name in _GATED:
+        return np.asarray(gate)
+    # The 1 in exp(x) - 1 is allowed for only if some results come near that size. Otherwise
     # a kernel that loses every digit of every result would pass.
     finite = np.abs(y[np.isfinite(y)])
-    one = min(1.0, 2 * float(finite.max(initial=0)))
-    return one + (np.minimum(np.abs(args[0]), 8) if is_gated else 0)
+    height = max(1.0, abs(step.call.attributes.get("alpha", 1.76 if step.name == "selu" else 1)))
+    one = min(1.5 * height, 32 * float(finite.max(initial=0)))
+    return one + (gate if is_gated else 0)
 
 
 def _mean(x: Array) -> Array:

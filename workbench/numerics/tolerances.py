@@ -1,4 +1,4 @@
-"""`tolerance`: the rtol and atol that a correct kernel needs, and the bugs that they still catch."""
+"""`tolerance`: the rtol and atol that a correct kernel needs, and the bugs that they catch."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -86,9 +86,9 @@ class Tolerance(Summary):
             parts.append(Table(("bug", "", "failures", "planted as"), rows))
         if self.unstable:
             parts.append(
-                f"{share(self.unstable, self.count)} elements are at a jump, a pole or an overflow, "
-                "where one rounding can change the result entirely. The tolerance leaves them out; "
-                f"a correct kernel fails {self.trials[0].failures:,} of them here."
+                f"{share(self.unstable, self.count)} elements are at a jump, a pole or an "
+                "overflow, where one rounding can change the result entirely. The tolerance "
+                f"leaves them out; a correct kernel fails {self.trials[0].failures:,} of them here."
             )
         return [*parts, "In a test:", Code(self.pytest_line)]
 
@@ -122,7 +122,8 @@ def tolerance(fn: Any, *inputs: Any, rounding: str = "kernel") -> Tolerance:
         correct, bugs = mutants(program, habits.habit(rounding, program))
         kernels = [(CORRECT, habits.DESCRIPTIONS[rounding], correct), *bugs]
         trials = [Trial(name, text, *_test(y, exact, rtol, atol)) for name, text, y in kernels]
-    call = repr(fn) if isinstance(fn, str) and fn.isidentifier() else name_of(fn)
+    call = f'"{fn}"' if isinstance(fn, str) and fn.isidentifier() else name_of(fn)
+    reference = f"wb.exact({call}, *inputs)"
     return Tolerance(
         rtol=rtol,
         atol=atol,
@@ -133,7 +134,7 @@ def tolerance(fn: Any, *inputs: Any, rounding: str = "kernel") -> Tolerance:
         missed=[trial.name for trial in trials[1:] if not trial.failures],
         trials=trials,
         unstable=samples[0][2],
-        pytest_line=f"wb.assert_close(actual, wb.exact({call}, *inputs), rtol={rtol:g}, atol={atol:g})",
+        pytest_line=f"wb.assert_close(actual, {reference}, rtol={rtol:g}, atol={atol:g})",
         _exact=np.array(exact),
         _outputs={name: output for name, _, output in kernels},
     )
@@ -194,12 +195,13 @@ def _fit(size: Array, radius: Array, format_: Format) -> tuple[float, float]:
     relative = np.where(is_nonzero, radius / size, np.inf)
     # Fresh inputs give larger results, which rtol alone must cover, and deeper cancellation,
     # which atol alone must.
-    least_rtol = store + relative[size >= np.quantile(size[is_nonzero], 0.99)].max()
+    least = relative[size >= np.quantile(size[is_nonzero], 0.99)].max()
     cancels = (size <= _typical(size)) & (relative > 2 * np.median(relative[is_nonzero]))
     least_atol = radius[cancels].max(initial=0)
     typical = np.quantile(size[is_nonzero], np.linspace(0.02, 0.98, 49))
+    digits = 3 if format_.bits == 16 else 2  # there, nearly all of rtol goes to the store
     lines = []
-    for rtol in {rounded_up(float(least_rtol) * factor) for factor in (1, 1.02, 1.1, 1.5, 2, 4, 8)}:
+    for rtol in {rounded_up(store + float(least) * factor, digits) for factor in (1, 1.5, 2, 4, 8)}:
         atol = max(least_atol, (radius - (rtol - store) * size).max())
         lines.append((rtol, rounded_up(float(atol) + underflow)))
     return min(sorted(lines), key=lambda line: float(np.log(line[1] + line[0] * typical).sum()))
