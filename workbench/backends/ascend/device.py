@@ -27,18 +27,14 @@ class Ascend(Backend):
         return to_host(array)
 
     def prepare(self, graph: Graph, settings: Settings) -> Runner:
-        if settings.rounding != "operator":
-            raise ValueError(
-                f"Ascend: MindSpore decides where to round, so rounding={settings.rounding!r} "
-                'is only for device_target="CPU" or "GPU"'
-            )
+        _check(graph, settings)
         baked = baked_leaves(graph)
         places = {leaf: k for k, leaf in enumerate(graph.leaves) if leaf in baked}
 
         @functools.lru_cache(MOST_VARIANTS)
         def variant(*attributes: float) -> Callable[..., Any]:
             program = translate(graph, dict(zip(places, attributes, strict=True)))
-            return _compiled(program) if settings.mode == GRAPH_MODE else program.run_step_by_step
+            return _Compiled(program) if settings.mode == GRAPH_MODE else program.run_step_by_step
 
         def run(leaves: Sequence[Array]) -> list[Array]:
             with runtime.context(mode=settings.mode, enable_graph_kernel=settings.fuses):
@@ -51,19 +47,41 @@ class Ascend(Backend):
         return run
 
 
-def _compiled(program: Program) -> Callable[..., Any]:
-    cell = program.as_cell()
+class _Compiled:
+    """A program as one Cell, which MindSpore compiles on the first call."""
 
-    def run(*tensors: Any) -> Any:
-        try:
-            return cell(*tensors)
-        except (TypeError, ValueError, RuntimeError):
-            # One step at a time, the error can name the operator that is refused.
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._cell: Any = None
+
+    def __call__(self, *tensors: Any) -> Any:
+        if self._cell is None:
+            # One step at a time, an error can name the operator that is refused.
             with runtime.context(mode=mindspore.PYNATIVE_MODE):
-                program.run_step_by_step(*tensors)
-            raise
+                self._program.run_step_by_step(*tensors)
+            self._cell = self._program.as_cell()
+        try:
+            return self._cell(*tensors)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise RuntimeError(
+                "Ascend: MindSpore runs these operators one by one, but fails on them as a graph. "
+                f"Use PYNATIVE_MODE, or enable_graph_kernel=False. It says: {runtime.gist(error)}"
+            ) from error
 
-    return run
+
+def _check(graph: Graph, settings: Settings) -> None:
+    if settings.rounding != "operator":
+        raise ValueError(
+            f"Ascend: MindSpore decides where to round, so rounding={settings.rounding!r} "
+            'is only for device_target="CPU" or "GPU"'
+        )
+    # The attempt would end the kernel compiler, and with it all fusion in this process.
+    has_bfloat16 = any(node.dtype == dtypes.bfloat16 for node in graph.nodes)
+    if has_bfloat16 and settings.fuses and mindspore.get_context("device_target") == "CPU":
+        raise TypeError(
+            "Ascend: MindSpore refuses to fuse operators in bfloat16 on its CPU device. "
+            'Cast to another dtype, or use device_target="CPU" or "GPU".'
+        )
 
 
 @functools.cache

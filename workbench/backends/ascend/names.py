@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from workbench import dtypes
 from workbench.ir.primitives import erfc, exp, where
-from workbench.ir.trace import Value
+from workbench.ir.trace import Value, arithmetic
 
 OPERATORS = {
     "abs": "Abs",
@@ -93,7 +93,6 @@ PRIMITIVES = {
     "neg": "Neg",
     "or": "BitwiseOr",
     "power": "Pow",
-    "quotient": "TruncateDiv",
     "shift_left": "LeftShift",
     "shift_right": "RightShift",
     "sqrt": "Sqrt",
@@ -117,9 +116,17 @@ def _erfcx(x: Value) -> Value:
     return where(x > (25 if x.dtype == dtypes.float64 else 9), series, exp(x * x) * erfc(x))
 
 
+def _quotient(a: Value, b: Value) -> Value:
+    # RealDiv truncates integers, but the lowest one over -1 makes it kill the process.
+    flips = b == (-1 if b.dtype in dtypes.SIGNED else 0)
+    whole = arithmetic("div", a, where(flips | (b == 0), 1, b))
+    return where(b == 0, 0, where(flips, -a, whole))
+
+
 # The primitives that MindSpore lacks, as formulas over those that it has.
 COMPOSED: dict[str, Callable[..., Value]] = {
     "fma": lambda a, b, c: a * b + c,
     "copysign": _copysign,
     "erfcx": _erfcx,
+    "quotient": _quotient,
 }

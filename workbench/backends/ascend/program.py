@@ -127,7 +127,8 @@ def _refusal(origin: Operation | None, error: Exception) -> Exception:
     what = f"{origin.form.op.name} in {origin.typed.dtype}" if origin else "a transpose or reshape"
     device = mindspore.get_context("device_target")
     kind = next(kind for kind in (TypeError, ValueError, RuntimeError) if isinstance(error, kind))
+    remedy = "Cast to another dtype, or use" if kind is TypeError else "Use"
     return kind(
-        f"Ascend: MindSpore refuses {what} on its {device} device. Cast to another dtype, "
-        f'or use device_target="CPU" or "GPU". It says: {runtime.gist(error)}'
+        f"Ascend: MindSpore refuses {what} on its {device} device. "
+        f'{remedy} device_target="CPU" or "GPU". It says: {runtime.gist(error)}'
     )

@@ -12,6 +12,13 @@ from typing import Any
 
 import mindspore
 
+_FUSION_FLAGS = (
+    # With no such limit, a long formula keeps the kernel compiler busy until it times out.
+    "--composite_op_limit_size=24",
+    # A fused Pow of integers ends that compiler. A fused Cast from float64 to float16 is garbage.
+    "--disable_cluster_ops=Pow,Cast",
+)
+
 _lock = threading.RLock()
 
 
@@ -37,8 +44,9 @@ def why_no_npu() -> str | None:
 
 
 def gist(error: Exception) -> str:
-    """MindSpore's message, without the C++ call stack that follows it."""
-    return str(error).partition("\n---")[0].strip()
+    """MindSpore's message, without its headings and the C++ call stack that follows it."""
+    lines = str(error).partition("- C++ Call Stack")[0].splitlines()
+    return " ".join(line for line in lines if line and not line.startswith("-"))
 
 
 @functools.cache
@@ -51,10 +59,20 @@ def scratch_folder() -> Path:
     return Path(_scratch().name)
 
 
+def _environment() -> dict[str, str]:
+    return {
+        # Compiled kernels, and the dump of a graph that fails, would go to the working folder.
+        "MS_COMPILER_CACHE_PATH": str(scratch_folder()),
+        "MS_OM_PATH": str(scratch_folder()),
+        # Or the kernel compiler complains, for each kernel, that it may not read its own tables.
+        "AKG_WHITE_LIST_PATH": str(Path(mindspore.__file__).parent),
+        "MS_DEV_GRAPH_KERNEL_FLAGS": " ".join(_FUSION_FLAGS),
+    }
+
+
 def start(device: str) -> None:
-    # Compiled kernels, and the dump of a graph that fails, would go to the working folder.
-    for name in ("MS_COMPILER_CACHE_PATH", "MS_OM_PATH"):
-        os.environ.setdefault(name, str(scratch_folder()))
+    for name, value in _environment().items():
+        os.environ.setdefault(name, value)
     if mindspore.get_context("device_target") != device:
         mindspore.set_device(device)
     mindspore.runtime.launch_blocking()  # so that an error is raised by the call that causes it

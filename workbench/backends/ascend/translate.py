@@ -43,14 +43,22 @@ def translate(graph: Graph, baked: Mapping[Node, float]) -> Program:
     known = {leaf: program.input(leaf.shape, leaf.dtype) for leaf in graph.leaves}
     for node in graph.nodes:
         args = [known[x] for x in node.inputs]
-        if isinstance(node, Operation):
-            program.origin = node
+        program.origin = node if isinstance(node, Operation) else None
+        if any(0 in x.shape for x in args):
+            known[node] = _from_nothing(program, node)
+        elif isinstance(node, Operation):
             known[node] = _operation(program, node, args, baked)
         elif isinstance(node, View):
-            program.origin = None
             known[node] = _view(program, node, *args)
     program.outputs = [known[node] for node in graph.outputs]
     return program
+
+
+def _from_nothing(program: Program, node: Node) -> Variable:
+    """Some of MindSpore's kernels fail on an empty tensor, and there is nothing to compute."""
+    is_average = isinstance(node, Operation) and node.form.op.name != "sum"
+    fill = np.nan if is_average and node.dtype in dtypes.FLOATS else 0
+    return program.constant(np.full(node.shape, fill, node.dtype))
 
 
 def _view(program: Program, node: View, x: Variable) -> Variable:
@@ -81,6 +89,8 @@ def _is_lacking(node: Operation, tensors: list[Variable], attributes: dict[str, 
     name, is_gradient = _forward(node).name, node.form.op.gradient_of is not None
     if name == "elu":
         return bool(attributes["alpha"] != 1)
+    if name == "real_div":
+        return node.dtype not in dtypes.FLOATS  # see the primitive `quotient`
     if name not in ("prelu", "layer_norm"):
         return False
     # Its weights run along one axis. It sums their gradients, which the graph does for itself.

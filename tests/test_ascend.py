@@ -1,0 +1,82 @@
+"""What holds of the Ascend target without MindSpore. The rest is in on_mindspore/."""
+
+import importlib.util
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench import dtypes, ops
+from workbench.backends.ascend import STAND_IN, names
+from workbench.catalog import OPERATORS
+from workbench.ir import evaluate
+from workbench.ir.trace import trace
+
+TRANSLATED = {*names.PRIMITIVES, *names.ALONG_ROWS, *names.COMPOSED}
+BUILT_IN = {"cast", "constant", "row_length"}
+
+without_mindspore = pytest.mark.skipif(
+    importlib.util.find_spec("mindspore") is not None, reason="MindSpore is installed"
+)
+
+
+def primitives_in(formula):
+    return {step.primitive.removesuffix("_short") for step in formula.steps}
+
+
+def test_the_tables_cover_every_primitive():
+    assert set(evaluate.NUMPY) == TRANSLATED
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_an_operator_can_go_through_its_primitives(name):
+    """As it does when a user's formula calls it."""
+    op = OPERATORS[name]
+    form = op.bind(**({"dtype": "float32"} if name == "cast" else {})).form
+    for dtype in op.dtypes:
+        types = tuple(dtypes.bool_ if each in op.masks else dtype for each in op.inputs)
+        assert primitives_in(form.typed(types).trace) <= TRANSLATED | BUILT_IN
+
+
+def test_only_two_operators_have_no_name_in_mindspore():
+    assert OPERATORS.keys() ^ names.OPERATORS.keys() == {"cast", "variance"}
+
+
+@pytest.mark.parametrize("dtype", [wb.float32, wb.float64], ids=str)
+@pytest.mark.parametrize(("name", "count"), [("copysign", 2), ("erfcx", 1), ("fma", 3)])
+def test_a_composed_primitive_is_the_primitive(name, count, dtype):
+    values = np.array([-3, -0.0, 0.0, 0.5, 8.9, 9.1, 24.9, 25.1, 700], dtype)
+    args = np.meshgrid(*[values] * count)
+    formula = trace(names.COMPOSED[name], [dtype] * count, dtype)
+    assert primitives_in(formula) <= names.PRIMITIVES.keys() | BUILT_IN
+    rtol = 1e-5 if dtype == wb.float32 else 1e-12
+    np.testing.assert_allclose(evaluate.evaluate(formula, args), evaluate.NUMPY[name](*args), rtol)
+
+
+@without_mindspore
+@pytest.mark.parametrize("stand_in", ["", "CPU"])
+@pytest.mark.parametrize("mode", [wb.PYNATIVE_MODE, wb.GRAPH_MODE])
+def test_the_first_run_names_what_is_missing(monkeypatch, stand_in, mode):
+    monkeypatch.setenv(STAND_IN, stand_in)
+    wb.set_context(device_target="Ascend", mode=mode)
+    with pytest.raises(RuntimeError, match=r"Ascend.*MindSpore is not installed") as caught:
+        wb.nn.ReLU()(np.ones(2, np.float32))
+    assert "operator-workbench[ascend]" in str(caught.value)
+    assert 'device_target="CPU" or "GPU"' in str(caught.value)
+
+
+def test_an_unknown_stand_in_is_refused(monkeypatch):
+    monkeypatch.setenv(STAND_IN, "GPU")
+    wb.set_context(device_target="Ascend")
+    with pytest.raises(ValueError, match=f"{STAND_IN} must be CPU or unset, got 'GPU'"):
+        ops.relu(np.ones(2, np.float32))
+
+
+def test_choosing_the_target_loads_nothing_of_it():
+    script = (
+        "import sys, workbench; workbench.set_context(device_target='Ascend'); "
+        "print([name for name in sys.modules if 'ascend' in name or 'mindspore' in name])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
