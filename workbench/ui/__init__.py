@@ -1,4 +1,4 @@
-"""The widgets; see docs/widgets.md. Each is imported on first use, so figures need no ipywidgets."""
+"""The widgets (docs/widgets.md). Each is imported on first use, so figures need no ipywidgets."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -77,9 +77,12 @@ def log_slider(description: str, value: Any, who: str) -> Any:
     value = finite(value, description, who)
     if value < 0:
         raise ValueError(f"{who}: {description} must be 0 or more, got {value!r}")
+    return steps_slider(description, log_steps(value), value)
+
+
+def log_steps(also: float) -> dict[str, float]:
     steps = [0.0, *(float(f"{m}e{k}") for k in range(-17, 0) for m in (1, 2, 5)), 1.0]
-    options = {number(each, 12): each for each in sorted([*steps, value])}
-    return steps_slider(description, options | {number(value, 12): value}, value)
+    return {number(each, 12): each for each in sorted([*steps, also])} | {number(also, 12): also}
 
 
 def finite(value: Any, name: str, who: str) -> float:
@@ -96,7 +99,8 @@ def html() -> Any:
 
 
 def paragraph(text: str) -> str:
-    return f'<div style="line-height:1.45;margin:4px 0;max-width:760px;overflow-wrap:anywhere">{escape(text)}</div>'
+    style = "line-height:1.45;margin:4px 0;max-width:760px;overflow-wrap:anywhere"
+    return f'<div style="{style}">{escape(text)}</div>'
 
 
 def alert(text: str) -> str:

@@ -46,7 +46,7 @@ def curve_figure(
     along = scale.position(x.astype(float))
     colour = colour_of(x.dtype)
     styles = [(colour, "-", ".")] + [OTHER_STYLES[k % 4] for k in range(len(curves) - 1)]
-    columns = {
+    columns: dict[str, tuple[Axes, Axes, Sequence[Result | None]]] = {
         "value": (value, value_error, [curve.value for curve in curves]),
         "derivative": (slope, slope_error, [curve.derivative for curve in curves]),
     }
@@ -102,7 +102,12 @@ def _draw_errors(
         axes.plot(along, heights, marker, color=colour, markersize=3, clip_on=False, gid=name)
         failing.append(np.stack([along, heights])[:, result.fails(rtol, atol)])
     crosses = np.concatenate(failing, axis=1)
-    style = {"color": FAILURE, "markersize": 4.5, "markeredgewidth": 0.8, "clip_on": False}
+    style: dict[str, Any] = {
+        "color": FAILURE,
+        "markersize": 4.5,
+        "markeredgewidth": 0.8,
+        "clip_on": False,
+    }
     axes.plot(*crosses, "x", gid="fails", **style)
     worst = f"Worst {number(errors.max())} ULP at {number(float(x[errors.argmax() % x.size]))}"
     return f"{worst if errors.any() else 'No error'}; {crosses.shape[1]} of {errors.size} fail"
@@ -159,7 +164,7 @@ def plane_figure(
         (f"Value in {x.dtype}", "value", value.actual, scale, "viridis"),
         (f"Derivative along {names[0]}", "derivative", slopes, scale, "viridis"),
         (
-            f"{fails.sum():,} of {fails.size:,} fail (orange)",
+            f"{fails.sum():,} of {fails.size:,} fail (red)",
             "error (ULPs)",
             errors,
             _LINEAR,
@@ -203,5 +208,5 @@ def _draw_map(
 
 def _edges(centres: Array) -> Array:
     if centres.size == 1:
-        return centres + np.array([-0.5, 0.5])
+        return np.array([centres[0] - 0.5, centres[0] + 0.5])
     return np.concatenate([centres[:1], (centres[1:] + centres[:-1]) / 2, centres[-1:]])

@@ -121,10 +121,10 @@ def magnitudes(dtype: DType) -> tuple[float, float]:
 
 def spread(dtype: DType, span: tuple[float, float] | None, count: int) -> Array:
     """`count` values in order: evenly over the span, or with None over all magnitudes."""
+    smallest, largest = magnitudes(dtype)
     if span is not None:
-        wanted = np.linspace(*span, count)
+        wanted = np.linspace(*np.clip(span, -largest, largest), count)
     else:
-        smallest, largest = magnitudes(dtype)
         with np.errstate(over="ignore"):
             sizes = 2.0 ** np.linspace(math.log2(smallest), math.log2(largest), count // 2)
         sizes = np.minimum(sizes, largest)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -98,7 +99,7 @@ def number(value: float, digits: int = 3) -> str:
 
 def set_ticks(axis: Axis, positions: Sequence[float], labels: Sequence[str]) -> None:
     axis.set_major_locator(FixedLocator(positions))
-    axis.set_major_formatter(FixedFormatter([text.replace("-", "−") for text in labels]))
+    axis.set_major_formatter(FixedFormatter([re.sub(r"-(?=\d)", "−", text) for text in labels]))
     axis.set_minor_locator(NullLocator())
 
 

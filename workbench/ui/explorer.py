@@ -73,7 +73,7 @@ def _checked(span: Any) -> tuple[float, float]:
 
 
 def _menu(given: Sequence[Operator]) -> dict[Operator, str]:
-    """Activations first. A user's operator may have the name of another, so labels are made apart."""
+    """Activations first. A user's operator may share a name, so its label may need more."""
     built_in = sorted(OPERATORS.values(), key=lambda op: (op.family != "activation", op.name))
     menu = {op: op.name for op in built_in}
     for op in dict.fromkeys([*given, *USER_OPERATORS.values()]):
@@ -111,16 +111,16 @@ class Explorer(Lab):
             names = ", ".join(_dtype_names(ops[0])) or "a float or an integer"
             raise TypeError(f"{WHO}: dtype must be one of {names} for {ops[0].name}; got {dtype}")
         self._labels = _menu(ops)
-        self._given = {op: attributes for op in ops}
+        self._given = dict.fromkeys(ops, attributes)
         self._own: dict[str, Any] = {}  # controls that come and go with the operators
         self._own_row, self._about, self._source = controls.row(), controls.html(), controls.html()
         self._main: Operator | None = None
         menu = {text: op for op, text in self._labels.items()}
-        overlays: list[Operator | None] = [*ops[1:], None, None][: max(2, len(ops) - 1)]
+        overlays: list[Operator | str] = [*ops[1:], "", ""][: max(2, len(ops) - 1)]
         self._overlays = [f"overlay {k + 1}" for k in range(len(overlays))]
-        for name, op in zip(["operator", *self._overlays], [ops[0], *overlays], strict=True):
-            none = {} if name == "operator" else {"(none)": None}
-            self.add(name, controls.choice(name, none | menu, op, WHO))
+        self.add("operator", controls.choice("operator", menu, ops[0], WHO))
+        for name, op in zip(self._overlays, overlays, strict=True):
+            self.add(name, controls.choice(name, {"(none)": ""} | menu, op, WHO))
         self.add("dtype", controls.choice("dtype", _dtype_names(ops[0]), dtype.name, WHO))
         axes = {"linear": "linear", "whole range, log": "log"}
         self.add("axis", controls.choice("axis", axes, axis, WHO))
@@ -129,8 +129,8 @@ class Explorer(Lab):
         menus = controls.row(*self.controls.values())
         sliders = [self.add(k, controls.log_slider(k, v, WHO)) for k, v in tolerance.items()]
         self.add("span", controls.range_slider("x range", span))
-        sources = {"hidden": None, "CPU (numba)": "CPU", "GPU (numba.cuda)": "GPU"}
-        self.add("source", controls.choice("kernel source", sources, None, WHO))
+        sources = {"hidden": "", "CPU kernel": "CPU", "CUDA kernel": "GPU"}
+        self.add("source", controls.choice("source", sources, "", WHO))
         self.start(
             [menus, controls.row(*sliders), self._own_row],
             [self._about, self.controls["source"], self._source],
@@ -139,7 +139,7 @@ class Explorer(Lab):
     def draw(self) -> None:
         main = self.value_of("operator")
         chosen = [main, *(self.value_of(name) for name in self._overlays)]
-        ops = list(dict.fromkeys(op for op in chosen if op is not None))
+        ops = list(dict.fromkeys(op for op in chosen if op))
         self._fit_controls(ops)
         dtype = dtypes.as_dtype(self.value_of("dtype"))
         span = self.value_of("span") if self.value_of("axis") == "linear" else None
@@ -161,7 +161,7 @@ class Explorer(Lab):
         self._source.value = self._source_of(main, dtype)
 
     def _source_of(self, op: Operator, dtype: DType) -> str:
-        if self.value_of("source") is None:
+        if not self.value_of("source"):
             return ""
         kernel = sample_kernel(op, dtype, **self._call(op).attributes)
         return controls.code(emit(kernel, self.value_of("source")), "python")

@@ -27,7 +27,7 @@ def float_inspector(value: Any = "0.1", dtype: Any = "float16") -> "FloatInspect
         dtype: the format whose bits can be flipped; any of `wb.formats.FORMATS`.
     """
     if isinstance(value, np.generic) and formats.of(value.dtype):
-        value = float(value)  # type: ignore[arg-type]
+        value = float(value)
     if isinstance(value, bool) or not isinstance(
         value, str | int | np.integer | float | Fraction | Decimal
     ):

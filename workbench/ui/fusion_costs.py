@@ -21,6 +21,10 @@ from workbench.ui.timing import best_time
 ROUNDINGS = ("operator", "kernel", "primitive")
 
 
+def _arithmetic(x: Tensor, y: Tensor) -> Any:
+    return ops.softsign(x * y + x) * 0.3 + y
+
+
 def _activations(x: Tensor, y: Tensor) -> Any:
     return ops.softsign(ops.celu(x) * y) + ops.relu(y)
 
@@ -40,6 +44,7 @@ def _gradient(x: Tensor, y: Tensor) -> Any:
 
 # Each with its number of inputs.
 EXAMPLES: dict[str, tuple[Callable[..., Any], int]] = {
+    "arithmetic": (_arithmetic, 2),
     "activations": (_activations, 2),
     "GELU by hand": (_gelu, 1),
     "softmax by hand": (_softmax, 1),

@@ -20,7 +20,8 @@ _ABOUT = {
     "fuse": "Each box is a kernel. An arrow that crosses a border is an array in memory; "
     "inside a box, values stay in registers.",
     "expand": "Each box holds the primitive steps of one operator. "
-    "A cast to a narrower dtype is where a value is rounded.",
+    "A cast to a narrower dtype is where a value is rounded; when rounding by kernel, "
+    "the fuse pass later drops those between operators.",
 }
 
 
@@ -46,7 +47,7 @@ class FusionViewer(Lab):
         self._measured: dict[object, list[Cost]] = {}
         self._drawn: object = None
         if fn is None:
-            self.add("example", controls.choice("example", list(EXAMPLES), "activations", WHO))
+            self.add("example", controls.choice("example", list(EXAMPLES), "arithmetic", WHO))
             self.add("dtype", controls.dtype_choice("dtype", "float16", WHO))
             self.add("size", controls.choice("elements", SIZES, 1 << 20, WHO))
         self.add("pass", controls.choice("pass", list(_ABOUT), "fuse", WHO))
@@ -93,7 +94,8 @@ class FusionViewer(Lab):
         self.cost_picture.show(graph_figures.cost_figure(self.costs, self.cost_picture.figure))
         self._about.value = controls.paragraph(
             f"{_ABOUT[self.value_of('pass')]} Below: separate and fused kernels on this CPU, "
-            "rounding after each operator, each kernel or each primitive step."
+            "rounding after each operator, each kernel or each primitive step. Fusion saves "
+            "bytes, and so it saves time where memory, not arithmetic, is the limit."
         )
 
     def _show_code(self, fused: Explanation) -> None:

@@ -131,7 +131,8 @@ def _draw_stage(axes: Axes, stage: Stage, layout: Layout) -> None:
         frame = {"boxstyle": "round,pad=0.35", "facecolor": "white", "linewidth": 1.4}
         frame["edgecolor"] = _edge_colour(node.dtype)
         font: dict[str, Any] = {"fontsize": 8, "family": "monospace", "gid": node.name}
-        axes.text(*layout.places[node.name], plain(_text(node)), bbox=frame, **font, **centred)
+        x, y = layout.places[node.name]
+        axes.text(x, y, plain(_text(node)), bbox=frame, **font, **centred)
     if len(stage.nodes) > MOST_NODES:
         more = f"… and {len(stage.nodes) - MOST_NODES:,} more nodes"
         axes.text(0, layout.height + 0.15, more, fontsize=9, **centred)

@@ -70,7 +70,7 @@ class Roofline(Lab):
         others = {name: op for name, op in known if _is_placeable(op) and name not in kernels}
         self.add("dtype", controls.dtype_choice("dtype", dtype, WHO))
         self.add("size", controls.choice("elements", SIZES, size, WHO))
-        self.add("also", controls.choice("also place", {"(none)": None} | others, None, WHO))
+        self.add("also", controls.choice("also place", {"(none)": ""} | others, "", WHO))
         again = widgets.Button(description="measure again")
         again.on_click(lambda _: self._forget())
         self.add("again", again)

@@ -53,9 +53,6 @@ class Roof:
     bandwidth: float
     peaks: Mapping[str, float]
 
-    def limit(self, intensity: Any, dtype: str) -> Any:
-        return np.minimum(self.bandwidth * intensity, self.peaks[dtype])
-
 
 @functools.cache
 def _operations_in(primitive: str, dtype: DType) -> int:

@@ -22,7 +22,7 @@ DTYPE_COLOURS = {
 }
 INK = "#222222"  # exact values, bounds and text
 MUTED = "#777777"
-FAILURE = "#D55E00"  # points that fail; no dtype has this colour
+FAILURE = "#B2182B"  # points that fail; dark enough to stand out from float16's orange
 
 
 class NotebookFigure(Figure):

@@ -31,7 +31,10 @@ def left_to_right(x: Array) -> float:
 
 
 def smallest_first(x: Array) -> float:
-    return left_to_right(x[np.argsort(np.abs(x.astype(float)), kind="stable")])
+    """Floats of one sign sort as their bits do, and much sooner. So the sign bit is put last."""
+    bits, top = x.view(dtypes.bits_dtype(x.dtype)), 8 * x.itemsize - 1
+    ordered = np.sort(bits << 1 | bits >> top)
+    return left_to_right((ordered >> 1 | ordered << top).view(x.dtype))
 
 
 def in_lanes(x: Array) -> float:

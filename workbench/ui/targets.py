@@ -2,12 +2,14 @@
 
 import os
 
+from workbench.backends.ascend import STAND_IN
+
 
 def target_label(target: str) -> str:
     if target == "GPU":
         from workbench.backends.cuda import driver
 
         return "the CUDA simulator" if driver.why_unusable() else "the GPU"
-    if target == "Ascend" and os.environ.get("WORKBENCH_ASCEND_STANDIN"):
-        return "the Ascend stand-in"
+    if target == "Ascend" and os.environ.get(STAND_IN):
+        return "MindSpore's CPU (Ascend stand-in)"
     return target

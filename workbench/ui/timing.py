@@ -1,7 +1,7 @@
 """Timing for the widgets: quick enough to wait for, and so only a guide."""
 
-import time
 from collections.abc import Callable
+from time import perf_counter
 
 
 def best_time(run: Callable[[], object], budget: float = 0.04) -> float:
@@ -9,7 +9,7 @@ def best_time(run: Callable[[], object], budget: float = 0.04) -> float:
     run()  # this may compile
     times: list[float] = []
     while len(times) < 3 or sum(times) < budget:
-        start = time.perf_counter()
+        start = perf_counter()
         run()
-        times.append(time.perf_counter() - start)
+        times.append(perf_counter() - start)
     return min(times)

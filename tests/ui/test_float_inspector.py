@@ -1,0 +1,136 @@
+import struct
+from fractions import Fraction
+
+import ml_dtypes
+import mpmath
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.ui.plotted import choose, line, options, table, text
+from workbench.ui.typed_numbers import parse
+
+pytestmark = pytest.mark.usefixtures("no_pixels")
+
+# The exponent's width and the significand's digits, from the standards.
+LAYOUTS = {
+    "float64": (11, 53),
+    "float32": (8, 24),
+    "tf32": (8, 11),
+    "float16": (5, 11),
+    "bfloat16": (8, 8),
+    "float8_e4m3": (4, 4),
+    "float8_e5m2": (5, 3),
+}
+
+
+def drawn_bits(lab, name):
+    axes, row = lab.figure.axes[0], list(LAYOUTS).index(name)
+    cells = [(x, bit) for bit in "01" for x, y in zip(*line(axes, bit), strict=True) if y == row]
+    return "".join(bit for _, bit in sorted(cells))
+
+
+def button_bits(lab, count):
+    return "".join(lab.controls[f"bit {k}"].description for k in reversed(range(count)))
+
+
+def test_every_format_rounds_as_mpmath_does():
+    lab = wb.ui.float_inspector("-0.1")
+    assert options(lab, "format") == list(LAYOUTS)
+    for name, (width, digits) in LAYOUTS.items():
+        choose(lab, format=name)
+        with mpmath.workprec(digits):
+            stored = Fraction(float(mpmath.mpf("-0.1")))
+        ulp = Fraction(2) ** (-4 - (digits - 1))  # 0.1 is between 2^-4 and 2^-3
+        exponent, fraction = 2 ** (width - 1) - 1 - 4, int(-stored / ulp) - 2 ** (digits - 1)
+        bits = f"1{exponent:0{width}b}{fraction:0{digits - 1}b}"
+        assert drawn_bits(lab, name) == button_bits(lab, width + digits) == bits
+        offset = float((Fraction("-0.1") - stored) / ulp)
+        assert line(lab.figure.axes[1], "typed")[0] == [offset]
+        value, outcome, error, below, above = table(lab)[name]
+        assert outcome == ("rounded down" if offset > 0 else "rounded up")
+        assert float(error) == pytest.approx(abs(offset))
+        shown = [Fraction(each) for each in (below, value, above)]
+        assert [round((each - stored) / ulp) for each in shown] == [-1, 0, 1]
+
+
+def test_flipping_every_bit_of_a_float64():
+    lab = wb.ui.float_inspector(0.3, "float64")
+    [pattern] = struct.unpack("Q", struct.pack("d", 0.3))
+    for k in range(64):
+        lab.controls[f"bit {k}"].value ^= True
+        pattern ^= 1 << k
+        [value] = struct.unpack("d", struct.pack("Q", pattern))
+        assert Fraction(lab.controls["number"].value) == value
+        assert drawn_bits(lab, "float64") == f"{pattern:064b}"
+        assert table(lab)["float64"][1].startswith("exact")
+
+
+def test_bits_can_be_flipped_through_the_nans():
+    lab = wb.ui.float_inspector("inf")
+    lab.controls["bit 0"].value = True
+    assert (button_bits(lab, 16), lab.controls["number"].value) == ("0111110000000001", "nan")
+    lab.controls["bit 14"].value = False
+    assert float(lab.controls["number"].value) == 1 + 2**-10
+
+
+def test_the_buttons_step_to_the_neighbours():
+    lab = wb.ui.float_inspector(1, ml_dtypes.bfloat16)
+    assert list(line(lab.figure.axes[1], "neighbours")[0]) == [-1, -0.5, 0, 1, 2]
+    lab.controls["next above"].click()
+    assert float(lab.controls["number"].value) == 1 + 2**-7
+    for _ in range(2):
+        lab.controls["next below"].click()
+    assert float(lab.controls["number"].value) == 1 - 2**-8
+
+
+def test_typed_text_is_rounded_once():
+    just_past_a_tie = "1.00048828125000000000000001"  # float64 would make it the tie itself
+    assert np.float16(float(just_past_a_tie)) == 1
+    assert drawn_bits(wb.ui.float_inspector(just_past_a_tie), "float16") == "0011110000000001"
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "outcome"),
+    [
+        ("65519", "float16", "rounded down"),
+        ("65520", "float16", "overflows to infinity"),
+        ("500", "float8_e4m3", "overflows to NaN"),
+        ("2^-24", "float16", "exact, subnormal"),
+        ("2^-25", "float16", "underflows to zero"),
+        ("1e-400", "float64", "underflows to zero"),
+        ("-1e400", "float64", "overflows to infinity"),
+        ("1.7976931348623157e308", "float64", "rounded up"),
+        ("-0", "float32", "zero"),
+        ("nan", "tf32", "NaN"),
+    ],
+)
+def test_the_ends_of_a_format(typed, name, outcome):
+    lab = wb.ui.float_inspector(typed, name)
+    assert table(lab)[name][1] == outcome
+    assert drawn_bits(lab, name)[0] == str(int(typed[0] == "-"))
+
+
+def test_the_forms_of_a_number():
+    forms = {"1/3": Fraction(1, 3), "-2**-3": -0.125, "0x1.8p3": 12, " −1_000 ": -1000}
+    assert {each: parse(each) for each in forms} == forms
+
+
+@pytest.mark.parametrize(
+    "typed", ["<b>x</b>", "", "1/0", "0^-1", "1e999999999", "9" * 5000, "snan"]
+)
+def test_what_is_not_a_number_is_said_in_the_widget(typed):
+    lab = wb.ui.float_inspector()
+    lab.controls["number"].value = typed
+    assert f"cannot read {typed[:40]!r}" in text(lab)
+    choose(lab, number="2")
+    assert drawn_bits(lab, "float16") == "0100000000000000"
+
+
+def test_bad_arguments():
+    with pytest.raises(TypeError, match="value must be a number or a str"):
+        wb.ui.float_inspector([1])
+    with pytest.raises(ValueError, match="cannot read 'one'"):
+        wb.ui.float_inspector("one")
+    with pytest.raises(ValueError, match="dtype must be one of"):
+        wb.ui.float_inspector(1, "int8")

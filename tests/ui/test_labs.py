@@ -1,0 +1,126 @@
+"""What holds for every widget."""
+
+import base64
+import gc
+import io
+import subprocess
+import sys
+import weakref
+
+import matplotlib
+import numpy as np
+import pytest
+from PIL import Image
+
+import workbench as wb
+from tests.ui.plotted import choose
+from workbench import context
+from workbench.ui.lab import WORKING
+from workbench.ui.style import DTYPE_COLOURS
+
+# Each widget's title, and a control to change.
+WIDGETS = {
+    "explore": ("Explorer of celu", {"dtype": "bfloat16"}),
+    "float_inspector": ("Float inspector", {"number": "7"}),
+    "fusion_viewer": ("Fusion viewer", {"pass": "expand"}),
+    "roofline": ("Roofline of this machine", {"size": 1 << 14}),
+    "summation_lab": ("Summation lab", {"count": 16}),
+    "tolerance_lab": ("Tolerance lab", {"rtol": 0.1}),
+}
+
+
+def pixels(png):
+    return np.asarray(Image.open(io.BytesIO(png)).convert("RGB")).astype(int)
+
+
+@pytest.mark.parametrize("name", wb.ui.__all__)
+@pytest.mark.filterwarnings("error")
+def test_a_widget_is_a_good_guest(name):
+    title, change = WIDGETS[name]
+    wb.set_context(device_target="Ascend", rounding="primitive", mode=wb.GRAPH_MODE)
+    settings = context.current()
+    with matplotlib.rc_context({"text.color": "white", "axes.facecolor": "black"}):
+        rc = dict(matplotlib.rcParams.copy())
+        lab = getattr(wb.ui, name)()
+        first = bytes(lab.picture.value)
+        choose(lab, **change)
+        assert dict(matplotlib.rcParams.copy()) == rc
+    assert context.current() is settings
+    assert bytes(lab.picture.value) != first
+    assert lab.figure.canvas.manager is None  # pyplot does not know of it
+
+    bundle = lab._repr_mimebundle_()
+    saved, live = base64.b64decode(bundle["image/png"]), pixels(lab.picture.value)
+    assert bundle["text/plain"] == f"<{title}: run this cell to use it>"
+    assert bundle["application/vnd.jupyter.widget-view+json"]["model_id"] == lab.model_id
+    assert len(saved) < 60_000
+    assert np.abs(pixels(saved) - live).mean() < 2
+    assert np.median(live) > 240  # dark marks on white, whatever the theme or rcParams
+    assert live.min() < 50
+
+    figure = weakref.ref(lab.figure)
+    lab.close()
+    del lab
+    gc.collect()
+    assert figure() is None
+
+
+def test_reused_pixels_equal_a_drawing_from_scratch():
+    lab = wb.explore("celu")
+    steps = [
+        ("celu.alpha", 2.0),
+        ("rtol", 1e-4),
+        ("span", (-2.0, 1.0)),
+        ("dtype", "float32"),
+        ("axis", "log"),
+        ("overlay 1", wb.catalog.OPERATORS["relu"]),
+        ("operator", wb.catalog.OPERATORS["add"]),
+        ("axis", "linear"),
+    ]
+    for name, value in steps:
+        lab.controls[name].value = value
+        shown = pixels(lab.picture.value)
+        assert np.array_equal(shown, pixels(lab.figure._repr_png_())), name
+
+
+def test_a_reused_figure_keeps_nothing_of_the_drawing_before():
+    lab = wb.explore(["celu", "relu"], dtype="float32", axis="log")
+    choose(lab, overlay_1="", dtype="float16", axis="linear")
+    assert np.array_equal(pixels(lab.picture.value), pixels(wb.explore("celu").picture.value))
+
+
+def test_work_is_announced_before_it_starts(monkeypatch):
+    lab, seen = wb.explore("relu"), []
+    draw = lab.draw
+    monkeypatch.setattr(lab, "draw", lambda: (seen.append(lab.status.value), draw()))
+    choose(lab, dtype="float32")
+    assert WORKING in seen[0]
+    assert lab.status.value == ""
+
+
+@pytest.mark.usefixtures("no_pixels")
+def test_a_dtype_has_one_colour_in_every_widget():
+    for dtype in ("float16", "bfloat16"):
+        explorer, summation = wb.explore("relu", dtype=dtype), wb.ui.summation_lab()
+        curves = [*explorer.figure.axes[0].lines, *summation.figure.axes[0].lines]
+        colours = [each.get_color() for each in curves if each.get_gid() in ("relu", dtype)]
+        assert colours == [DTYPE_COLOURS[dtype]] * 2
+    assert len({DTYPE_COLOURS[name] for name in wb.formats.FORMATS}) == len(wb.formats.FORMATS)
+
+
+def test_figures_need_neither_ipywidgets_nor_pyplot():
+    script = """
+import sys
+sys.modules["ipywidgets"] = sys.modules["matplotlib.pyplot"] = None
+import workbench as wb
+assert "matplotlib" not in sys.modules
+from IPython.core.formatters import DisplayFormatter
+from workbench.ui import (
+    curve_figures, float_figures, graph_figures, roofline_figures, summation_figures,
+    tolerance_figures,
+)
+from workbench.ui.style import new_figure
+print(*sorted(DisplayFormatter().format(new_figure()[0])[0]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["image/png", "text/plain"], done.stderr
