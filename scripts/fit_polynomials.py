@@ -1,7 +1,8 @@
 """Fit the polynomials of the vector math, and write them to workbench/backends/coefficients.py.
 
-Run `python -m scripts.fit_polynomials`. Each fit interpolates at Chebyshev points in 60-digit
-arithmetic, which is within a small factor of the best polynomial of its degree.
+Run `python -m scripts.fit_polynomials`. The arithmetic has 60 digits. A long polynomial is
+interpolated at Chebyshev points, which comes within a small factor of the best one. Where each
+term saved is worth it, Lawson's reweighted least squares closes in on the best.
 """
 
 from collections.abc import Callable
@@ -11,10 +12,12 @@ from typing import Any
 import mpmath as mp
 
 TARGET = Path(__file__).parent.parent / "workbench" / "backends" / "coefficients.py"
-HEADER = (
-    '"""Written by scripts/fit_polynomials.py. Coefficients run from the highest power down."""\n'
-)
+HEADER = '"""Written by scripts/fit_polynomials.py. Coefficients go from the highest power down."""'
 
+Function = Callable[[Any], Any]
+Interval = tuple[float, float]
+
+HALF_LN2 = (-0.3467, 0.3467)
 ERFCX_PIVOT = 3
 
 
@@ -41,40 +44,86 @@ def erf_rest(z: Any) -> Any:
     return mp.erf(x) / x - 1
 
 
+def erfcx(x: Any) -> Any:
+    """exp(x²) erfc(x) = top(x) / bottom(x)"""
+    return mp.exp(x * x) * mp.erfc(x)
+
+
 def erfcx_scaled(t: Any) -> Any:
     """q in exp(x²) erfc(x) = q(t) / (x + 3), where t = (x - 3) / (x + 3)"""
     x = ERFCX_PIVOT * (1 + t) / (1 - t)
-    return mp.exp(x * x) * mp.erfc(x) * (x + ERFCX_PIVOT)
+    return erfcx(x) * (x + ERFCX_PIVOT)
 
 
-# name: (function, interval, degree)
-FITS: dict[str, tuple[Callable[[Any], Any], tuple[float, float], int]] = {
-    "EXP_32": (exp_rest, (-0.3467, 0.3467), 5),
-    "EXP_64": (exp_rest, (-0.3467, 0.3467), 10),
-    "EXP_SHORT": (exp_rest, (-0.3467, 0.3467), 4),
-    "LOG_32": (log_rest, (0, 0.02944), 2),
-    "LOG_64": (log_rest, (0, 0.02944), 7),
-    "LOG_SHORT": (log_rest, (0, 1 / 9), 3),
-    "TANH_32": (tanh_rest, (0, 0.625**2), 4),
-    "TANH_64": (tanh_rest, (0, 0.625**2), 11),
-    "ERF_32": (erf_rest, (0, 1), 6),
-    "ERF_64": (erf_rest, (0, 1), 12),
-    "ERFCX_32": (erfcx_scaled, (-1, 0.56), 9),
-    "ERFCX_64": (erfcx_scaled, (-1, 0.81), 23),
-}
+def _written(name: str, ascending: list[Any]) -> str:
+    return f"{name} = (\n" + "".join(f"    {float(c)!r},\n" for c in reversed(ascending)) + ")\n"
 
 
-def fit(name: str) -> str:
-    function, interval, degree = FITS[name]
+def _about(function: Function, interval: Interval, accuracy: str) -> str:
+    return f"# {function.__doc__}\n# on [{interval[0]:.4g}, {interval[1]:.4g}], {accuracy}\n"
+
+
+def interpolated(name: str, function: Function, interval: Interval, degree: int) -> str:
     coefficients, error = mp.chebyfit(function, interval, degree + 1, error=True, asc=True)
-    lines = "".join(f"    {float(c)!r},\n" for c in reversed(coefficients))
-    about = f"# {function.__doc__}\n# on [{interval[0]:.4g}, {interval[1]:.4g}]"
-    return f"\n{about}, within {float(error):.1e}\n{name} = (\n{lines})\n"
+    return _about(function, interval, f"within {float(error):.1e}") + _written(name, coefficients)
+
+
+def lawson(
+    function: Function, interval: Interval, degrees: tuple[int, int], importance: Function
+) -> tuple[list[Any], list[Any], float]:
+    """top / bottom of these degrees with bottom(0) = 1, and its largest error times importance."""
+    low, high = interval
+    xs = [low + (high - low) * mp.sinpi(mp.mpf(2 * k + 1) / 320) ** 2 for k in range(80)]
+    points = [(x, function(x), importance(x)) for x in xs]
+    weights, bottom = [mp.mpf(1)] * len(xs), [mp.mpf(1)]
+    for _ in range(25):
+        # top - y bottom is linear in the unknowns; the last round's bottom turns it into an error.
+        rows, targets = [], []
+        for (x, y, size), weight in zip(points, weights, strict=True):
+            scale = mp.sqrt(weight) * size / mp.polyval(bottom, x, asc=True)
+            terms = [x**k for k in range(degrees[0] + 1)]
+            terms += [-y * x**k for k in range(1, degrees[1] + 1)]
+            rows.append([scale * term for term in terms])
+            targets.append(scale * y)
+        solution = list(mp.lu_solve(mp.matrix(rows), mp.matrix(targets)))
+        top, bottom = solution[: degrees[0] + 1], [mp.mpf(1), *solution[degrees[0] + 1 :]]
+        errors = [
+            abs(mp.polyval(top, x, asc=True) / mp.polyval(bottom, x, asc=True) - y) * size
+            for x, y, size in points
+        ]
+        weights = [w * error / max(errors) for w, error in zip(weights, errors, strict=True)]
+    return top, bottom, float(max(errors))
+
+
+def short_exp() -> str:
+    top, _, error = lawson(exp_rest, HALF_LN2, (4, 0), lambda r: r * r / abs(mp.expm1(r)))
+    accuracy = f"to a relative error in exp(r) - 1 of {error:.1e}"
+    return _about(exp_rest, HALF_LN2, accuracy) + _written("EXP_32", top)
+
+
+def short_erfcx() -> str:
+    interval = (0, 10.6)
+    top, bottom, error = lawson(erfcx, interval, (4, 5), lambda x: 1 / erfcx(x))
+    about = _about(erfcx, interval, f"to a relative error of {error:.1e}")
+    return about + _written("ERFCX_32_TOP", top) + _written("ERFCX_32_BOTTOM", bottom)
 
 
 def text() -> str:
     with mp.workdps(60):
-        return HEADER + f"\nERFCX_PIVOT = {ERFCX_PIVOT}\n" + "".join(map(fit, FITS))
+        fits = [
+            short_exp(),
+            interpolated("EXP_64", exp_rest, HALF_LN2, 10),
+            interpolated("LOG_32", log_rest, (0, 0.02944), 2),
+            interpolated("LOG_64", log_rest, (0, 0.02944), 7),
+            interpolated("LOG1P_32", log_rest, (0, 1 / 9), 3),
+            interpolated("TANH_32", tanh_rest, (0, 0.625**2), 4),
+            interpolated("TANH_64", tanh_rest, (0, 0.625**2), 11),
+            interpolated("ERF_32", erf_rest, (0, 1), 6),
+            interpolated("ERF_64", erf_rest, (0, 1), 12),
+            short_erfcx(),
+            interpolated("ERFCX_64", erfcx_scaled, (-1, 0.81), 23),
+        ]
+    return "\n".join([HEADER, "", f"ERFCX_PIVOT = {ERFCX_PIVOT}\n", *fits])
 
 
 if __name__ == "__main__":

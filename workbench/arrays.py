@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from workbench import dtypes
+from workbench.backends.cpu import memory
 from workbench.dtypes import Array, DType
 
 _SUPPORTED = frozenset(dtypes.ALL)
@@ -37,7 +38,9 @@ def copied(data: Any, dtype: DType | None, who: str) -> Array:
             f"got {type(data).__name__}"
         )
     if dtype is None or dtype == array.dtype:
-        return np.array(array, order="C")
+        copy = memory.allocator(array.shape, array.dtype)()  # large ones start on a cache line
+        copy[...] = array
+        return copy
     return dtypes.convert(array, dtype)
 
 

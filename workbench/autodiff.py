@@ -121,7 +121,8 @@ def _sources_in(arg: Any, sources: list[Tensor], who: str) -> Any:
 
 def _filled(number: float, like: Tensor) -> Tensor:
     """One number in memory, broadcast to the shape."""
-    return Tensor.from_numpy(np.broadcast_to(np.array(number, like.dtype), like.shape))
+    one = np.array([number], like.dtype)
+    return wrap(np.ndarray(like.shape, like.dtype, one, strides=(0,) * like.ndim), shared=True)
 
 
 def _seeds(value: Any, seed: Any, who: str) -> list[tuple[Tensor, Tensor]]:

@@ -1,12 +1,15 @@
 """Where and how operators run: process-wide with `set_context`, for one block with `settings`."""
 
+import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 __all__ = ["GRAPH_MODE", "PYNATIVE_MODE", "get_context", "set_context", "set_device", "settings"]
+
+T = TypeVar("T")
 
 GRAPH_MODE = 0
 PYNATIVE_MODE = 1
@@ -40,7 +43,7 @@ class Settings:
 
 
 class _Overrides(threading.local):
-    values: dict[str, Any] | None = None
+    values: tuple[tuple[str, Any], ...] = ()
 
 
 _interned: dict[tuple[Any, ...], Settings] = {}
@@ -51,7 +54,12 @@ _process = Settings().changed()
 def current() -> Settings:
     """The settings in force in this thread."""
     overrides = _overrides.values
-    return _process.changed(**overrides) if overrides else _process
+    return _overridden(_process, overrides) if overrides else _process
+
+
+@functools.lru_cache(maxsize=256)
+def _overridden(base: Settings, overrides: tuple[tuple[str, Any], ...]) -> Settings:
+    return base.changed(**dict(overrides))
 
 
 def set_context(**changes: Any) -> None:
@@ -85,9 +93,19 @@ def settings(**changes: Any) -> Iterator[None]:
     """Like `set_context`, but for this `with` block and this thread only."""
     _check("settings", changes)
     before = _overrides.values
-    _overrides.values = (before or {}) | changes
+    _overrides.values = (*before, *changes.items())
     try:
         yield
+    finally:
+        _overrides.values = before
+
+
+def fused(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call it in graph mode with fusion. `settings` does the same, at several times the cost."""
+    before = _overrides.values
+    _overrides.values = (*before, ("mode", GRAPH_MODE), ("enable_graph_kernel", True))
+    try:
+        return function(*args, **kwargs)
     finally:
         _overrides.values = before
 

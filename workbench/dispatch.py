@@ -112,6 +112,10 @@ def as_one_graph(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     return result
 
 
+def is_taping() -> bool:
+    return bool(_thread.state.tapes)
+
+
 def note(event: Event) -> None:
     """Tell the tapes of something that needed no dispatch."""
     for tape in _thread.state.tapes:

@@ -43,7 +43,8 @@ def as_dtype(spec: Any, who: str = "workbench") -> DType:
     is_numpy = isinstance(spec, np.dtype) or (
         isinstance(spec, type) and issubclass(spec, np.generic)
     )
-    name = np.dtype(spec).name if is_numpy else spec
+    is_abstract = any(spec is kind for kind in (np.floating, np.integer, np.number, np.generic))
+    name = np.dtype(spec).name if is_numpy and not is_abstract else spec
     if isinstance(name, str) and name in _BY_NAME:
         return _BY_NAME[name]
     raise TypeError(f"{who}: dtype must be one of {names(ALL)}; got {spec!r}")

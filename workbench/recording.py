@@ -75,7 +75,8 @@ def operation_on(call: Call, operands: Sequence[Any]) -> Operation:
         x if isinstance(x, Node) else Scalar(slots[k].dtype, "number")
         for k, x in enumerate(operands)
     ]
-    inputs += [Scalar(slots[-1].dtype, name) for name in call.floats]
+    if call.floats:
+        inputs += [Scalar(slots[-1].dtype, name) for name in call.floats]
     return Operation(call.form, typed, inputs)
 
 
@@ -123,16 +124,19 @@ class Recording:
     def _node_of(self, handle: Handle) -> Node:
         if handle._data is None and handle._recording is self:
             return handle._node
-        if id(handle._computed()) not in self._leaves:
+        known = self._leaves.get(id(handle._computed()))
+        if known is None:
             array = handle._array_on(self._backend)
-            leaf = leaf_for(array)
-            self._values[leaf] = array
-            self._leaves[id(handle._data)] = leaf, handle._data  # held, so the id stays its own
-        return self._leaves[id(handle._data)][0]
+            # The array is held here, so that its id stays its own.
+            known = self._leaves[id(handle._data)] = leaf_for(array), handle._data
+            self._values[known[0]] = array
+        return known[0]
 
     def _operation(self, call: Call, operands: list[Any]) -> Node:
         # Common subexpressions merge here. Numbers count by dtype and bits: 0.0 is not -0.0.
         node = operation_on(call, operands)
+        if not call.floats and node.inputs == tuple(operands):
+            return self._known.setdefault((node.typed, *operands), node)
         numbers = [
             scalar_argument(x, call, node.typed, k)
             for k, x in enumerate(operands)
@@ -140,7 +144,7 @@ class Recording:
         ] + call.scalars(node.typed)
         arrays = [None if isinstance(x, Scalar) else x for x in node.inputs]
         key = (node.typed, *arrays, *[number.tobytes() for number in numbers])
-        if self._known.setdefault(key, node) is node and numbers:
+        if self._known.setdefault(key, node) is node:
             scalars = [x for x in node.inputs if isinstance(x, Scalar)]
             self._values.update(zip(scalars, numbers, strict=True))
         return self._known[key]

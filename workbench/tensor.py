@@ -2,15 +2,15 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from workbench import arrays, dtypes
 from workbench.backends.base import to_host
-from workbench.catalog import arithmetic, elementary, logic, shaping
-from workbench.dispatch import dispatch
+from workbench.catalog import arithmetic, elementary, exponential, logic, reductions, shaping
+from workbench.dispatch import dispatch, is_taping
 from workbench.dtypes import Array, DType
 from workbench.ir.graph import Shape
 from workbench.ir.operator import Call, Operator
@@ -29,6 +29,20 @@ def _method(op: Operator, reflected: bool = False) -> Any:
         return apply(call, other, self) if reflected else apply(call, self, other)
 
     return method
+
+
+def _named(op: Operator) -> "Callable[..., Tensor]":
+    def method(*inputs: Any, **attributes: Any) -> "Tensor":
+        return apply(op.bind(**attributes), *inputs)
+
+    method.__name__, method.__doc__ = op.name, op.__doc__
+    return method
+
+
+def _along(op: Operator, x: "Tensor", axis: Any, keep_dims: bool) -> "Tensor":
+    from workbench import axes  # which is built on Tensor
+
+    return axes.reduce(op, x, axis, keep_dims)
 
 
 class Tensor(Handle):
@@ -113,6 +127,22 @@ class Tensor(Handle):
             )
         return self._peek().item()
 
+    def tolist(self) -> Any:
+        """The values as nested lists of Python numbers."""
+        return self._peek().tolist()
+
+    def __getitem__(self, index: Any) -> "Tensor":
+        """A copy of some elements, chosen as in NumPy. This is no operator: NumPy does it."""
+        if is_taping():
+            raise NotImplementedError(
+                "Indexing a Tensor is not an operator, so wb.grad and wb.exact cannot follow it. "
+                "Index the array before you pass it in, or multiply by a mask."
+            )
+        return Tensor(self._peek()[index])
+
+    def __iter__(self) -> "Iterator[Tensor]":
+        return (self[k] for k in range(len(self)))
+
     def __bool__(self) -> bool:
         return bool(self.item())
 
@@ -157,11 +187,29 @@ class Tensor(Handle):
     __eq__, __ne__ = _method(logic.equal), _method(logic.not_equal)
     __hash__ = Handle.__hash__
 
-    def __neg__(self) -> "Tensor":
-        return apply(arithmetic.neg.bind(), self)
+    __neg__, __abs__ = _named(arithmetic.neg), _named(arithmetic.abs_)
 
-    def __abs__(self) -> "Tensor":
-        return apply(arithmetic.abs_.bind(), self)
+    abs, square = __abs__, _named(arithmetic.square)
+    sqrt, rsqrt, pow = _named(elementary.sqrt), _named(elementary.rsqrt), _named(elementary.pow_)
+    exp, log = _named(elementary.exp), _named(elementary.log)
+    sigmoid, tanh = _named(exponential.sigmoid), _named(exponential.tanh)
+
+    def sum(self, axis: Any = None, *, keepdims: bool = False) -> "Tensor":
+        """The sum along some axes, or all. bool is counted in int64."""
+        terms = self.astype(dtypes.int64) if self.dtype == dtypes.bool_ else self
+        return _along(reductions.sum_, terms, axis, keepdims)
+
+    def mean(self, axis: Any = None, keep_dims: bool = False) -> "Tensor":
+        """The average along some axes, or all."""
+        return _along(reductions.mean, self, axis, keep_dims)
+
+    def max(self, axis: Any = None, keepdims: bool = False) -> "Tensor":
+        """The largest value along some axes, or all."""
+        return _along(reductions.amax, self, axis, keepdims)
+
+    def min(self, axis: Any = None, keepdims: bool = False) -> "Tensor":
+        """The smallest value along some axes, or all."""
+        return _along(reductions.amin, self, axis, keepdims)
 
 
 class _Placeholder:
@@ -195,6 +243,8 @@ def wrap(array: Any, shared: bool) -> Tensor:
 def as_tensor(x: Any, who: str) -> Tensor:
     """Tensors pass, arrays are wrapped with no copy, and numbers and lists are converted."""
     if isinstance(x, Tensor):
+        if isinstance(x._data, _Placeholder):
+            x._data.to_host()
         return x
     if isinstance(x, np.ndarray):
         return wrap(arrays.readable(x, who), shared=True)

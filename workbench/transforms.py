@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from workbench import context
 from workbench.dispatch import as_one_graph
-from workbench.tensor import wrap_arrays
+from workbench.tensor import Tensor, wrap_arrays
 
 T = TypeVar("T")
 
@@ -19,21 +19,30 @@ def check_callable(fn: Any, who: str) -> None:
 
 def call_in_mode(fn: Callable[..., T], who: str, /, *args: Any, **kwargs: Any) -> T:
     """Call `fn` as a Cell's `construct` is called: on Tensors, and recorded if in graph mode."""
-    args = wrap_arrays(args, f"{who}: an input")
-    kwargs = {name: wrap_arrays(x, f"{who}: {name}") for name, x in kwargs.items()}
+    if any(type(x) is not Tensor for x in args):
+        args = wrap_arrays(args, f"{who}: an input")
+    if kwargs:
+        kwargs = {name: wrap_arrays(x, f"{who}: {name}") for name, x in kwargs.items()}
     if context.current().mode == context.GRAPH_MODE:
         return as_one_graph(fn, *args, **kwargs)
     return fn(*args, **kwargs)
 
 
-def jit(fn: Callable[..., T]) -> Callable[..., T]:
-    """`fn` in graph mode with fusion, whatever the context says. Usable as a decorator."""
+@overload
+def jit(fn: Callable[..., T]) -> Callable[..., T]: ...
+@overload
+def jit() -> Callable[[Callable[..., T]], Callable[..., T]]: ...
+
+
+def jit(fn: Any = ...) -> Any:
+    """`fn` in graph mode with fusion, whatever the context says. Also `@jit` or `@jit()`."""
+    if fn is ...:
+        return jit
     check_callable(fn, "jit")
 
     @functools.wraps(fn, updated=())
-    def fused(*args: Any, **kwargs: Any) -> T:
-        with context.settings(mode=context.GRAPH_MODE, enable_graph_kernel=True):
-            return call_in_mode(fn, "jit", *args, **kwargs)
+    def fused(*args: Any, **kwargs: Any) -> Any:
+        return context.fused(call_in_mode, fn, "jit", *args, **kwargs)
 
     vars(fused)["_jitted"] = True
     return fused

@@ -3,7 +3,7 @@
 No instruction carries a fast-math flag, so LLVM keeps every rounding as it is written.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -151,10 +151,30 @@ class Instructions:
             result = self.apply("where", [outside, self.constant(number, dtype, x.width), result])
         return result
 
-    def active(self, used: Any, width: int) -> Vector:
-        positions = Vector(ir.VectorType(I32, width)(list(range(width))), dtypes.int32)
-        limit = self.splat(self.builder.trunc(used, I32), dtypes.int32, width)
-        return self.apply("lt", [positions, limit])
+    def either(self, usual: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        """A branch with a value. Only the side that is taken is computed."""
+        ways = []
+        with self.builder.if_else(usual, likely=True) as sides:
+            for side, make in zip(sides, (then, otherwise), strict=True):
+                with side:
+                    ways.append((make(), self.builder.block))
+        result = self.builder.phi(ways[0][0].type)
+        for value, block in ways:
+            result.add_incoming(value, block)
+        return result
+
+    def is_full(self, used: Any, width: int) -> Any:
+        return self.builder.icmp_signed("==", used, I64(width))
+
+    def is_full_and_aligned(self, used: Any, width: int, pointer: Any, alignment: int) -> Any:
+        misplaced = self.builder.and_(self.builder.ptrtoint(pointer, I64), I64(alignment - 1))
+        is_aligned = self.builder.icmp_unsigned("==", misplaced, I64(0))
+        return self.builder.and_(self.is_full(used, width), is_aligned)
+
+    def where_used(self, used: Any, a: Vector, b: Vector) -> Any:
+        positions = Vector(ir.VectorType(I32, a.width)(list(range(a.width))), dtypes.int32)
+        limit = self.splat(self.builder.trunc(used, I32), dtypes.int32, a.width)
+        return self.apply("where", [self.apply("lt", [positions, limit]), a, b]).value
 
     def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
         raise NotImplementedError
@@ -164,3 +184,6 @@ class Instructions:
 
     def store(self, pointer: Any, used: Any, x: Vector) -> None:
         raise NotImplementedError
+
+    def stream(self, pointer: Any, used: Any, x: Vector) -> None:
+        self.store(pointer, used, x)

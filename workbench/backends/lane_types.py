@@ -142,8 +142,8 @@ def _gather(call: _Call) -> Any:
     return call.do.gather(call.address(), call.scalar(2), call.values[3], element, width)
 
 
-def _store(call: _Call) -> Any:
-    call.do.store(call.address(), call.values[2], call.vector(3, call.types[2].width))
+def _write(how: str, call: _Call) -> Any:
+    getattr(call.do, how)(call.address(), call.values[2], call.vector(3, call.types[2].width))
     return call.context.get_dummy_value()
 
 
@@ -164,11 +164,12 @@ _OTHERS: dict[Any, tuple[Callable[..., Any], Callable[[_Call], Any]]] = {
     lanes.splat: (_type_splat, _splat),
     lanes.load: (lambda array, at, n: _loaded(array, n), _load),
     lanes.gather: (lambda array, at, step, n: _loaded(array, n), _gather),
-    lanes.store: (lambda array, at, n, x: types.none, _store),
+    lanes.store: (lambda array, at, n, x: types.none, functools.partial(_write, "store")),
+    lanes.stream: (lambda array, at, n, x: types.none, functools.partial(_write, "stream")),
     lanes.scratch: (lambda dtype: types.CPointer(dtype.dtype), _scratch),
-    lanes.active: (
-        lambda n: VectorType(dtypes.bool_, n.width),
-        lambda call: call.do.active(call.values[0], call.result.width).value,
+    lanes.where_used: (
+        lambda n, a, b: b,
+        lambda call: call.do.where_used(call.values[0], call.vector(1), call.vector(2)),
     ),
     lanes.first: (
         lambda x: numba_type(x.element),

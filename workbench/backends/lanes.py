@@ -52,9 +52,9 @@ def lanes(left: int, width: int) -> Count:
     return Count(min(left, width), width)
 
 
-def active(n: Count) -> Vector:
-    """True in the lanes that are in use."""
-    return np.arange(n.width) < n.used
+def where_used(n: Count, a: Vector, b: Vector) -> Vector:
+    """`a` in the lanes that are in use, and `b` in the others."""
+    return a if n.used == n.width else np.where(np.arange(n.width) < n.used, a, b)
 
 
 def load(array: Vector, at: int, n: Count) -> Vector:
@@ -74,6 +74,11 @@ def gather(array: Vector, at: int, step: int, n: Count) -> Vector:
 def store(array: Vector, at: int, n: Count, vector: Vector) -> None:
     """Write the lanes that are in use."""
     array[at : at + n.used] = vector[: n.used]
+
+
+def stream(array: Vector, at: int, n: Count, vector: Vector) -> None:
+    """As `store`, but past the cache, so that the old contents need not be read into it first."""
+    store(array, at, n, vector)
 
 
 def scratch(dtype: type) -> Vector:

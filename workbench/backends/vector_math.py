@@ -36,7 +36,6 @@ class _Format:
         self.log = fitted.LOG_32 if is_single else fitted.LOG_64
         self.tanh = fitted.TANH_32 if is_single else fitted.TANH_64
         self.erf = fitted.ERF_32 if is_single else fitted.ERF_64
-        self.erfcx = fitted.ERFCX_32 if is_single else fitted.ERFCX_64
         self.erfcx_end = 10.6 if is_single else 28.0  # exp(-x²) is 0 from here
 
     def power_of_two(self, shifted: Value) -> Value:
@@ -95,21 +94,29 @@ def expm1(x: Value) -> Value:
 
 
 def _reduce_short(x: Value) -> tuple[Value, Value]:
-    """As `_reduce`, to about 27 bits, but giving 2**k itself."""
+    """As `_reduce`, to about 26 bits in either dtype."""
+    if x.dtype == float32:
+        return _reduce(x)
     f = _Format(x)
-    x = maximum(x, -700)
     shifted = fma(x, 1 / math.log(2), f.shifter)
     r = fma(shifted - f.shifter, -math.log(2), x)
-    return f.power_of_two(shifted), r * _polynomial(r, (*fitted.EXP_SHORT, 1))
+    return shifted, r * _polynomial(r, (*fitted.EXP_32, 1))
 
 
 def exp_short(x: Value) -> Value:
-    scale, growth = _reduce_short(x)
-    return fma(scale, growth, scale)
+    f = _Format(x)
+    if x.dtype == float64:  # exp(-700) is as good as 0 for a narrower result
+        shifted, growth = _reduce_short(maximum(x, -700))
+        return fma(f.power_of_two(shifted), growth, f.power_of_two(shifted))
+    # 2**k may be too small for float32, so work 2**32 higher and come down at the end.
+    shifted, growth = _reduce_short(maximum(x, f.exp_range[0]))
+    scale = f.power_of_two(shifted + 32)
+    return fma(scale, growth, scale) * 2.0**-32
 
 
 def expm1_short(x: Value) -> Value:
-    scale, growth = _reduce_short(x)
+    shifted, growth = _reduce_short(maximum(x, -40))
+    scale = _Format(x).power_of_two(shifted)
     return where(x == 0, x, fma(scale, growth, scale - 1))
 
 
@@ -151,7 +158,7 @@ def log1p(x: Value) -> Value:
 
 def log1p_short(x: Value) -> Value:
     s = x / (2 + x)
-    return s * _polynomial(s * s, (*fitted.LOG_SHORT, 2))
+    return s * _polynomial(s * s, (*fitted.LOG1P_32, 2))
 
 
 def tanh(x: Value) -> Value:
@@ -164,19 +171,16 @@ def tanh(x: Value) -> Value:
     return copysign(where(size < 0.625, near, far), x)
 
 
-def _erfcx(x: Value, coefficients: Sequence[float], end: float) -> Value:
-    x = minimum(x, end)
-    share = 1 / (x + fitted.ERFCX_PIVOT)
-    return share * _polynomial(fma(share, -2 * fitted.ERFCX_PIVOT, 1), coefficients)
-
-
 def erfcx(x: Value) -> Value:
-    """exp(x²) erfc(x), for x from 0 to where exp(-x²) underflows; constant after that."""
-    return _erfcx(x, _Format(x).erfcx, _Format(x).erfcx_end)
+    """exp(x²) erfc(x), for x from 0 to where exp(-x²) underflows."""
+    if x.dtype == float32:
+        return erfcx_short(x)
+    share = 1 / (x + fitted.ERFCX_PIVOT)
+    return share * _polynomial(fma(share, -2 * fitted.ERFCX_PIVOT, 1), fitted.ERFCX_64)
 
 
 def erfcx_short(x: Value) -> Value:
-    return _erfcx(x, fitted.ERFCX_32, 10.6)
+    return _polynomial(x, fitted.ERFCX_32_TOP) / _polynomial(x, fitted.ERFCX_32_BOTTOM)
 
 
 def _erf_near(x: Value) -> Value:

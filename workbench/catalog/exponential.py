@@ -1,4 +1,4 @@
-"""Activations built on one exponential. Its argument is kept negative, so nothing overflows."""
+"""Activations built on one exponential, arranged so that it cannot overflow."""
 
 import numpy as np
 
@@ -7,7 +7,18 @@ from workbench.dtypes import Array
 from workbench.ir import primitives
 from workbench.ir.attributes import Finite, NonZero
 from workbench.ir.evaluate import special
-from workbench.ir.primitives import exp, expm1, fma, maximum, minimum, narrow, short, where, wide
+from workbench.ir.primitives import (
+    exp,
+    expm1,
+    fma,
+    maximum,
+    minimum,
+    narrow,
+    short,
+    where,
+    wide,
+    wide_has_spare_range,
+)
 from workbench.ir.trace import Value
 
 SELU_ALPHA = 1.6732632423543772848
@@ -56,12 +67,12 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
 @activation(latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0)} - 1)")
 def elu(x: Value, *, alpha: Finite = 1.0) -> Value:
     """Like CeLU, but alpha scales only the height. At x = 0 the derivative is alpha."""
-    return where(x > 0, x, alpha * expm1(x))
+    return where(x > 0, x, alpha * short("expm1", x))
 
 
 @elu.gradient
 def _(dy: Value, x: Value, *, alpha: Value) -> Value:
-    return where(x > 0, dy, dy * (alpha * exp(x)))
+    return where(x > 0, dy, dy * (alpha * short("exp", x)))
 
 
 @elu.reference
@@ -83,7 +94,7 @@ def selu(x: Value) -> Value:
 
 @selu.gradient
 def _(dy: Value, x: Value) -> Value:
-    return dy * where(x > 0, SELU_SCALE, SELU_SCALE * SELU_ALPHA * exp(x))
+    return dy * where(x > 0, SELU_SCALE, SELU_SCALE * SELU_ALPHA * short("exp", x))
 
 
 @selu.reference
@@ -99,14 +110,16 @@ def _(dy: Array, x: Array) -> Array:
 @activation(latex=r"\frac{1}{1 + e^{-x}}")
 def sigmoid(x: Value) -> Value:
     """The logistic function, from 0 to 1."""
+    if wide_has_spare_range():
+        return 1 / (1 + short("exp", wide(minimum(-x, 700))))
     e = decay(x)
-    return where(wide(x) < 0, e, 1) / (1 + e)
+    return where(x < 0, e, 1) / (1 + e)
 
 
 @sigmoid.gradient
 def _(dy: Value, x: Value) -> Value:
     # y * (1 - y) is 0 once y rounds to 1. This is e / (1 + e)², which is even in x.
-    e = exp(-abs(x))
+    e = short("exp", -abs(x))
     return dy * (e / fma(e, e + 2, 1))
 
 
@@ -129,7 +142,7 @@ def tanh(x: Value) -> Value:
 @tanh.gradient
 def _(dy: Value, x: Value) -> Value:
     # 1 - y² is 0 once y rounds to 1.
-    e = exp(-2 * abs(x))
+    e = short("exp", -2 * abs(x))
     return dy * (4 * e / fma(e, e + 2, 1))
 
 
@@ -152,7 +165,7 @@ def softplus(x: Value) -> Value:
 
 @softplus.gradient
 def _(dy: Value, x: Value) -> Value:
-    e = exp(-abs(x))
+    e = short("exp", -abs(x))
     return dy * (where(x < 0, e, 1) / (1 + e))
 
 
@@ -174,7 +187,7 @@ def logsigmoid(x: Value) -> Value:
 
 @logsigmoid.gradient
 def _(dy: Value, x: Value) -> Value:
-    e = exp(-abs(x))
+    e = short("exp", -abs(x))
     return dy * (where(x > 0, e, 1) / (1 + e))
 
 

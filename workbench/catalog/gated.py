@@ -15,7 +15,19 @@ from workbench.catalog.exponential import decay, logistic
 from workbench.catalog.registry import activation
 from workbench.dtypes import Array
 from workbench.ir.evaluate import special
-from workbench.ir.primitives import clip, erfc, fma, maximum, minimum, narrow, short, where, wide
+from workbench.ir.primitives import (
+    clip,
+    copysign,
+    erfc,
+    fma,
+    maximum,
+    minimum,
+    narrow,
+    short,
+    where,
+    wide,
+    wide_has_spare_range,
+)
 from workbench.ir.trace import Operand, Value, operator_dtype
 
 FAR = 1000.0
@@ -24,15 +36,22 @@ FAR = 1000.0
 LINEAR = 2 * math.sqrt(2 / math.pi)
 CUBIC = LINEAR * 0.044715
 
+DENSITY = 1 / math.sqrt(2 * math.pi)  # of the normal distribution at 0
+
 
 def _times_sigmoid(x: Value, u: Value) -> Value:
     """x * sigmoid(u), for a u that has the sign of x."""
+    if wide_has_spare_range():
+        return x / (1 + short("exp", minimum(-u, 700)))
     e = decay(u)
     return where(x < 0, x * e, x) / (1 + e)
 
 
 def _slope_of_times_sigmoid(x: Value, u: Value, du: Operand) -> Value:
     """The derivative of x * sigmoid(u), where du is that of u."""
+    if wide_has_spare_range():
+        gate = 1 / (1 + short("exp", minimum(-u, 700)))
+        return narrow(gate * fma(x * du, 1 - gate, 1))
     e = decay(u)
     share = 1 / (1 + e)
     return narrow(share * where(x < 0, e, 1) + share * share * (x * du * e))
@@ -97,16 +116,19 @@ def _(dy: Array, x: Array) -> Array:
     return dy * _gate_slope(_finite(x), 1.702 * x, 1.702)
 
 
-def _bell(x: Value) -> Value:
-    return short("exp", -0.5 * x * x)
+def _normal_tail(size: Value) -> tuple[Value, Value]:
+    """The tail beyond `size` is the product of these. (1 + erf(x / √2)) / 2 would cancel."""
+    bell = short("exp", -0.5 * size * size)
+    return bell, 0.5 * short("erfcx", size * math.sqrt(0.5))
 
 
-def _normal_cdf(x: Value) -> Value:
-    """(1 + erf(x / √2)) / 2 cancels for x < 0, so work with the small tail itself."""
-    if operator_dtype() == dtypes.float64:
-        return 0.5 * erfc(x * -math.sqrt(0.5))
-    tail = 0.5 * _bell(x) * short("erfcx", abs(x) * math.sqrt(0.5))
-    return where(x < 0, tail, 1 - tail)
+def _normal_reference(x: Array) -> Array:
+    cdf = special("ndtr")(x)
+    # SciPy's gives 0 where the result is a float64 subnormal.
+    far = (x < -37) & (x > -40)
+    if far.any():
+        cdf = np.where(far, special("erfcx")(-x / np.sqrt(2)) / 2 * np.exp(-x * x / 2), cdf)
+    return cdf
 
 
 @activation(latex=r"x \, \Phi(x)")
@@ -115,25 +137,36 @@ def gelu(x: Value, *, approximate: Literal["none", "tanh"] = "none") -> Value:
     bounded = wide(maximum(x, -FAR))
     if approximate == "tanh":
         return _times_sigmoid(bounded, bounded * fma(CUBIC, bounded * bounded, LINEAR))
-    return bounded * _normal_cdf(bounded)
+    if operator_dtype() == dtypes.float64:
+        return bounded * (0.5 * erfc(x * -math.sqrt(0.5)))
+    # GELU is ReLU less a dent, which is the same on both sides of zero.
+    size = wide(minimum(abs(x), 40))
+    bell, ratio = _normal_tail(size)
+    dent = narrow(size * ratio * bell)
+    return where(x > 0, x - dent, copysign(dent, x))
 
 
 @gelu.gradient
 def _(dy: Value, x: Value, *, approximate: str) -> Value:
-    bounded = wide(clip(x, -FAR, FAR))
     if approximate == "tanh":
+        bounded = wide(clip(x, -FAR, FAR))
         square = bounded * bounded
         u, du = bounded * fma(CUBIC, square, LINEAR), fma(3 * CUBIC, square, LINEAR)
         return dy * _slope_of_times_sigmoid(bounded, u, du)
-    density = _bell(bounded) * (1 / math.sqrt(2 * math.pi))
-    return dy * narrow(fma(bounded, density, _normal_cdf(bounded)))
+    size = wide(minimum(abs(x), 39))
+    bell, ratio = _normal_tail(size)
+    if operator_dtype() == dtypes.float64:  # near 0, erfc has digits that the product lacks
+        below = fma(size * bell, -DENSITY, 0.5 * erfc(size * math.sqrt(0.5)))
+    else:
+        below = narrow(fma(size, -DENSITY, ratio) * bell)
+    return dy * where(x < 0, below, 1 - below)
 
 
 @gelu.reference
 def _(x: Array, *, approximate: str) -> Array:
     if approximate == "tanh":
         return _gate(x, logistic(np.sqrt(8 / np.pi) * (x + 0.044715 * x * x * x)))
-    return _gate(x, special("ndtr")(x))
+    return _gate(x, _normal_reference(x))
 
 
 @gelu.gradient_reference
@@ -142,7 +175,7 @@ def _(dy: Array, x: Array, *, approximate: str) -> Array:
     if approximate == "tanh":
         u = np.sqrt(8 / np.pi) * (x + 0.044715 * x * x * x)
         return dy * _gate_slope(x, u, np.sqrt(8 / np.pi) * (1 + 3 * 0.044715 * x * x))
-    return dy * (special("ndtr")(x) + x * np.exp(-x * x / 2) / np.sqrt(2 * np.pi))
+    return dy * (_normal_reference(x) + x * np.exp(-x * x / 2) / np.sqrt(2 * np.pi))
 
 
 @activation(latex=r"x \tanh(\log(1 + e^{x}))")

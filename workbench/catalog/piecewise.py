@@ -9,7 +9,7 @@ import numpy as np
 from workbench.catalog.registry import activation
 from workbench.dtypes import NUMBERS, Array
 from workbench.ir.attributes import Finite, NonNegative
-from workbench.ir.primitives import clip, copysign, isnan, maximum, narrow, where, wide
+from workbench.ir.primitives import clip, copysign, fma, isnan, maximum, where
 from workbench.ir.trace import Operand, Value
 
 
@@ -161,8 +161,11 @@ def _(dy: Array, x: Array) -> Array:
 @activation(latex=r"x \, \frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 1})
 def hardswish(x: Value) -> Value:
     """x times hardsigmoid(x)."""
-    bounded = wide(maximum(x, -3))
-    return where(x >= 3, x, narrow(bounded * ((bounded + 3) * (1 / 6))))
+    bounded = maximum(x, -3)
+    sixth = bounded / 6
+    # Below -1.5 the sum x + 3 is exact. Above, its rounding would be one too many.
+    curve = where(x < -1.5, sixth * (bounded + 3), fma(sixth, x, x / 2))
+    return where(x >= 3, x, curve)
 
 
 @hardswish.gradient

@@ -163,7 +163,7 @@ class _Emitter:
         """Costly values of this pass that a later pass needs again."""
         if not self.loops.has_scratch:
             return []
-        now = set(self._needed(targets))
+        now = set(self._needed(targets)) - self.kept.keys()
         later = [v for v in self.steps if v in self.varying and self.level[v] > level]
         shared = dict.fromkeys(arg for value in later for arg in value.args if arg in now)
         costly = [
@@ -192,7 +192,9 @@ class _Emitter:
         values = [value for value in self.steps if value in needed and value not in self.kept]
         lines += self.speller.statements(values, set(targets))
         for x in outputs:
-            lines.append(f"store({self.parameters[x]}, {_index(x)}, n, {self._stored_text(x)})")
+            lines.append(
+                f"{self.loops.store}({self.parameters[x]}, {_index(x)}, n, {self._stored_text(x)})"
+            )
         return lines
 
     def _load(self, operand: Operand) -> str:
@@ -235,12 +237,13 @@ class _Accumulator:
     def update(self) -> Lines:
         term, name = self.speller.text_of(self.value.args[0]), self.name
         if self.kind != "sum":
-            return [f"{name} = where(active(n), {self.kind}imum({name}, {term}), {name})"]
+            return [f"{name} = where_used(n, {self.kind}imum({name}, {term}), {name})"]
         if not self.lost:
-            return [f"{name} = where(active(n), {name} + {term}, {name})"]
+            return [f"{name} = where_used(n, {name} + {term}, {name})"]
+        lost = self.lost
         return [
-            f"{self.lost} = where(active(n), {self.lost} + rounding_error({name}, {term}), {self.lost})",
-            f"{name} = where(active(n), {name} + {term}, {name})",
+            f"{lost} = where_used(n, {lost} + rounding_error({name}, {term}), {lost})",
+            f"{name} = where_used(n, {name} + {term}, {name})",
         ]
 
     def finish(self) -> Lines:

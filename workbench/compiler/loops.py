@@ -15,6 +15,7 @@ from workbench.ir.trace import Value
 Lines: TypeAlias = list[str]
 
 SCRATCH_LENGTH = 8192  # the longest row for which the CPU keeps values between passes
+STREAM_FROM = 48 << 20  # bytes moved; the result would not stay in a CPU's cache anyway
 MAX_BLOCK = 256  # CUDA threads in a block
 
 
@@ -34,15 +35,17 @@ class CpuLoops:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.has_scratch = kernel.layout.length <= SCRATCH_LENGTH
+        is_large = kernel.bytes_read + kernel.bytes_written >= STREAM_FROM
+        self.store = "stream" if is_large else "store"
         self.width = self._choose_width()
 
     def _choose_width(self) -> int:
         """Several registers' worth, so that the CPU has independent chains to overlap."""
         if self.kernel.by_rows:
-            return 16
+            return 32
         if self.kernel.cost > 300:
             return 8  # long enough to overlap with itself, and slow to compile otherwise
-        return 16 if self.kernel.uses_64_bits else 32
+        return 32
 
     def _vectors(self, begin: str, end: str, body: Lines) -> Lines:
         head = f"for i in range({begin}, {end}, {self.width}):"
@@ -82,6 +85,7 @@ class CudaLoops(CpuLoops):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(kernel)
         self.has_scratch = False
+        self.store = "store"
 
     def _choose_width(self) -> int:
         """Enough lanes for a 128-bit access to the narrowest array that is not bool."""

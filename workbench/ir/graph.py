@@ -35,6 +35,8 @@ class Node:
 
     @property
     def is_contiguous(self) -> bool:
+        if self.strides == c_strides(self.shape):
+            return True
         pairs = zip(self.shape, self.strides, c_strides(self.shape), strict=True)
         return self.size == 0 or all(n == 1 or ours == usual for n, ours, usual in pairs)
 
@@ -73,12 +75,9 @@ class Operation(Node):
     __slots__ = ("domain", "form", "typed")
 
     def __init__(self, form: Form, typed: Typed, inputs: Sequence[Node]) -> None:
-        # The shape that the kernel loops over; a reduction's result is smaller.
-        self.domain = _broadcast(form, tuple([node.shape for node in inputs]))
-        shape = self.domain
-        if form.op.loop == "reduce":
-            shape = (*shape[:-1], 1) if form.options["keep_dims"] else shape[:-1]
-        super().__init__(shape, typed.result, c_strides(shape))
+        # The domain is the shape that the kernel loops over; a reduction's result is smaller.
+        self.domain, self.shape, self.strides = _shapes(form, tuple([x.shape for x in inputs]))
+        self.dtype = typed.result
         self.inputs = tuple(inputs)
         self.form = form
         self.typed = typed
@@ -88,6 +87,13 @@ class Operation(Node):
 
 
 @functools.lru_cache(maxsize=1024)
+def _shapes(form: Form, shapes: tuple[Shape, ...]) -> tuple[Shape, Shape, Shape]:
+    shape = domain = _broadcast(form, shapes)
+    if form.op.loop == "reduce":
+        shape = (*domain[:-1], 1) if form.options["keep_dims"] else domain[:-1]
+    return domain, shape, c_strides(shape)
+
+
 def _broadcast(form: Form, shapes: tuple[Shape, ...]) -> Shape:
     rank = max(map(len, shapes))
     axes = [set(sizes) - {1} for sizes in zip(*(padded(s, rank) for s in shapes), strict=True)]

@@ -195,11 +195,9 @@ class Form:
 
     def typed(self, types: tuple[InputType, ...]) -> Typed:
         """Check the inputs' dtypes, and trace the formula for them."""
-        # A dtype compares equal to the Python type of its kind, so the key tells them apart.
-        key = tuple([each.__name__ if isinstance(each, type) else each for each in types])
-        if key not in self._typed:
-            self._typed[key] = self._trace(types, self._promote(types))  # type: ignore[index]
-        return self._typed[key]  # type: ignore[index]
+        if types not in self._typed:
+            self._typed[types] = self._trace(types, self._promote(types))
+        return self._typed[types]
 
     def _promote(self, types: Sequence[InputType]) -> DType:
         op = self.op
@@ -272,10 +270,10 @@ class Call:
 
         Float attributes are first rounded as they would be for tensors of `dtype`.
         """
-        wide = [x.astype(np.float64) if x.dtype in FLOATS else x for x in map(np.asarray, inputs)]
         compute = dtypes.compute_dtype(dtype) if dtype in FLOATS else dtypes.float64
         floats = {k: dtypes.scalar(v, compute, self.op.name) for k, v in self.floats.items()}
         with np.errstate(all="ignore"):
+            wide = [x.astype(float) if x.dtype in FLOATS else x for x in map(np.asarray, inputs)]
             if self.op._reference:
                 rounded = {name: float(value) for name, value in floats.items()}
                 result = self.op._reference(*wide, **(self.attributes | rounded))

@@ -153,13 +153,18 @@ def pow(x: Operand, y: Operand) -> Value:
 
 
 def short(primitive: str, x: Value) -> Value:
-    """exp, expm1, log1p or erfcx, for a `wide` value on its way to a narrower result.
+    """A cheaper exp, expm1, log1p or erfcx, for any operator but a float64 one.
 
-    Such a result needs about 30 good bits, not 53, and the polynomial for that is half as long.
-    The short forms cover less: exp and expm1 need x <= 80, log1p needs 0 <= x <= 1.
+    A narrower result needs about 26 good bits, not 53, and the polynomial for that is half as
+    long. The short forms also cover less: x <= 60 for exp and expm1 (700 if x is float64),
+    0 <= x <= 1 for log1p, and 0 <= x <= 30 for erfcx.
     """
-    has_spare_digits = x.dtype == dtypes.float64 and operator_dtype() != dtypes.float64
-    return floating(f"{primitive}_short" if has_spare_digits else primitive, x)
+    return floating(primitive if operator_dtype() == dtypes.float64 else f"{primitive}_short", x)
+
+
+def wide_has_spare_range() -> bool:
+    """Whether `wide` adds range as well as digits. bfloat16 already has the range of float32."""
+    return operator_dtype() == dtypes.float32
 
 
 def quotient(a: Value, b: Value) -> Value:

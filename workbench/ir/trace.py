@@ -115,6 +115,17 @@ class Value:
     def __rshift__(self, count: int) -> "Value":
         return _bitwise("shift_right", self, count)
 
+    def __mod__(self, other: Operand) -> NoReturn:
+        raise TypeError("wb.primitives has no primitive for % or //")
+
+    __floordiv__ = __mod__
+
+    def __rand__(self, other: float) -> "Value":
+        return _bitwise("and", other, self)
+
+    def __ror__(self, other: float) -> "Value":
+        return _bitwise("or", other, self)
+
     def __bool__(self) -> NoReturn:
         raise TypeError(_USE_WHERE)
 
@@ -306,12 +317,14 @@ def _adopt_variable_names(frames: Iterable[FrameType]) -> None:
 def in_order(results: Iterable[Any], args: Callable[[Any], Any] = lambda v: v.args) -> list[Any]:
     """All that the results depend on, arguments first. No recursion: chains can be very long."""
     done: dict[Any, None] = {}
-    stack = [(value, False) for value in reversed(list(results))]
-    while stack:
-        value, args_are_done = stack.pop()
-        if args_are_done:
+    path = [(None, iter(results))]
+    while path:
+        value, rest = path[-1]
+        for arg in rest:
+            if arg not in done:
+                path.append((arg, iter(args(arg))))
+                break
+        else:
             done[value] = None
-        elif value not in done:
-            stack.append((value, True))
-            stack.extend([(arg, False) for arg in reversed(args(value))])
-    return list(done)
+            path.pop()
+    return list(done)[:-1]

@@ -1,9 +1,13 @@
-"""The operators as functions. They take Tensors, arrays (with no copy) or numbers."""
+"""The operators as functions. They take Tensors, arrays (with no copy) or numbers.
+
+The parameters have MindSpore's names. Formulas and error messages call the tensors x and y.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 from workbench import axes
+from workbench.autodiff import grad, value_and_grad
 from workbench.axes import Axes
 from workbench.catalog import (
     arithmetic,
@@ -30,20 +34,25 @@ __all__ = [
     "celu",
     "div",
     "elu",
+    "eq",
     "equal",
     "erf",
     "erfc",
     "exp",
     "expm1",
     "fast_gelu",
+    "ge",
     "gelu",
+    "grad",
     "greater",
     "greater_equal",
+    "gt",
     "hardshrink",
     "hardsigmoid",
     "hardswish",
     "isclose",
     "layer_norm",
+    "le",
     "leaky_relu",
     "less",
     "less_equal",
@@ -51,17 +60,23 @@ __all__ = [
     "log1p",
     "log_softmax",
     "logsigmoid",
+    "lt",
     "maximum",
     "mean",
     "minimum",
     "mish",
     "mul",
+    "ne",
     "neg",
     "not_equal",
     "pow",
     "prelu",
     "real_div",
     "reciprocal",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_sum",
     "relu",
     "relu6",
     "reshape",
@@ -80,13 +95,14 @@ __all__ = [
     "sub",
     "sum",
     "tanh",
+    "value_and_grad",
     "where",
 ]
 
 
-def relu(x: TensorLike) -> Tensor:
+def relu(input: TensorLike) -> Tensor:
     """The positive part of x."""
-    return apply(piecewise.relu.bind(), x)
+    return apply(piecewise.relu.bind(), input)
 
 
 def relu6(x: TensorLike) -> Tensor:
@@ -99,24 +115,24 @@ def softsign(x: TensorLike) -> Tensor:
     return apply(piecewise.softsign.bind(), x)
 
 
-def hardsigmoid(x: TensorLike) -> Tensor:
+def hardsigmoid(input: TensorLike) -> Tensor:
     """A ramp from 0 at x = -3 to 1 at x = 3."""
-    return apply(piecewise.hardsigmoid.bind(), x)
+    return apply(piecewise.hardsigmoid.bind(), input)
 
 
-def hardswish(x: TensorLike) -> Tensor:
+def hardswish(input: TensorLike) -> Tensor:
     """x times hardsigmoid(x)."""
-    return apply(piecewise.hardswish.bind(), x)
+    return apply(piecewise.hardswish.bind(), input)
 
 
-def selu(x: TensorLike) -> Tensor:
+def selu(input_x: TensorLike) -> Tensor:
     """ELU, scaled so that a standard normal input keeps its mean and variance."""
-    return apply(exponential.selu.bind(), x)
+    return apply(exponential.selu.bind(), input_x)
 
 
-def sigmoid(x: TensorLike) -> Tensor:
+def sigmoid(input: TensorLike) -> Tensor:
     """The logistic function, from 0 to 1."""
-    return apply(exponential.sigmoid.bind(), x)
+    return apply(exponential.sigmoid.bind(), input)
 
 
 def logsigmoid(x: TensorLike) -> Tensor:
@@ -124,19 +140,19 @@ def logsigmoid(x: TensorLike) -> Tensor:
     return apply(exponential.logsigmoid.bind(), x)
 
 
-def tanh(x: TensorLike) -> Tensor:
+def tanh(input: TensorLike) -> Tensor:
     """The hyperbolic tangent, from -1 to 1."""
-    return apply(exponential.tanh.bind(), x)
+    return apply(exponential.tanh.bind(), input)
 
 
-def softplus(x: TensorLike) -> Tensor:
+def softplus(input: TensorLike) -> Tensor:
     """A smooth ReLU."""
-    return apply(exponential.softplus.bind(), x)
+    return apply(exponential.softplus.bind(), input)
 
 
-def silu(x: TensorLike) -> Tensor:
+def silu(input: TensorLike) -> Tensor:
     """x times its sigmoid; also called Swish."""
-    return apply(gated.silu.bind(), x)
+    return apply(gated.silu.bind(), input)
 
 
 def fast_gelu(x: TensorLike) -> Tensor:
@@ -154,64 +170,64 @@ def celu(x: TensorLike, alpha: float = 1.0) -> Tensor:
     return apply(exponential.celu.bind(alpha=alpha), x)
 
 
-def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
+def elu(input_x: TensorLike, alpha: float = 1.0) -> Tensor:
     """Like CeLU, but alpha scales only the height. At x = 0 the derivative is alpha."""
-    return apply(exponential.elu.bind(alpha=alpha), x)
+    return apply(exponential.elu.bind(alpha=alpha), input_x)
 
 
-def leaky_relu(x: TensorLike, alpha: float = 0.2) -> Tensor:
+def leaky_relu(input: TensorLike, alpha: float = 0.2) -> Tensor:
     """ReLU with the slope alpha below zero."""
-    return apply(piecewise.leaky_relu.bind(alpha=alpha), x)
+    return apply(piecewise.leaky_relu.bind(alpha=alpha), input)
 
 
-def hardshrink(x: TensorLike, lambd: float = 0.5) -> Tensor:
+def hardshrink(input: TensorLike, lambd: float = 0.5) -> Tensor:
     """Zero within lambd of zero, the ends included; x elsewhere."""
-    return apply(piecewise.hardshrink.bind(lambd=lambd), x)
+    return apply(piecewise.hardshrink.bind(lambd=lambd), input)
 
 
-def softshrink(x: TensorLike, lambd: float = 0.5) -> Tensor:
+def softshrink(input: TensorLike, lambd: float = 0.5) -> Tensor:
     """x moved toward zero by lambd, stopping at zero."""
-    return apply(piecewise.softshrink.bind(lambd=lambd), x)
+    return apply(piecewise.softshrink.bind(lambd=lambd), input)
 
 
-def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
+def gelu(input: TensorLike, approximate: str = "none") -> Tensor:
     """x times the normal distribution function, or times its tanh approximation."""
-    return apply(gated.gelu.bind(approximate=approximate), x)
+    return apply(gated.gelu.bind(approximate=approximate), input)
 
 
-def prelu(x: TensorLike, weight: TensorLike) -> Tensor:
+def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
     """Leaky ReLU with one slope, or with a slope for each channel along axis 1."""
-    x, slopes = as_tensor(x, "prelu: x"), as_tensor(weight, "prelu: weight")
-    channels = x.shape[1] if x.ndim > 1 else 1
+    input, slopes = as_tensor(input, "prelu: x"), as_tensor(weight, "prelu: weight")
+    channels = input.shape[1] if input.ndim > 1 else 1
     if slopes.shape not in ((), (1,), (channels,)):
         raise ValueError(
-            f"prelu: weight must have shape (1,) or ({channels},) for x of shape {x.shape}, "
+            f"prelu: weight must have shape (1,) or ({channels},) for x of shape {input.shape}, "
             f"got {slopes.shape}"
         )
     if type(weight) in (int, float):
-        return apply(piecewise.prelu.bind(), x, weight)
-    shape = (slopes.size,) + (1,) * (x.ndim - 2) if x.ndim else ()
-    return as_one_graph(lambda: apply(piecewise.prelu.bind(), x, axes.reshape(slopes, shape)))
+        return apply(piecewise.prelu.bind(), input, weight)
+    shape = (slopes.size,) + (1,) * (input.ndim - 2) if input.ndim else ()
+    return as_one_graph(lambda: apply(piecewise.prelu.bind(), input, axes.reshape(slopes, shape)))
 
 
-def neg(x: TensorLike) -> Tensor:
+def neg(input: TensorLike) -> Tensor:
     """The negative."""
-    return apply(arithmetic.neg.bind(), x)
+    return apply(arithmetic.neg.bind(), input)
 
 
-def abs(x: TensorLike) -> Tensor:
+def abs(input: TensorLike) -> Tensor:
     """The magnitude."""
-    return apply(arithmetic.abs_.bind(), x)
+    return apply(arithmetic.abs_.bind(), input)
 
 
-def square(x: TensorLike) -> Tensor:
+def square(input: TensorLike) -> Tensor:
     """x times itself."""
-    return apply(arithmetic.square.bind(), x)
+    return apply(arithmetic.square.bind(), input)
 
 
-def reciprocal(x: TensorLike) -> Tensor:
+def reciprocal(input: TensorLike) -> Tensor:
     """One over x."""
-    return apply(arithmetic.reciprocal.bind(), x)
+    return apply(arithmetic.reciprocal.bind(), input)
 
 
 def sqrt(x: TensorLike) -> Tensor:
@@ -219,114 +235,114 @@ def sqrt(x: TensorLike) -> Tensor:
     return apply(elementary.sqrt.bind(), x)
 
 
-def rsqrt(x: TensorLike) -> Tensor:
+def rsqrt(input: TensorLike) -> Tensor:
     """One over the square root."""
-    return apply(elementary.rsqrt.bind(), x)
+    return apply(elementary.rsqrt.bind(), input)
 
 
-def exp(x: TensorLike) -> Tensor:
+def exp(input: TensorLike) -> Tensor:
     """The exponential."""
-    return apply(elementary.exp.bind(), x)
+    return apply(elementary.exp.bind(), input)
 
 
-def expm1(x: TensorLike) -> Tensor:
+def expm1(input: TensorLike) -> Tensor:
     """exp(x) - 1, accurate near 0."""
-    return apply(elementary.expm1.bind(), x)
+    return apply(elementary.expm1.bind(), input)
 
 
-def log(x: TensorLike) -> Tensor:
+def log(input: TensorLike) -> Tensor:
     """The natural logarithm."""
-    return apply(elementary.log.bind(), x)
+    return apply(elementary.log.bind(), input)
 
 
-def log1p(x: TensorLike) -> Tensor:
+def log1p(input: TensorLike) -> Tensor:
     """log(1 + x), accurate near 0."""
-    return apply(elementary.log1p.bind(), x)
+    return apply(elementary.log1p.bind(), input)
 
 
-def erf(x: TensorLike) -> Tensor:
+def erf(input: TensorLike) -> Tensor:
     """The error function."""
-    return apply(elementary.erf.bind(), x)
+    return apply(elementary.erf.bind(), input)
 
 
-def erfc(x: TensorLike) -> Tensor:
+def erfc(input: TensorLike) -> Tensor:
     """1 - erf(x), accurate for large x."""
-    return apply(elementary.erfc.bind(), x)
+    return apply(elementary.erfc.bind(), input)
 
 
-def add(x: TensorLike, y: TensorLike) -> Tensor:
+def add(input: TensorLike, other: TensorLike) -> Tensor:
     """The sum. For bool it is `or`."""
-    return apply(arithmetic.add.bind(), x, y)
+    return apply(arithmetic.add.bind(), input, other)
 
 
-def sub(x: TensorLike, y: TensorLike) -> Tensor:
+def sub(input: TensorLike, other: TensorLike) -> Tensor:
     """The difference."""
-    return apply(arithmetic.sub.bind(), x, y)
+    return apply(arithmetic.sub.bind(), input, other)
 
 
-def mul(x: TensorLike, y: TensorLike) -> Tensor:
+def mul(input: TensorLike, other: TensorLike) -> Tensor:
     """The product. For bool it is `and`."""
-    return apply(arithmetic.mul.bind(), x, y)
+    return apply(arithmetic.mul.bind(), input, other)
 
 
-def div(x: TensorLike, y: TensorLike) -> Tensor:
+def div(input: TensorLike, other: TensorLike) -> Tensor:
     """True division."""
-    return apply(arithmetic.div.bind(), x, y)
+    return apply(arithmetic.div.bind(), input, other)
 
 
-def real_div(x: TensorLike, y: TensorLike) -> Tensor:
+def real_div(input: TensorLike, other: TensorLike) -> Tensor:
     """Division that keeps the dtype: integers truncate toward zero, and n / 0 is 0."""
-    return apply(arithmetic.real_div.bind(), x, y)
+    return apply(arithmetic.real_div.bind(), input, other)
 
 
-def squared_difference(x: TensorLike, y: TensorLike) -> Tensor:
+def squared_difference(input: TensorLike, other: TensorLike) -> Tensor:
     """The square of the difference."""
-    return apply(arithmetic.squared_difference.bind(), x, y)
+    return apply(arithmetic.squared_difference.bind(), input, other)
 
 
-def pow(x: TensorLike, y: TensorLike) -> Tensor:
+def pow(input: TensorLike, exponent: TensorLike) -> Tensor:
     """x to the y. For integers, a negative exponent truncates toward zero."""
-    return apply(elementary.pow_.bind(), x, y)
+    return apply(elementary.pow_.bind(), input, exponent)
 
 
-def maximum(x: TensorLike, y: TensorLike) -> Tensor:
+def maximum(input: TensorLike, other: TensorLike) -> Tensor:
     """The larger value, or NaN if either is NaN. A tie shares the gradient equally."""
-    return apply(arithmetic.maximum.bind(), x, y)
+    return apply(arithmetic.maximum.bind(), input, other)
 
 
-def minimum(x: TensorLike, y: TensorLike) -> Tensor:
+def minimum(input: TensorLike, other: TensorLike) -> Tensor:
     """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
-    return apply(arithmetic.minimum.bind(), x, y)
+    return apply(arithmetic.minimum.bind(), input, other)
 
 
-def equal(x: TensorLike, y: TensorLike) -> Tensor:
+def equal(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x equals y. NaN equals nothing."""
-    return apply(logic.equal.bind(), x, y)
+    return apply(logic.equal.bind(), input, other)
 
 
-def not_equal(x: TensorLike, y: TensorLike) -> Tensor:
+def not_equal(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x differs from y."""
-    return apply(logic.not_equal.bind(), x, y)
+    return apply(logic.not_equal.bind(), input, other)
 
 
-def less(x: TensorLike, y: TensorLike) -> Tensor:
+def less(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x is below y."""
-    return apply(logic.less.bind(), x, y)
+    return apply(logic.less.bind(), input, other)
 
 
-def less_equal(x: TensorLike, y: TensorLike) -> Tensor:
+def less_equal(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x is at most y."""
-    return apply(logic.less_equal.bind(), x, y)
+    return apply(logic.less_equal.bind(), input, other)
 
 
-def greater(x: TensorLike, y: TensorLike) -> Tensor:
+def greater(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x is above y."""
-    return apply(logic.greater.bind(), x, y)
+    return apply(logic.greater.bind(), input, other)
 
 
-def greater_equal(x: TensorLike, y: TensorLike) -> Tensor:
+def greater_equal(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x is at least y."""
-    return apply(logic.greater_equal.bind(), x, y)
+    return apply(logic.greater_equal.bind(), input, other)
 
 
 def addn(x: Sequence[TensorLike]) -> Tensor:
@@ -347,37 +363,41 @@ def addn(x: Sequence[TensorLike]) -> Tensor:
 
 
 def isclose(
-    x: TensorLike, y: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+    input: TensorLike,
+    other: TensorLike,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
 ) -> Tensor:
     """True where |x - y| <= atol + rtol * |y|. An infinity is close only to itself."""
-    return apply(logic.isclose.bind(rtol=rtol, atol=atol, equal_nan=equal_nan), x, y)
+    return apply(logic.isclose.bind(rtol=rtol, atol=atol, equal_nan=equal_nan), input, other)
 
 
-def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
+def where(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
     """x where the condition is true, else y."""
-    return apply(logic.where.bind(), condition, x, y)
+    return apply(logic.where.bind(), condition, input, other)
 
 
-def select(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
+def select(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
     """Another name for `where`."""
-    return where(condition, x, y)
+    return where(condition, input, other)
 
 
-def cast(x: TensorLike, dtype: Any) -> Tensor:
+def cast(input: TensorLike, dtype: Any) -> Tensor:
     """x in another dtype, rounded once. Floats to integers truncate and saturate; NaN gives 0."""
     call = shaping.cast.bind(dtype=dtype)
     # Python's floats must not pass through float32 on the way.
-    return Tensor(x, dtype) if isinstance(x, float | list | tuple) else apply(call, x)
+    return Tensor(input, dtype) if isinstance(input, float | list | tuple) else apply(call, input)
 
 
-def reshape(x: TensorLike, shape: Sequence[int]) -> Tensor:
+def reshape(input: TensorLike, shape: Sequence[int]) -> Tensor:
     """The same values in another shape. One size may be -1."""
-    return as_tensor(x, "reshape: x").reshape(shape)
+    return as_tensor(input, "reshape: x").reshape(shape)
 
 
-def sum(x: TensorLike, dim: Axes = None, keepdim: bool = False) -> Tensor:
-    """The sum along some axes, or all. It keeps the dtype."""
-    return axes.reduce(reductions.sum_, x, dim, keepdim)
+def sum(input: TensorLike, dim: Axes = None, keepdim: bool = False) -> Tensor:
+    """The sum along some axes, or all. It keeps the dtype, except that bool is counted in int64."""
+    return as_tensor(input, "sum: x").sum(dim, keepdims=keepdim)
 
 
 def mean(x: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
@@ -385,41 +405,46 @@ def mean(x: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     return axes.reduce(reductions.mean, x, axis, keep_dims)
 
 
-def amax(x: TensorLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def amax(input: TensorLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """The largest value along some axes, or all."""
-    return axes.reduce(reductions.amax, x, axis, keepdims)
+    return axes.reduce(reductions.amax, input, axis, keepdims)
 
 
-def amin(x: TensorLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def amin(input: TensorLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """The smallest value along some axes, or all."""
-    return axes.reduce(reductions.amin, x, axis, keepdims)
+    return axes.reduce(reductions.amin, input, axis, keepdims)
 
 
-def softmax(x: TensorLike, axis: Axes = -1) -> Tensor:
+def softmax(input: TensorLike, axis: Axes = -1) -> Tensor:
     """Probabilities from scores. -inf is a mask."""
-    return axes.normalise(normalisation.softmax, x, axis)
+    return axes.normalise(normalisation.softmax, input, axis)
 
 
-def log_softmax(x: TensorLike, axis: Axes = -1) -> Tensor:
+def log_softmax(logits: TensorLike, axis: Axes = -1) -> Tensor:
     """The log of softmax. A dominant entry keeps its small negative value."""
-    return axes.normalise(normalisation.log_softmax, x, axis)
+    return axes.normalise(normalisation.log_softmax, logits, axis)
 
 
 def layer_norm(
-    x: TensorLike,
+    input: TensorLike,
     normalized_shape: int | Sequence[int],
     weight: "TensorLike | None" = None,
     bias: "TensorLike | None" = None,
     eps: float = 1e-5,
 ) -> Tensor:
     """Mean 0 and variance 1 over the last axes, which have `normalized_shape`; then weight, bias."""
-    x = as_tensor(x, "layer_norm: x")
+    input = as_tensor(input, "layer_norm: x")
     shape = (
         tuple(normalized_shape) if isinstance(normalized_shape, Sequence) else (normalized_shape,)
     )
-    if not shape or x.shape[-len(shape) :] != shape:
+    if not shape or input.shape[-len(shape) :] != shape:
         raise ValueError(
-            f"layer_norm: normalized_shape must be the end of x's shape {x.shape}, got {shape}"
+            f"layer_norm: normalized_shape must be the end of x's shape {input.shape}, got {shape}"
         )
-    first = x.ndim - len(shape)
-    return axes.layer_norm(x, weight, bias, first, first, eps)
+    first = input.ndim - len(shape)
+    return axes.layer_norm(input, weight, bias, first, first, eps)
+
+
+# MindSpore's other names for the same functions.
+eq, ne, lt, le, gt, ge = equal, not_equal, less, less_equal, greater, greater_equal
+reduce_sum, reduce_mean, reduce_max, reduce_min = sum, mean, amax, amin

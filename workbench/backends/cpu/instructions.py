@@ -63,22 +63,24 @@ class CpuInstructions(Instructions):
         a, b, c = (self.cast(x, dtypes.float64) for x in args)
         return self.cast(self.apply("add", [self.apply("mul", [a, b]), c]), args[0].dtype).value
 
+    def where_used(self, used: Any, a: Vector, b: Vector) -> Any:
+        """The mask would cost as much as the sum that it guards, so only a row's end makes one."""
+        masked = super().where_used
+
+        def at_the_end() -> Any:
+            # LLVM would turn a branch with no effects back into a mask.
+            self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+            return masked(used, a, b)
+
+        return self.either(self.is_full(used, a.width), lambda: a.value, at_the_end)
+
     def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
-        builder, kind = self.builder, vector_type(dtype, width)
-        with builder.if_else(builder.icmp_signed("==", used, I64(width)), likely=True) as (
-            full,
-            part,
-        ):
-            with full:
-                whole = builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
-                from_full = builder.block
-            with part:
-                rest = self.gather(pointer, I64(1), used, dtype, width)
-                from_part = builder.block
-        result = builder.phi(kind)
-        result.add_incoming(whole, from_full)
-        result.add_incoming(rest, from_part)
-        return result
+        whole = self.builder.bitcast(pointer, vector_type(dtype, width).as_pointer())
+        return self.either(
+            self.is_full(used, width),
+            lambda: self.builder.load(whole, align=1),
+            lambda: self.gather(pointer, I64(1), used, dtype, width),
+        )
 
     def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
         staging = cgutils.alloca_once(self.builder, vector_type(dtype, width), zfill=True)
@@ -86,16 +88,25 @@ class CpuInstructions(Instructions):
         return self.builder.load(staging)
 
     def store(self, pointer: Any, used: Any, x: Vector) -> None:
-        builder, kind = self.builder, x.value.type
-        with builder.if_else(builder.icmp_signed("==", used, I64(x.width)), likely=True) as (
-            full,
-            part,
-        ):
+        builder = self.builder
+        with builder.if_else(self.is_full(used, x.width), likely=True) as (full, part):
             with full:
-                builder.store(x.value, builder.bitcast(pointer, kind.as_pointer()), align=1)
+                builder.store(x.value, builder.bitcast(pointer, x.value.type.as_pointer()), align=1)
             with part:
                 staging = cgutils.alloca_once_value(builder, x.value)
                 self._copy(pointer, staging, I64(1), used, x.dtype)
+
+    def stream(self, pointer: Any, used: Any, x: Vector) -> None:
+        builder = self.builder
+        alignment = min(x.width * x.dtype.itemsize, 64)
+        usual = self.is_full_and_aligned(used, x.width, pointer, alignment)
+        with builder.if_else(usual, likely=True) as (aligned, other):
+            with aligned:
+                whole = builder.bitcast(pointer, x.value.type.as_pointer())
+                write = builder.store(x.value, whole, align=alignment)
+                write.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
+            with other:
+                self.store(pointer, used, x)
 
     def _copy(self, target: Any, source: Any, step: Any, count: Any, dtype: DType) -> None:
         """target[k] = source[k * step], in a function of its own that all loads and stores share."""

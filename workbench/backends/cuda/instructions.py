@@ -58,11 +58,8 @@ class CudaInstructions(Instructions):
         return self._assembly(f"{_PTX[name]}.{suffix} {operands};", registers, args, dtype)
 
     def _can_move_whole(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
-        builder = self.builder
-        size = min(ACCESS_BYTES, width * dtype.itemsize)
-        misplaced = builder.and_(builder.ptrtoint(pointer, I64), I64(size - 1))
-        is_full = builder.icmp_signed("==", used, I64(width))
-        return builder.and_(is_full, builder.icmp_unsigned("==", misplaced, I64(0)))
+        alignment = min(ACCESS_BYTES, width * dtype.itemsize)
+        return self.is_full_and_aligned(used, width, pointer, alignment)
 
     def _as_words(self, pointer: Any, dtype: DType, width: int) -> tuple[Any, int]:
         """The pointer as one to 32-bit words, which is what the wide accesses move."""
@@ -70,21 +67,14 @@ class CudaInstructions(Instructions):
         words = ir.VectorType(I32, size // 4) if size > 4 else ir.IntType(8 * size)
         return self.builder.bitcast(pointer, words.as_pointer()), min(size, ACCESS_BYTES)
 
-    def _merge(self, kind: Any, *ways: tuple[Any, Any]) -> Any:
-        result = self.builder.phi(kind)
-        for value, block in ways:
-            result.add_incoming(value, block)
-        return result
-
     def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
         builder, kind = self.builder, vector_type(dtype, width)
-        with builder.if_else(self._can_move_whole(pointer, used, dtype, width)) as (whole, part):
-            with whole:
-                words, alignment = self._as_words(pointer, dtype, width)
-                wide = builder.bitcast(builder.load(words, align=alignment), kind), builder.block
-            with part:
-                narrow = self.gather(pointer, I64(1), used, dtype, width), builder.block
-        return self._merge(kind, wide, narrow)
+        words, alignment = self._as_words(pointer, dtype, width)
+        return self.either(
+            self._can_move_whole(pointer, used, dtype, width),
+            lambda: builder.bitcast(builder.load(words, align=alignment), kind),
+            lambda: self.gather(pointer, I64(1), used, dtype, width),
+        )
 
     def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
         """Lanes that are not in use read the first element again, which needs no branch."""

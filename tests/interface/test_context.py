@@ -1,0 +1,44 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import workbench as wb
+from tests.support import python
+from workbench import context
+
+
+def test_defaults_and_a_light_import():
+    printed = python("""
+        import sys, workbench as wb
+        print(*map(wb.get_context, ["mode", "device_target", "enable_graph_kernel", "rounding"]))
+        for target in ("GPU", "Ascend", "CPU"):
+            wb.set_context(device_target=target)
+        heavy = "matplotlib ipywidgets numba.cuda numba_cuda torch jax mindspore scipy.special".split()
+        print([name for name in heavy if name in sys.modules])
+    """)
+    assert printed == "1 CPU False operator\n[]\n"
+
+
+def test_set_context_reaches_every_thread_and_settings_only_its_own():
+    def seen():
+        return context.get_context("mode"), context.get_context("device_target")
+
+    with ThreadPoolExecutor(1) as other, wb.settings(device_target="GPU"):
+        wb.set_context(mode=wb.GRAPH_MODE)
+        assert seen() == (0, "GPU")
+        assert other.submit(seen).result() == (0, "CPU")
+    assert seen() == (0, "CPU")
+
+
+def test_settings_nest_and_are_undone_after_an_error():
+    with wb.settings(rounding="kernel", device_target="GPU"):
+        with pytest.raises(KeyError), wb.settings(rounding="primitive"):
+            raise KeyError(wb.get_context("device_target"))
+        assert wb.get_context("rounding") == "kernel"
+    assert wb.get_context("rounding") == "operator"
+
+
+def test_a_refused_change_changes_nothing():
+    with pytest.raises(ValueError, match="rounding"):
+        wb.set_context(mode=wb.GRAPH_MODE, rounding="up")
+    assert wb.get_context("mode") == wb.PYNATIVE_MODE

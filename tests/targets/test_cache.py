@@ -1,0 +1,72 @@
+"""The disk cache, in new processes. Whatever happens to it, results stay right."""
+
+import shutil
+
+import pytest
+
+from tests.support import ROOT, output_of, python, start_python
+
+# It prints how many functions numba compiled.
+WORK = """
+    import sys, numpy as np
+    from workbench import ops
+    from workbench.backends.cpu import native
+    compiled, compile_function = [], native.compile_function
+    native.compile_function = lambda *args: compiled.append(1) or compile_function(*args)
+    dtypes = ["f4", "i4", "f2"]
+    turn = int(sys.argv[1]) if sys.argv[1:] else 0
+    for dtype in dtypes[turn:] + dtypes[:turn]:
+        three = np.full(50, 3, dtype)
+        assert ops.add(three, three).tolist() == [6] * 50
+    print(len(compiled))
+"""
+ALL = "4\n"  # three kernels and the launcher
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """By three processes at once, each compiling in another order."""
+    folder = tmp_path_factory.mktemp("cache")
+    for process in [start_python(WORK, turn, WORKBENCH_CACHE_DIR=folder) for turn in range(3)]:
+        output_of(process)
+    return folder
+
+
+@pytest.fixture
+def folder(filled, tmp_path):
+    return shutil.copytree(filled, tmp_path / "cache")
+
+
+def test_racing_processes_leave_a_cache_that_needs_no_compile(folder):
+    assert len(list(folder.iterdir())) == 4
+    assert python(WORK, WORKBENCH_CACHE_DIR=folder) == "0\n"
+
+
+def test_damaged_files_are_replaced(folder):
+    truncated, emptied, flipped, mixed_up = sorted(folder.iterdir())
+    mixed_up.write_bytes(flipped.read_bytes())
+    truncated.write_bytes(truncated.read_bytes()[:-100])
+    emptied.write_bytes(b"")
+    content = bytearray(flipped.read_bytes())
+    content[len(content) // 4] ^= 1
+    flipped.write_bytes(content)
+    assert python(WORK, WORKBENCH_CACHE_DIR=folder) == ALL
+    assert python(WORK, WORKBENCH_CACHE_DIR=folder) == "0\n"
+
+
+def test_an_edit_to_a_helper_makes_the_cache_stale(folder, tmp_path):
+    package = shutil.copytree(ROOT / "workbench", tmp_path / "edited" / "workbench")
+    helper = package / "backends" / "instructions.py"
+    helper.write_text(helper.read_text("utf-8").replace('"add": "fadd"', '"add": "fmul"'), "utf-8")
+    code = f"""
+        import sys; sys.path.insert(0, {str(package.parent)!r})
+        import numpy as np; from workbench import ops
+        print(ops.add(np.full(50, 3, "f4"), np.full(50, 3, "f4")).tolist()[0])
+    """
+    assert python(code, WORKBENCH_CACHE_DIR=folder) == "9.0\n"
+
+
+def test_a_folder_that_cannot_be_written(tmp_path):
+    # Permissions do not stop root, but a file in the way does.
+    (tmp_path / "file").touch()
+    assert python(WORK, WORKBENCH_CACHE_DIR=tmp_path / "file" / "cache") == ALL

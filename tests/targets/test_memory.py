@@ -1,0 +1,46 @@
+"""Result buffers are reused, but never while anything can still see them."""
+
+import gc
+
+import numpy as np
+import pytest
+
+from workbench import ops
+from workbench.backends.cpu import memory
+
+X = np.ones(1 << 18, np.float32)
+
+
+def address(tensor):
+    return tensor.asnumpy().ctypes.data
+
+
+def test_a_dead_result_is_reused():
+    assert address(ops.neg(X)) == address(ops.neg(X))
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda tensor: tensor,
+        lambda tensor: tensor.asnumpy(),
+        lambda tensor: tensor.asnumpy()[::-2][3:].view(np.int32).view(np.float32),
+        lambda tensor: memoryview(tensor.asnumpy()),
+        lambda tensor: np.from_dlpack(tensor.asnumpy()),
+        lambda tensor: np.broadcast_to(np.asarray(tensor)[:1], (5,)),
+    ],
+)
+def test_memory_that_is_held_in_any_way_is_not_handed_out(hold):
+    held = hold(ops.neg(X))
+    gc.collect()
+    for _ in range(3):
+        others = [ops.relu(X) for _ in range(20)]
+        assert not any(np.shares_memory(np.asarray(held), y.asnumpy()) for y in others)
+    assert (np.asarray(held) == -1).all()
+
+
+def test_the_pool_is_bounded(monkeypatch):
+    monkeypatch.setattr(memory, "pool", memory.Pool(limit=5 * X.nbytes))
+    results = [ops.neg(X[k:]) for k in range(40)]
+    del results
+    assert 4 * X.nbytes < memory.pool.idle_bytes <= 5 * X.nbytes
