@@ -105,8 +105,8 @@ ALONG_ROWS = {"row_sum": "ReduceSum", "row_max": "ReduceMax", "row_min": "Reduce
 
 
 def _copysign(magnitude: Value, sign: Value) -> Value:
-    # -0.0 is not below 0, but its reciprocal is.
-    return where((sign < 0) | (1 / sign < 0), -abs(magnitude), abs(magnitude))
+    # -0.0 is not below 0, but its reciprocal is. MindSpore's 1 / -0.0 would lose the sign.
+    return where((sign < 0) | (sign**-1.0 < 0), -abs(magnitude), abs(magnitude))
 
 
 def _erfcx(x: Value) -> Value:
