@@ -19,7 +19,7 @@ SHOWN = 8
 
 @dataclass(repr=False, eq=False)
 class Audit(Summary):
-    """`max_ulp` and `max_abs` are over the finite results, zeros included; NaN if there are none."""
+    """`max_ulp` and `max_abs` are over the finite results, zeros included; NaN if none is."""
 
     name: str
     like: str

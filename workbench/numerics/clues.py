@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.dtypes import FLOATS, Array
-from workbench.numerics import habits
+from workbench.numerics import formats, habits
 from workbench.numerics.formats import Format
 from workbench.numerics.intervals import rounded
 from workbench.numerics.noise import is_inexact
-from workbench.numerics.program import Leaf, Program, Step
+from workbench.numerics.program import Leaf, Node, Program, Step
 from workbench.numerics.summary import number
 from workbench.numerics.ulp import same, ulps
 
@@ -47,20 +47,17 @@ def truncates(result: Array, unrounded: Array, format_: Format) -> bool:
 
 def patterns(
     program: Program, how: habits.Habit, result: Array, wrong: Array, format_: Format
-) -> list[str]:
-    """Sentences about the wrong elements."""
+) -> tuple[list[str], list[str]]:
+    """Sentences about the wrong elements: the signs of a bug, and the inputs that it affects."""
     known = habits.values(program, how, keep=True)
-    wanted = format_.round(known[program.output])
-    found = [
+    wanted = np.reshape(format_.round(known[program.output]), wrong.shape)
+    signs = [
         *_special_values(result[wrong]),
-        *_other_options(program, how, result, wrong, format_),
+        *_other_options(program, how, result - wanted, wrong),
         *_positions(wrong),
+        *_lean(result[wrong], wanted[wrong]),
     ]
-    return (
-        found
-        + list(_input_ranges(program, known, wrong))
-        + list(_lean(result[wrong], wanted[wrong]))
-    )
+    return signs, list(_input_ranges(program, known, wrong))
 
 
 def _special_values(wrong: Array) -> Iterator[str]:
@@ -72,32 +69,24 @@ def _special_values(wrong: Array) -> Iterator[str]:
 
 
 def _other_options(
-    program: Program, how: habits.Habit, result: Array, wrong: Array, format_: Format
+    program: Program, how: habits.Habit, departure: Array, wrong: Array
 ) -> Iterator[str]:
     """Such as the erf form of GELU for the tanh form."""
+    format_ = formats.get(program.output.dtype)
+    usual = format_.round(habits.values(program, how)[program.output])
+    for step, name, choice in _alternatives(program):
+        call = step.call.op.bind(**(step.call.attributes | {name: choice}))
+        change = habits.instead_of(step, dataclasses.replace(step, call=call).exact)
+        shift = format_.round(habits.values(program, how, change)[program.output]) - usual
+        if np.nansum(np.abs(departure - shift)[wrong]) < np.nansum(np.abs(departure)[wrong]) / 20:
+            yield f"they are what {program.label(step)} gives with {name}={choice!r}"
+
+
+def _alternatives(program: Program) -> Iterator[tuple[Step, str, str]]:
     for step in program.steps:
         for name, attribute in step.call.op.attributes.items():
-            for choice in attribute.choices if attribute.kind is str else ():
-                call = step.call.op.bind(**(step.call.attributes | {name: choice}))
-                other = dataclasses.replace(step, call=call)
-
-                def change(
-                    each: Step, args: list[Array], old: Step = step, new: Step = other
-                ) -> Array | None:
-                    return new.exact(args) if each is old else None
-
-                if choice != step.call.attributes[name]:
-                    ours, theirs = (
-                        np.nansum(
-                            np.abs(
-                                format_.round(habits.values(program, how, c)[program.output])
-                                - result
-                            )[wrong]
-                        )
-                        for c in (None, change)
-                    )
-                    if theirs < ours / 20:
-                        yield f"they are what {program.label(step)} gives with {name}={choice!r}"
+            choices = attribute.choices if attribute.kind is str else ()
+            yield from ((step, name, c) for c in choices if c != step.call.attributes[name])
 
 
 def _positions(wrong: Array) -> Iterator[str]:
@@ -116,31 +105,21 @@ def _positions(wrong: Array) -> Iterator[str]:
         yield f"they are a multiple of {period:,} elements apart"
 
 
-def _input_ranges(program: Program, known: dict[Leaf | Step, Array], wrong: Array) -> Iterator[str]:
-    """The narrowest range of one operator's input that holds them all, if it is mostly wrong."""
-    found = []
-    for step in program.steps:
-        for arg in step.args:
-            if arg.shape != wrong.shape or arg.dtype not in FLOATS or wrong.sum() < 5:
-                continue
-            for label, x in (
-                ("the input", known[arg]),
-                ("the size of the input", np.abs(known[arg])),
-            ):
-                low, high = x[wrong].min(), x[wrong].max()
-                inside = int(((x >= low) & (x <= high)).sum())
-                if 0 < inside <= min(wrong.size * 0.6, wrong.sum() * 4):
-                    which = f"{label} of {program.label(step)}".replace(
-                        "the input", "an input" if len(step.args) > 1 else "the input"
-                    )
-                    found.append(
-                        (
-                            inside,
-                            f"they are all where {which} is from {number(low)} to {number(high)}",
-                        )
-                    )
+def _input_ranges(program: Program, known: dict[Node, Array], wrong: Array) -> Iterator[str]:
+    """The narrowest range of one operator's input that holds them all, if much of it is wrong."""
+    found, count = [], int(wrong.sum())
+    uses = [(step, arg) for step in program.steps for arg in step.args]
+    for step, arg in uses:
+        if arg.shape != wrong.shape or arg.dtype not in FLOATS or count < 5:
+            continue
+        which = f"{'an' if len(step.args) > 1 else 'the'} input of {program.label(step)}"
+        for label, x in ((which, known[arg]), (f"the size of {which}", np.abs(known[arg]))):
+            low, high = x[wrong].min(), x[wrong].max()
+            inside = int(((x >= low) & (x <= high)).sum())
+            if 0 < inside <= min(wrong.size * 0.6, count * 4):
+                found.append((inside, f"{label} is from {number(low)} to {number(high)}"))
     if found:
-        yield min(found, key=lambda each: each[0])[1]
+        yield f"they are all where {min(found, key=lambda each: each[0])[1]}"
 
 
 def _lean(got: Array, wanted: Array) -> Iterator[str]:
@@ -174,7 +153,7 @@ def blame(program: Program, exact: Array, format_: Format) -> list[Blame]:
 def cancellations(program: Program) -> list[Cancellation]:
     """The sums that lose three bits or more, of terms that an earlier operator may have rounded."""
     known = program.replay(Leaf.exact, Step.exact, keep=True)
-    is_computed: dict[Leaf | Step, bool] = dict.fromkeys(program.leaves, False)
+    is_computed: dict[Node, bool] = dict.fromkeys(program.leaves, False)
     found = []
     for step in program.steps:
         terms = [np.abs(known[arg]) for arg in step.args if is_computed[arg]]
@@ -193,7 +172,7 @@ def cancellations(program: Program) -> list[Cancellation]:
     return sorted(found, key=lambda each: -each.factor)
 
 
-def _size_of_terms(step: Step, terms: list[Array], known: dict[Leaf | Step, Array]) -> Array | None:
+def _size_of_terms(step: Step, terms: list[Array], known: dict[Node, Array]) -> Array | None:
     if step.name in ("add", "sub", "addn"):
         return np.asarray(sum(terms))
     if step.name in ("sum", "mean"):  # independent roundings add up as squares do

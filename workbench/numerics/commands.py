@@ -1,4 +1,4 @@
-"""`workbench compare` and `workbench audit`. The exit status is 0 for close, 1 for not, 2 for an error."""
+"""`workbench compare` and `workbench audit`."""
 
 import argparse
 import ast

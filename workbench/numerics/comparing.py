@@ -149,7 +149,7 @@ def gaps(actual: Array, expected: Array, overflows: Format | None) -> Array:
     With `overflows`, actual's format, an overflow that is correctly rounded is also no gap.
     """
     with np.errstate(all="ignore"):
-        gap = np.abs(actual - expected)
+        gap: Array = np.abs(actual - expected)
     if (odd := ~np.isfinite(gap)).any():
         wanted = overflows.round(expected[odd]) if overflows else expected[odd]
         gap[odd] = np.where(same(actual[odd], wanted), 0, gap[odd])
@@ -246,9 +246,9 @@ class Comparer:
         result = self.result
         allowed = result.atol + result.rtol * np.abs(widened(expected))
         for k in np.lexsort((flat, -_excess(gap, allowed)))[:SHOWN]:
-            values = _python(actual[k]), _python(expected[k]), *map(float, (gap[k], allowed[k]))
+            values = _python(actual[k]), _python(expected[k]), float(gap[k]), float(allowed[k])
             at = unravel(flat[k], result.shape)
-            result.worst.append(Mismatch(at, *values, float(ulps[k])))  # type: ignore[call-arg,arg-type]
+            result.worst.append(Mismatch(at, *values, float(ulps[k])))
         result.worst.sort(key=lambda each: (-_excess(each.difference, each.allowed), each.at))
         del result.worst[SHOWN:]
 

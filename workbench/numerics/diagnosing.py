@@ -123,13 +123,13 @@ class _Case:
                 return
         if not side.wrong.any():
             return
-        arrays = np.atleast_1d(side.values, side.wrong)
-        side.clues = clues.patterns(self.program, side.habit, *arrays, side.format)
-        side.is_bug = True
-        if not side.clues and self._is_like_narrow_arithmetic(side):
-            side.clues = [
-                f"they are scattered, and small enough to come from {self.format.name} arithmetic "
-                "inside an operator; to replay that, write fn with the very same steps"
+        values, wrong = np.atleast_1d(side.values, side.wrong)
+        signs, ranges = clues.patterns(self.program, side.habit, values, wrong, side.format)
+        side.clues, side.is_bug = signs + ranges, True
+        if not signs and self._is_like_narrow_arithmetic(side):
+            side.clues += [
+                f"they lean neither way, and are small enough to come from {self.format.name} "
+                "arithmetic inside an operator; to replay that, write fn with the very same steps"
             ]
             # A library's eager result often is such. It is not the side on trial.
             side.is_bug = name == "actual"

@@ -42,7 +42,7 @@ class Example(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class Diagnosis(Summary):
-    """The verdict is "bug" if either side has one; `actual.is_bug` and `expected.is_bug` say which."""
+    """The verdict is "bug" if either side has one; each side's `is_bug` says which."""
 
     verdict: str  # "rounding" or "bug"
     closer: str  # "actual", "expected" or "neither", by root mean square error

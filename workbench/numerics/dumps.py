@@ -236,7 +236,7 @@ def _safetensors(
             f"{path}: truncated, or not safetensors: its header is longer than the file"
         )
     try:
-        entries = {
+        entries: dict[str, tuple[Any, ...]] = {
             name: (str(entry["dtype"]), _shape(entry["shape"]), *_shape(entry["data_offsets"]))
             for name, entry in json.loads(stream.read(length)).items()
             if name != "__metadata__"

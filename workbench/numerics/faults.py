@@ -128,7 +128,7 @@ def _roots(tally: Tally) -> Array:
     below = np.unique(places[rows[:, t.MIN_EXACT] < 0])
     above = np.unique(places[rows[:, t.MAX_EXACT] > 0])
     crossings = np.concatenate([np.intersect1d(below, above + step) for step in (-1, 0, 1)])
-    return crossings[np.abs(crossings) > 2]
+    return np.asarray(crossings[np.abs(crossings) > 2])
 
 
 def _sizes(part: Tally, *columns: int) -> Array:

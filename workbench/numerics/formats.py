@@ -60,7 +60,7 @@ class Format(Report):
 
     @property
     def eps(self) -> float:
-        """The spacing at 1. Rounding changes a normal number by at most half of this, relatively."""
+        """The spacing at 1. Rounding moves a normal number by at most half this share of it."""
         return 2.0**-self.fraction_bits
 
     @property

@@ -31,6 +31,8 @@ DESCRIPTIONS = {
 
 # Is shown each primitive, its arguments and its result, and returns the result to go on with.
 Adjust = Callable[[Value, list[Array], Array], Array]
+# Is shown each operator and its arguments, and may return a result to stand for the operator's.
+Change = Callable[[Step, list[Array]], Array | None]
 
 
 @dataclass(frozen=True)
@@ -112,13 +114,17 @@ def _stored(step: Step, y: Array, how: Habit, program: Program) -> Array:
     return rounded(y, step.dtype) if step in how.rounded else y
 
 
+def instead_of(target: Step, result: Callable[[list[Array]], Array]) -> Change:
+    return lambda step, args: result(args) if step is target else None
+
+
 def values(
     program: Program,
     how: Habit,
-    change: Callable[[Step, list[Array]], Array | None] | None = None,
+    change: Change | None = None,
     keep: bool = False,
 ) -> dict[Node, Array]:
-    """The replay with no noise. Where `change` gives a result, that stands for the operator's."""
+    """The replay with no noise."""
 
     def run(step: Step, args: list[Array]) -> Array:
         y = change(step, args) if change else None

@@ -94,8 +94,9 @@ def spread(step: Step, args: list[Bounds], evaluate: Callable[[Sequence[Array]],
         )
     if step.dtype not in FLOATS:
         return Bounds(mid, low, high)
-    if _is_tangled(step):  # the corners were only a sample
-        low, high = np.fmin(low, 2 * low - mid), np.fmax(high, 2 * high - mid)
+    if _is_tangled(step):  # the corners were only a sample, so allow twice as much either way
+        radius = 2 * np.fmax(high - mid, mid - low)
+        low, high = np.fmin(low, mid - radius), np.fmax(high, mid + radius)
     elif sum(not x.is_certain for x in args) > 1:
         below, above = _one_at_a_time(args, mid, evaluate)
         low, high = np.fmin(low, below), np.fmax(high, above)
@@ -114,8 +115,8 @@ def _corners(step: Step, args: list[Bounds]) -> Iterator[list[Array]]:
         yield [np.clip(np.zeros((), x.mid.dtype), x.low, x.high) for x in args]
     if _is_tangled(step):
         random = np.random.default_rng(0)
-        for _ in range(3):
-            ups = [random.random(x.mid.shape) < 0.5 for x in args]
+        outward = [x.mid > x.mid.mean(axis=-1 if x.mid.ndim else None, keepdims=True) for x in args]
+        for ups in (outward, *([random.random(x.mid.shape) < 0.5 for x in args] for _ in range(3))):
             yield [np.where(up, x.high, x.low) for x, up in zip(args, ups, strict=True)]
             yield [np.where(up, x.low, x.high) for x, up in zip(args, ups, strict=True)]
 

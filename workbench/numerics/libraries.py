@@ -60,7 +60,7 @@ def _from_torch(tensor: Any) -> Array:
     if name not in _AS_INTEGERS:
         return np.asarray(tensor.resolve_conj().resolve_neg().numpy())
     integers = tensor.view(torch.int16 if name == "bfloat16" else torch.int8)
-    return np.asarray(integers.numpy()).view(getattr(ml_dtypes, name))
+    return np.asarray(integers.numpy().view(getattr(ml_dtypes, name)))
 
 
 def _from_mindspore(tensor: Any) -> Array:
@@ -79,7 +79,7 @@ class Library:
         return x
 
     def gradient(self, fn: Callable[..., Any], args: Sequence[Any]) -> Any:
-        """The gradient of the sum, for the first input. NumPy cannot: there `fn` is the derivative."""
+        """The gradient of the sum, for the first input. With NumPy, `fn` is the derivative."""
         return fn(*args)
 
     def call(
@@ -170,8 +170,8 @@ class _Jax(Library):
             return super().call(fn, inputs, grad)
 
     def source(self, array: str, dtype: str) -> str:
-        switch = "; needs JAX_ENABLE_X64=1" if dtype == "float64" else ""
-        return f"jax.numpy.asarray({array})" + (f"  # float64{switch}" if switch else "")
+        switch = "  # with JAX_ENABLE_X64=1" if dtype == "float64" else ""
+        return f"jax.numpy.asarray({array}){switch}"
 
     def gradient_source(self, fn: str) -> str:
         return f"jax.grad(lambda x: {fn}(x).sum())(x)"

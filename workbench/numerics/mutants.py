@@ -9,13 +9,13 @@ from workbench import dtypes
 from workbench.dtypes import FLOATS, HALVES, Array
 from workbench.ir.trace import Value
 from workbench.numerics import formats, habits
+from workbench.numerics.habits import Change, instead_of
 from workbench.numerics.intervals import rounded
 from workbench.numerics.libraries import widened
 from workbench.numerics.noise import Noise, is_elementary, is_inexact
 from workbench.numerics.program import Leaf, Program, Step
 from workbench.numerics.ulp import same
 
-Change = Callable[[Step, list[Array]], Array | None]
 Candidates = Iterator[tuple[str, Change]]
 
 
@@ -59,22 +59,18 @@ def mutants(program: Program, how: habits.Habit) -> tuple[Array, list[Mutant]]:
     return correct, found
 
 
-def _at(target: Step, result: Callable[[list[Array]], Array]) -> Change:
-    return lambda step, args: result(args) if step is target else None
-
-
 def _with_argument(target: Step, position: int, new: Callable[[Array], Array]) -> Change:
     def result(args: list[Array]) -> Array:
         return target.exact([new(x) if k == position else x for k, x in enumerate(args)])
 
-    return _at(target, result)
+    return instead_of(target, result)
 
 
 def _with_primitive(target: Step, chosen: Value, new: Callable[[list[Array]], Array]) -> Change:
     def adjust(value: Value, operands: list[Array], result: Array) -> Array:
         return new(operands) if value is chosen else result
 
-    return _at(target, lambda args: habits.by_formula(target, args, adjust))
+    return instead_of(target, lambda args: habits.by_formula(target, args, adjust))
 
 
 def _primitives(step: Step, *names: str) -> list[Value]:
@@ -105,7 +101,10 @@ def _wrong_constants(program: Program) -> Candidates:
     for number, step, change in sorted(usable, key=lambda each: -len(f"{abs(each[0]):.6g}")):
         yield f"{_mistyped(number):.6g} for {number:.6g} in {program.label(step)}", change
     if isinstance(last := program.output, Step):
-        yield "the result is 0.1% too large", _at(last, lambda args: last.exact(args) * 1.001)
+        yield (
+            "the result is 0.1% too large",
+            instead_of(last, lambda args: last.exact(args) * 1.001),
+        )
 
 
 def _always(result: Array) -> Callable[[list[Array]], Array]:

@@ -57,6 +57,7 @@ class Noise:
 
     def of(self, step: Step, args: Sequence[Array], y: Array) -> Array:
         """The most that the operator's own arithmetic moves each element of its result `y`."""
+        scale: Array | float
         if step.call.op.loop != "map":
             scale = _row_scale(step, args, y)
         elif step.name in _SUMS and (self.reorders or len(args) > 2):

@@ -5,7 +5,8 @@ import numpy as np
 from workbench.dtypes import Array
 from workbench.numerics.formats import Format
 
-BLOCK = 1 << 20
+_BLOCK_BITS = 20
+BLOCK = 1 << _BLOCK_BITS
 BLOCKS = (1 << 32) // BLOCK
 
 # Where activations have their kinks, and where implementations like to switch formulas.
@@ -41,11 +42,15 @@ def _fractions(count: int) -> Array:
     return _scattered(count) / 2.0**64
 
 
+def block_start(number: int) -> int:
+    """The number's bits are reversed, so that even a partial audit has visited every range."""
+    width = 32 - _BLOCK_BITS
+    return int(format(number, f"0{width}b")[::-1], 2) * BLOCK
+
+
 def block(number: int) -> Array:
-    """One block of all float32 values. They come in an order that soon visits every range."""
-    width = BLOCKS.bit_length() - 1
-    start = int(format(number, f"0{width}b")[::-1], 2) * BLOCK
-    return (np.arange(BLOCK, dtype=np.uint32) + np.uint32(start)).view(np.float32)
+    """One block of all the float32 values."""
+    return (np.arange(BLOCK, dtype=np.uint32) + np.uint32(block_start(number))).view(np.float32)
 
 
 def probes(format_: Format) -> Array:

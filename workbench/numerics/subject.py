@@ -73,7 +73,7 @@ class Subject:
         if not isinstance(self.like, str | Operator):
             return np.broadcast_to(self.program([x]).exact()[0], x.shape)
         op = lookup(self.like, "audit")
-        dtype = dtypes.float64 if self.format is formats.float64 else dtypes.float32
+        dtype = dtypes.float64 if self.format == formats.float64 else dtypes.float32
         if self.grad and op.identity_gradient:
             return np.ones_like(wide)
         call = (op.backward(0) if self.grad else op).bind(**(self.attrs or {}))
@@ -99,7 +99,7 @@ class Subject:
         if values.dtype != self.format.dtype:
             name = self.format.name
             remarks.append(f"fn returned {values.dtype.name}, which was rounded once to {name}")
-        if values.dtype != self.format.dtype or self.format is formats.tf32:
+        if values.dtype != self.format.dtype or self.format == formats.tf32:
             values = self.format.cast(values)
         # The callable may reuse its output buffer, and may still be counted when it runs again.
         return Answer(np.array(values), tuple(remarks))

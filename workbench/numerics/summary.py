@@ -25,7 +25,7 @@ Part = str | Table | Code
 
 
 class Summary(Report):
-    """A subclass is a dataclass, and gives `_parts`: a headline, then sentences, tables and code."""
+    """A subclass is a dataclass with `_parts`: a headline, then sentences, tables and code."""
 
     def _parts(self) -> list[Part]:
         raise NotImplementedError

@@ -21,7 +21,8 @@ CORRECTLY_ROUNDED = 0.501
 ROUNDED, SHORT, LONG, INACCURATE, WRONG_ZERO, WRONG_INF, WRONG_NAN = range(7)
 KINDS = 8
 
-# The columns of a row. ULP to INDEX describe its worst element.
+# The columns of a row. ULP to INDEX describe its worst element. In a ROUNDED row, the
+# ranges of inputs and of exact values are only those of a sample.
 LOW, HIGH, MAX_ABS, MIN_EXACT, MAX_EXACT, ULP, INPUT, ACTUAL, EXACT, INDEX = range(10)
 COLUMNS = 10
 
@@ -44,10 +45,17 @@ def _count(
     rows: Array,
 ) -> None:
     x_bits, exact_bits = x.view(np.int64), exact.view(np.int64)
-    for i in range(x.size):
+    # Indices are unsigned, so that numba does not test each for being negative.
+    for i in range(np.uint64(x.size)):
         a, e = actual[i], exact[i]
         gap = abs(a - e)
-        error = gap / spacings[(exact_bits[i] >> 52) & 0x7FF]
+        error = gap / spacings[np.uint64((exact_bits[i] >> 52) & 0x7FF)]
+        start = ((x_bits[i] >> _SHIFT) & (BINS - 1)) * KINDS
+        k = np.uint64(start + ROUNDED)
+        # Nearly always the result is correctly rounded, and no worse than others in its bin.
+        if counts[k] and error <= rows[k, ULP] and gap <= rows[k, MAX_ABS] and abs(e) < overflow:
+            counts[k] += 1
+            continue
         if not (abs(a) < math.inf and abs(e) < overflow):
             wants_nan = e != e or (abs(e) >= overflow and not has_infinity)
             if a != a or wants_nan:
@@ -64,7 +72,7 @@ def _count(
             kind = INACCURATE
         else:
             kind = SHORT if abs(a) < abs(e) else LONG
-        k = ((x_bits[i] >> _SHIFT) & (BINS - 1)) * KINDS + kind
+        k = np.uint64(start + kind)
         if counts[k] == 0:
             rows[k, LOW] = rows[k, HIGH] = x[i]
             rows[k, MIN_EXACT] = rows[k, MAX_EXACT] = e
@@ -82,7 +90,7 @@ def _count(
         if gap > rows[k, MAX_ABS]:
             rows[k, MAX_ABS] = gap
         if error > rows[k, ULP]:
-            rows[k, ULP], rows[k, INDEX] = error, first + i
+            rows[k, ULP], rows[k, INDEX] = error, first + np.int64(i)
             rows[k, INPUT], rows[k, ACTUAL], rows[k, EXACT] = x[i], a, e
 
 
@@ -140,7 +148,7 @@ class Counter:
     def add(self, x: Array, actual: Array, exact: Array, first: int = 0) -> None:
         """Count flat float64 arrays, whose first element is number `first`."""
         # Any other layout, or a read-only array, would make numba compile again.
-        arrays = [np.require(each, np.float64, "CW") for each in (x, actual, exact)]
+        arrays = [np.require(each, np.float64, ["C", "W"]) for each in (x, actual, exact)]
         _count(*arrays, first, *self._rules, self._counts, self._rows)
 
     def merge(self, other: Tally) -> None:

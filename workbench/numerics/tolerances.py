@@ -90,6 +90,11 @@ class Tolerance(Summary):
                 "overflow, where one rounding can change the result entirely. The tolerance "
                 f"leaves them out; a correct kernel fails {self.trials[0].failures:,} of them here."
             )
+        elif failures := self.trials[0].failures:
+            parts.append(
+                f"workbench's own kernel with this habit fails {failures:,} elements: an "
+                "intermediate overflows or underflows, which no tolerance should excuse."
+            )
         return [*parts, "In a test:", Code(self.pytest_line)]
 
     def plot(self) -> "Figure":

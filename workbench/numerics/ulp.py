@@ -36,7 +36,7 @@ def ulps(actual: Array, exact: Array, format_: Format, tail: Array | float = 0.0
     return np.where(both_finite, error, np.where(same(actual, rounded), 0.0, np.inf))
 
 
-def same(a: Array, b: Array) -> Array:
+def same(a: Array, b: Array | float) -> Array:
     """Equal, with any NaN equal to any other."""
     return np.asarray((a == b) | ((a != a) & (b != b)))
 

@@ -171,8 +171,8 @@ def sweep_figure(
     names, dtypes = (list(dict.fromkeys(key[k] for key in grids)) for k in (0, 1))
     size = (1.2 + len(dtypes) * (0.9 + 0.36 * len(atols)), len(names) * (1.2 + 0.3 * len(rtols)))
     figure, panels = new_figure(len(names), len(dtypes), size, squeeze=False)
-    colours = LinearSegmentedColormap.from_list("failing", ["#FDE5D2", FAILURE])
-    colours = colours.with_extremes(bad="#CDE6F5")
+    shades = LinearSegmentedColormap.from_list("failing", ["#FDE5D2", FAILURE])
+    colours = shades.with_extremes(bad="#CDE6F5")
     for (name, dtype), grid in grids.items():
         axes = panels[names.index(name), dtypes.index(dtype)]
         shares = np.ma.masked_equal(grid, 0)

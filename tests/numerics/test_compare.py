@@ -1,0 +1,107 @@
+import re
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import workbench as wb
+
+
+def noisy(seed, shape=(300, 500)):
+    random = np.random.default_rng(seed)
+    expected = random.normal(size=shape)
+    return expected + 1e-4 * random.normal(size=shape), expected
+
+
+@pytest.mark.parametrize(("rtol", "atol"), [(0, 0), (1e-4, 0), (0, 2e-4), (1e-3, 1e-5), (0, 1)])
+def test_it_counts_what_isclose_counts(rtol, atol):
+    actual, expected = noisy(0)
+    actual.flat[:6] = np.nan, np.nan, 1, np.inf, np.inf, 1
+    expected.flat[:6] = np.nan, 1, np.nan, np.inf, -np.inf, np.inf
+    result = wb.compare(actual, expected, rtol, atol)
+    assert result.mismatches == (~np.isclose(actual, expected, rtol, atol, equal_nan=True)).sum()
+    assert (result.nan_mismatches, result.inf_mismatches, result.count) == (2, 2, actual.size)
+    assert wb.compare(actual, expected, rtol, atol, equal_nan=False).nan_mismatches == 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_smallest_tolerances_pass_and_smaller_ones_do_not(seed):
+    actual, expected = noisy(seed, (5000,))
+    result = wb.compare(actual, expected, 1e-5, 1e-4)
+    assert np.allclose(actual, expected, result.min_rtol, 1e-4)
+    assert np.allclose(actual, expected, 1e-5, result.min_atol)
+    assert not np.allclose(actual, expected, result.min_rtol * 0.999999, 1e-4)
+    assert not np.allclose(actual, expected, 1e-5, result.min_atol * 0.999999)
+    rtol, atol = map(float, re.search(r"rtol=(\S+) .* atol=(\S+) ", str(result)).groups())
+    assert np.allclose(actual, expected, rtol, 1e-4)
+    assert np.allclose(actual, expected, 1e-5, atol)
+
+
+@pytest.mark.parametrize(
+    "layout", [np.ascontiguousarray, np.asfortranarray, lambda x: x.astype(">f2")]
+)
+def test_it_says_where_and_by_how_many_ulps(layout):
+    expected = np.ones((400, 300), np.float16)
+    actual = expected.copy()
+    actual[7, 298], actual[390, 299] = 1 + 4 * 2**-10, 1 + 9 * 2**-10
+    result = wb.compare(layout(actual), wb.Tensor(expected))
+    assert [(each.at, each.ulps) for each in result.worst] == [((390, 299), 9), ((7, 298), 4)]
+    assert (result.region, result.max_ulp, result.max_abs) == ([(7, 390), (298, 299)], 9, 9 / 1024)
+    assert "[7:391, 298:300]" in str(result)
+    assert not result
+
+
+def test_defaults_follow_the_narrower_dtype():
+    x = np.linspace(-3, 3, 100)
+    for dtype, rtol in [(np.float16, 1e-3), (ml_dtypes.bfloat16, 1.6e-2), (np.float32, 1.3e-6)]:
+        assert wb.compare(x.astype(dtype), x).rtol == wb.compare(x, x.astype(dtype)).rtol == rtol
+    for format_ in wb.formats.FORMATS.values():
+        assert wb.compare(x.astype(format_.dtype), x).ok
+    assert wb.compare(x, x, atol=1).rtol == 1e-7
+
+
+def test_integers_are_compared_exactly():
+    assert wb.compare(np.array([2**62 + 1]), np.array([2**62])).max_abs == 1
+    assert wb.compare(np.array([2**64 - 1], np.uint64), np.array([-1])).max_abs == 2.0**64
+    assert wb.compare(np.array([3], np.uint8), np.array([5], np.uint8), atol=2).ok
+    assert wb.compare([True, False], [True, True]).mismatches == 1
+
+
+def test_a_correctly_rounded_overflow_passes():
+    actual = np.array([np.inf, np.inf], np.float16)
+    assert [each.at for each in wb.compare(actual, [7e4, 6e4]).worst] == [(1,)]
+
+
+def test_empty_and_single_values():
+    assert wb.compare(np.ones((0, 3)), np.ones((0, 3))).ok
+    assert wb.compare(np.zeros(4), 0).ok
+    assert "no rtol is enough" in str(wb.compare(1.0, 0.0))
+
+
+def test_assert_close_raises_the_report():
+    wb.assert_close([1.0], [1.0 + 1e-9])
+    with pytest.raises(AssertionError) as caught:
+        wb.assert_close([1.0, 2.0], [1.0, 2.5])
+    assert str(caught.value) == str(wb.compare([1.0, 2.0], [1.0, 2.5]))
+    assert str(caught.value).startswith("Not close: 1 of 2 (50%)")
+    with pytest.raises(AssertionError, match=r"shape \(3, 1\)"):
+        wb.assert_close(np.ones((3, 1)), np.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("args", "error", "text"),
+    [
+        ((np.ones(2), np.ones(3)), ValueError, "shape"),
+        ((None, 1.0), TypeError, "NoneType"),
+        ((["a"], ["a"]), TypeError, "real numbers"),
+        ((np.ones(2, complex), np.ones(2)), TypeError, "complex"),
+        (([[1], [1, 2]], 1), ValueError, "ragged"),
+        ((np.ma.masked_array([1.0]), [1.0]), TypeError, "mask"),
+        ((1.0, 1.0, -1), ValueError, "rtol"),
+        ((1.0, 1.0, 0, float("nan")), ValueError, "atol"),
+        ((1.0, 1.0, "1e-3"), TypeError, "rtol"),
+    ],
+)
+def test_bad_input(args, error, text):
+    with pytest.raises(error, match=text):
+        wb.compare(*args)

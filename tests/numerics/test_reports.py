@@ -1,0 +1,56 @@
+import io
+import json
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench import ops
+
+X = np.array([-3, -1e-3, 0, 0.7, 2, np.inf, np.nan], np.float16)
+MARKUP = "<b>$x$</b>\nimport os"
+
+
+def marked_up(fn):
+    fn.__name__ = MARKUP
+    return fn
+
+
+def fails(x):
+    raise ValueError(MARKUP)
+
+
+RESULTS = {
+    "audit": lambda: wb.audit(marked_up(lambda x: np.log(1 + np.exp(x))), "softplus"),
+    "exact audit": lambda: wb.audit(ops.relu, "relu", inputs=[0.0]),
+    "float64 audit": lambda: wb.audit(np.abs, "relu", "float64", inputs=[-1e308, 1e-320, 3]),
+    "failed audit": lambda: wb.audit(fails, "relu"),
+    "comparison": lambda: wb.compare(X, X[::-1]),
+    "equal comparison": lambda: wb.compare([0], [0]),
+    "empty comparison": lambda: wb.compare([], []),
+    "rounding": lambda: wb.diagnose(marked_up(lambda x: x * x + x), X, X * X + X),
+    "bug": lambda: wb.diagnose("tanh", X, X),
+    "scalar bug": lambda: wb.diagnose("sum", X[:3], X[0]),
+    "tolerance": lambda: wb.tolerance(marked_up(lambda x: ops.gelu(x) + x), X),
+    "sweep": lambda: wb.sweep(marked_up(lambda x: ops.relu(x)), "float16"),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", RESULTS)
+def test_every_result_prints_serialises_and_plots(name):
+    result = RESULTS[name]()
+    assert repr(result) == str(result) == str(RESULTS[name]())
+    assert "import os" not in str(result)
+    assert "<b>$" not in result._repr_html_()
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False)) == result.to_dict()
+    picture = io.BytesIO()
+    result.plot().savefig(picture, format="png")
+    assert picture.getvalue().startswith(b"\x89PNG")
+
+
+def test_the_heat_map_draws_the_frontier_between_the_right_cells():
+    result = wb.sweep("celu", "float16", [1e-5, 1e-3], [0, 1e-2])
+    assert [cell.ok for cell in result.rows] == [False, True, True, True]
+    edges = [line.get_xydata().tolist() for line in result.plot().axes[0].lines]
+    assert edges == [[[-0.5, 0.5], [0.5, 0.5]], [[0.5, -0.5], [0.5, 0.5]]]
