@@ -10,23 +10,6 @@ from workbench.course.judging import call, number, shown
 from workbench.dtypes import Array
 
 
-def _simulate(answer: Any, blocks: int, threads: int, x: Array, out: Any) -> None:
-    from numba.cuda import simulator
-
-    function = getattr(answer, "py_func", answer)
-    if not isinstance(function, FunctionType):
-        raise Mistake(f"The answer should be a kernel, not {shown(answer)}.")
-    try:
-        simulator.jit(function)[blocks, threads](x.copy(), out)
-    except NotImplementedError:
-        raise
-    except Exception as error:
-        raise Mistake(
-            f"Launched as [{blocks}, {threads}] on {x.size} elements, the kernel raised "
-            f"{type(error).__name__}: {error}"
-        ) from None
-
-
 class _CountedWrites:
     """Stands in for the output array, to see who writes what."""
 
@@ -44,6 +27,23 @@ class _CountedWrites:
     def __setitem__(self, i: int, value: float) -> None:
         self.values[i] = value
         self.writes.append(i % self.size)
+
+
+def _simulate(answer: Any, blocks: int, threads: int, x: Array, out: _CountedWrites) -> None:
+    from numba.cuda import simulator
+
+    function = getattr(answer, "py_func", answer)
+    if not isinstance(function, FunctionType):
+        raise Mistake(f"The answer should be a kernel, not {shown(answer)}.")
+    try:
+        simulator.jit(function)[blocks, threads](simulator.to_device(x.copy()), out)
+    except NotImplementedError:
+        raise
+    except Exception as error:
+        raise Mistake(
+            f"Launched as [{blocks}, {threads}] on {x.size} elements, the kernel raised "
+            f"{type(error).__name__}: {error}"
+        ) from None
 
 
 @exercise("grid-stride", hint="Start at cuda.grid(1), and step by cuda.gridsize(1) up to x.size.")
@@ -75,9 +75,9 @@ def row_max(answer: Any) -> str:
         np.array([[-3e38, -2e38, -np.inf]]),
     ):
         x = rows.astype(np.float32)
-        out = np.full(len(x), np.nan, np.float32)
+        out = _CountedWrites(len(x))
         _simulate(answer, len(x), 8, x, out)
-        for k in np.flatnonzero(out != x.max(axis=1)):
+        for k in np.flatnonzero(out.values != x.max(axis=1)):
             raise Mistake(f"For the row {shown(x[k])} you get {out[k]:g}, not {x[k].max():g}.")
     return "On the simulator it is right for long rows, short rows and negative rows."
 
