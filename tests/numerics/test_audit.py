@@ -112,6 +112,14 @@ def test_faults_are_named_and_placed(fn, like, dtype, kind, inside):
     assert not result.ok
 
 
+def test_the_edge_of_a_cancellation_is_not_taken_for_truncation():
+    def tanh(x):
+        up, down = np.exp(x.astype(np.float32)), np.exp(-x.astype(np.float32))
+        return (up - down) / (up + down)
+
+    assert "truncation" not in kinds(wb.audit(tanh, "tanh", "bfloat16"))
+
+
 def test_a_lost_nan_is_counted_apart():
     result = wb.audit(lambda x: np.where(x > 0, x, 0), "relu")
     assert (result.max_ulp, result.wrong_nan, kinds(result)) == (0, 2046, {"lost NaN"})

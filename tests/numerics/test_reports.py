@@ -1,5 +1,7 @@
 import io
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,3 +56,14 @@ def test_the_heat_map_draws_the_frontier_between_the_right_cells():
     assert [cell.ok for cell in result.rows] == [False, True, True, True]
     edges = [line.get_xydata().tolist() for line in result.plot().axes[0].lines]
     assert edges == [[[-0.5, 0.5], [0.5, 0.5]], [[0.5, -0.5], [0.5, 0.5]]]
+
+
+def test_the_examples_in_the_manual_run():
+    page = (Path(__file__).parents[2] / "docs" / "numerics.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    names = {}
+    for example in examples:
+        if "distributed" not in example:  # tests/peers runs a cluster
+            exec(example, names)
+    assert names["why"].verdict == "rounding"
+    assert names["table"].operators == ["celu", "gelu"]

@@ -37,6 +37,10 @@ FLOAT64_NOTE = (
     "float64 is refereed by a float64 reference, itself good to a few ULP times the condition "
     "number; errors of that size may be the reference's"
 )
+FLUSHING_NOTE = (
+    "this thread flushes subnormals to zero, as after torch.set_flush_denormal(True); so do the "
+    "references, and results in that range are not really checked"
+)
 
 
 def audit(
@@ -172,7 +176,8 @@ class _Run:
                     values, remarks = subject.answer([x], x.shape)
                     waiting.append((pool.submit(subject.count, x, values), remarks))
                     if len(waiting) > workers + 1:
-                        yield waiting[0][0].result(), waiting.popleft()[1]
+                        oldest, remarks = waiting.popleft()
+                        yield oldest.result(), remarks
             except (Misbehaviour, KeyboardInterrupt):
                 yield from ((future.result(), remarks) for future, remarks in waiting)
                 raise
@@ -213,6 +218,8 @@ class _Run:
         findings = faults.findings(tally, subject.format, subject.limit)
         problems = [CHANGES_INPUT] if CHANGES_INPUT in self.remarks else []
         notes = [remark for remark in self.remarks if remark != CHANGES_INPUT]
+        notes += [FLOAT64_NOTE] if subject.format is formats.float64 else []
+        notes += [FLUSHING_NOTE] if _this_thread_flushes() else []
         return Audit(
             name=name_of(subject.fn),
             like=_describe(subject.like, subject.attrs),
@@ -235,7 +242,7 @@ class _Run:
             findings=findings,
             length_effect=self.length_effect,
             problem="; ".join([*self._failure_text(), *problems]) or None,
-            notes=notes + ([FLOAT64_NOTE] if subject.format is formats.float64 else []),
+            notes=notes,
             reproducer=self._reproducer(findings) if self.is_by_element else "",
             _tally=tally,
             _axis="x" if self.is_by_element or self.whole else "exact value",
@@ -283,6 +290,11 @@ class _Run:
             f"np.array([{_literal(value)}]" if is_alone else f"np.full({length}, {_literal(value)}"
         )
         return subject.source(array, comment)
+
+
+def _this_thread_flushes() -> bool:
+    smallest = np.ones(1, np.uint32).view(np.float32)
+    return bool(widened(smallest)[0] == 0)
 
 
 def _literal(value: float) -> str:

@@ -58,9 +58,13 @@ def findings(tally: Tally, format_: Format, limit: float) -> list[Finding]:
 
 
 def _truncates(tally: Tally) -> bool:
-    """Truncation reaches a whole ULP in most bins that it touches, and never much more."""
-    errors = tally.rows[tally.kinds == t.SHORT, t.ULP]
-    return bool(errors.max() < 1.01 and np.median(errors) > 0.85)
+    """Truncation touches nearly every bin with anything to round, by up to a whole ULP."""
+    errors, is_short = tally.rows[:, t.ULP], tally.kinds == t.SHORT
+    inexact_bins = np.unique(tally.places[errors > 0.25]).size
+    is_everywhere = is_short.sum() > 0.7 * inexact_bins
+    return bool(
+        is_everywhere and errors[is_short].max() < 1.01 and np.median(errors[is_short]) > 0.85
+    )
 
 
 def _finding(kind: str, part: Tally) -> Finding:
