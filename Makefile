@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test lint test-browser test-peers notebooks docs bench
+.PHONY: lab test lint test-browser test-peers test-torch-and-jax test-mindspore notebooks docs bench
 
 lab: .venv/ready
 	$(BIN)/jupyter lab notebooks/01_tour.ipynb
@@ -19,8 +19,12 @@ lint: .venv/ready-for-tests
 test-browser: .venv/ready-for-tests
 	$(BIN)/pytest tests/browser
 
-test-peers: .venv-peers/ready .venv-mindspore/ready
+test-peers: test-torch-and-jax test-mindspore
+
+test-torch-and-jax: .venv-peers/ready
 	.venv-peers/bin/pytest tests/peers
+
+test-mindspore: .venv-mindspore/ready
 	.venv-mindspore/bin/pytest tests/on_mindspore
 
 notebooks: .venv/ready-for-tests

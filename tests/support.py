@@ -128,11 +128,12 @@ def assert_within(actual, exact, bound, *inputs, floor=0.0):
     assert actual.shape == np.shape(exact)
     error = ulps(actual, exact, floor)
     excess = np.ravel(error / bound)
-    k = int(np.argmax(excess)) if excess.size else None
-    assert k is None or excess[k] <= 1, (
-        f"{np.ravel(error)[k]:.4f} ULP at {[np.ravel(np.broadcast_to(x, error.shape))[k] for x in inputs]}: "
-        f"got {np.ravel(actual)[k]!r}, exact {np.ravel(exact)[k]!r}; {np.sum(excess > 1)} over the bound"
-    )
+    if (excess > 1).any():
+        k = np.argmax(excess)
+        worst, got, wanted, *at = (
+            np.ravel(np.broadcast_to(x, error.shape))[k] for x in (error, actual, exact, *inputs)
+        )
+        raise AssertionError(f"{worst:.4f} ULP at {at}: got {got!r}, exact {wanted!r}")
 
 
 def assert_same_bits(actual, expected):

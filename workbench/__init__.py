@@ -1,4 +1,4 @@
-"""A workbench for learning and testing neural-network operators. docs/api.md lists what is public."""
+"""A workbench for learning and testing neural-network operators."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -83,7 +83,8 @@ def differentiate(
         raise ValueError(
             f"{who}: grad_position {max(positions)} needs more than {len(args)} input(s)"
         )
-    args, sources = list(args), []
+    args = list(args)
+    sources: list[Tensor] = []
     for position in dict.fromkeys(positions):
         args[position] = _sources_in(args[position], sources, f"{who}: input {position}")
     _depth.differentiating = True
@@ -105,7 +106,7 @@ def _each(function: Callable[[Any], Any], tensors: Any) -> Any:
 
 
 def _sources_in(arg: Any, sources: list[Tensor], who: str) -> Any:
-    """New Tensors for the same values, so that f(x, x), or an x that f closes over, is told apart."""
+    """New Tensors for the same values, to tell apart f(x, x), or an x that f closes over."""
     if isinstance(arg, tuple | list) and arg and all(isinstance(x, Tensor) for x in arg):
         return type(arg)(_sources_in(x, sources, who) for x in arg)
     x = as_tensor(arg, who)

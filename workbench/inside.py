@@ -91,7 +91,7 @@ class _Listener:
     def backend(self, settings: Settings) -> Backend:
         if settings.device_target == "Ascend":
             raise ValueError(
-                'explain: the Ascend target runs no kernels of ours; use device_target="CPU" or "GPU"'
+                'explain: Ascend runs no kernels of ours; use device_target="CPU" or "GPU"'
             )
         return _gpu_layout_on_cpu if settings.device_target == "GPU" else backend_for(settings)
 

@@ -32,7 +32,7 @@ class Handle:
     _data: Any  # a back end's array; None while the tensor is only recorded
     _node: Node
     _recording: "Recording"
-    _shared: bool  # someone else can see, and so change, the NumPy array
+    _shared: bool  # someone else can see, and so change, that array
 
     def _computed(self) -> Any:
         if self._data is None:
@@ -40,7 +40,7 @@ class Handle:
         return self._data
 
     def _array_on(self, backend: Backend) -> Any:
-        """The values on a back end. They move there for good, unless a NumPy array is shared."""
+        """The values on a back end. They move there for good, unless they are shared."""
         array = backend.adopt(self._computed())
         if not self._shared:
             self._data = array

@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench import arrays, dtypes
 from workbench.backends.base import to_host
+from workbench.backends.cuda import exchange
 from workbench.catalog import arithmetic, elementary, exponential, logic, reductions, shaping
 from workbench.dispatch import dispatch, is_taping
 from workbench.dtypes import Array, DType
@@ -64,7 +65,8 @@ class Tensor(Handle):
             if input_data is not None or dtype is None:
                 raise ValueError("Tensor: give either input_data, or a shape and a dtype")
             self._data = _Placeholder(tuple(shape), dtype)
-        elif isinstance(input_data, Tensor):
+        elif isinstance(input_data, Tensor) or _is_on_gpu(input_data):
+            input_data = as_tensor(input_data, "Tensor: input_data")
             call = shaping.cast.bind(dtype=input_data.dtype if dtype is None else dtype)
             dispatch(call, [input_data], self)
         else:
@@ -78,9 +80,14 @@ class Tensor(Handle):
         return wrap(arrays.readable(array, "Tensor.from_numpy: array"), shared=True)
 
     def asnumpy(self) -> Array:
-        """The values, as a NumPy array that shares the Tensor's memory from now on."""
-        self._shared = True
+        """The values, as a NumPy array that shares the Tensor's memory from now on.
+
+        If the Tensor shares GPU memory with another library, it stays there and this is a copy.
+        """
+        if self._shared:
+            return self._peek()
         array = self._data = to_host(self._computed())
+        self._shared = True
         return array
 
     def _peek(self) -> Array:
@@ -162,6 +169,13 @@ class Tensor(Handle):
             return np.array(self._peek(), dtype)
         return self.asnumpy()
 
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """For `torch.as_tensor(tensor, device="cuda")` and `cupy.asarray(tensor)`, with no copy."""
+        interface = exchange.interface_of(self._computed())
+        self._shared = True
+        return interface
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensor, (self._peek(),)
 
@@ -203,11 +217,11 @@ class Tensor(Handle):
         """The average along some axes, or all."""
         return _along(reductions.mean, self, axis, keep_dims)
 
-    def max(self, axis: Any = None, keepdims: bool = False) -> "Tensor":
+    def amax(self, axis: Any = None, keepdims: bool = False) -> "Tensor":
         """The largest value along some axes, or all."""
         return _along(reductions.amax, self, axis, keepdims)
 
-    def min(self, axis: Any = None, keepdims: bool = False) -> "Tensor":
+    def amin(self, axis: Any = None, keepdims: bool = False) -> "Tensor":
         """The smallest value along some axes, or all."""
         return _along(reductions.amin, self, axis, keepdims)
 
@@ -248,12 +262,19 @@ def as_tensor(x: Any, who: str) -> Tensor:
         return x
     if isinstance(x, np.ndarray):
         return wrap(arrays.readable(x, who), shared=True)
+    if _is_on_gpu(x):
+        return wrap(exchange.borrow(x, who), shared=True)
     return wrap(arrays.copied(x, None, who), shared=False)
+
+
+def _is_on_gpu(x: Any) -> bool:
+    """Another library's array in device memory."""
+    return not isinstance(x, Tensor) and hasattr(x, "__cuda_array_interface__")
 
 
 def wrap_arrays(x: Any, who: str) -> Any:
     """An argument for a user's function: arrays become Tensors, inside lists and tuples too."""
-    if isinstance(x, np.ndarray):
+    if isinstance(x, np.ndarray) or _is_on_gpu(x):
         return as_tensor(x, who)
     if type(x) in (list, tuple) and any(isinstance(item, np.ndarray | list | tuple) for item in x):
         return type(x)(wrap_arrays(item, who) for item in x)

@@ -16,7 +16,7 @@ FUNCTIONS = {
     "reused": (lambda x: ops.addn([x, ops.tanh(x) * x, x]), [(5,)]),
     "softmax": (lambda x: ops.softmax(x, 1) * WEIGHTS + ops.log_softmax(x), [(2, 3, 4)]),
     "reductions": (
-        lambda x: ops.amax(x, (0, 2)) * ops.mean(x) + ops.sum(x * x, 0).min(1),
+        lambda x: ops.amax(x, (0, 2)) * ops.mean(x) + ops.sum(x * x, 0).amin(1),
         [(2, 3, 4)],
     ),
     "layer_norm": (lambda *x: P.LayerNorm(1, 2)(*x)[0] * WEIGHTS, [(2, 3, 4), (4,), (4,)]),

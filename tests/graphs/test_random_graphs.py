@@ -1,7 +1,7 @@
 """Random graphs, shapes, layouts and dtypes: all modes agree bit for bit, and with NumPy."""
 
 import numpy as np
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
@@ -15,6 +15,7 @@ def quick(examples):
         max_examples=examples,
         derandomize=True,
         deadline=None,
+        phases=[Phase.generate],  # shrinking would compile hundreds of kernels
         database=None,
         suppress_health_check=list(HealthCheck),
     )

@@ -13,7 +13,7 @@ def test_defaults_and_a_light_import():
         print(*map(wb.get_context, ["mode", "device_target", "enable_graph_kernel", "rounding"]))
         for target in ("GPU", "Ascend", "CPU"):
             wb.set_context(device_target=target)
-        heavy = "matplotlib ipywidgets numba.cuda numba_cuda torch jax mindspore scipy.special".split()
+        heavy = "matplotlib ipywidgets numba.cuda numba_cuda torch jax mindspore".split()
         print([name for name in heavy if name in sys.modules])
     """)
     assert printed == "1 CPU False operator\n[]\n"

@@ -1,4 +1,4 @@
-"""Bad input gets a TypeError or ValueError with the operator, the argument and what was expected."""
+"""An error names the operator, the argument and what was expected."""
 
 import numpy as np
 import pytest

@@ -14,8 +14,8 @@ LAYERS = [
     "ops nn common",
     "numerics",
     "ui",
-    "course",
     "__init__",
+    "course",
     "cli __main__",
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}

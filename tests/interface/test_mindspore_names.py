@@ -68,8 +68,8 @@ def test_classes_with_arguments():
 
 @pytest.mark.parametrize(
     "path",
-    """nn.Cell ops.functional.relu ops.operations.ReLU ops.composite.GradOperation common.dtype.float16
-    dtype.float16 common.api.jit common.tensor.Tensor context.set_context""".split(),
+    """nn.Cell ops.functional.relu ops.operations.ReLU ops.composite.GradOperation dtype.float16
+    common.dtype.float16 common.api.jit common.tensor.Tensor context.set_context""".split(),
 )
 def test_import_paths(path):
     module, _, name = f"workbench.{path}".rpartition(".")

@@ -119,6 +119,11 @@ def test_empty_single_and_0d(target):
         assert_same_bits(ops.sum(empty, 0), np.zeros(0, np.float32))
         assert np.isnan(ops.mean(empty).item())
         assert ops.softmax(empty).shape == (3, 0)
+        assert wb.jit(lambda x, y: ops.sum(x, -1) + y)(empty, np.float32([1, 2, 3])).tolist() == [
+            1,
+            2,
+            3,
+        ]
         assert_same_bits(ops.softmax(np.float32([[5], [-7]])), np.float32([[1], [1]]))
         assert ops.sum(np.float32(2.5)).item() == 2.5
         assert ops.log_softmax(np.float32(2.5)).item() == 0

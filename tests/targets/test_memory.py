@@ -16,7 +16,9 @@ def address(tensor):
 
 
 def test_a_dead_result_is_reused():
-    assert address(ops.neg(X)) == address(ops.neg(X))
+    first = address(ops.neg(X))
+    second = address(ops.neg(X))
+    assert first == second
 
 
 @pytest.mark.parametrize(

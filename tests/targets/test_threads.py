@@ -24,7 +24,8 @@ MANY_CALLERS = """
         x = np.random.default_rng(seed).normal(size=300_000 + seed).astype("f4")
         with wb.settings(mode=seed % 2):
             for _ in range(10):
-                assert np.array_equal(wb.jit(lambda x: ops.relu(x) * seed)(x), np.maximum(x, 0) * seed)
+                y = wb.jit(lambda x: ops.relu(x) * seed)(x)
+                assert np.array_equal(y, np.maximum(x, 0) * seed)
         with wb.settings(device_target="GPU"):
             assert np.array_equal(ops.neg(x[:9]), -x[:9])
         return 1
@@ -55,7 +56,7 @@ def test_after_a_fork_while_another_thread_is_busy():
         threading.Thread(target=busy).start()
         for _ in range(3):
             if (child := os.fork()) == 0:
-                right = np.array_equal(ops.relu(x), np.maximum(x, 0)) and np.array_equal(ops.neg(x), -x)
+                right = np.array_equal(ops.neg(ops.relu(x)), -np.maximum(x, 0))
                 os._exit(0 if right and threading.active_count() > 1 else 1)
             print(os.waitpid(child, 0)[1], flush=True)
         done.set()

@@ -74,8 +74,8 @@ class _Call:
         if isinstance(self.types[k], VectorType):
             x = Vector(self.values[k], self.types[k].element)
             return self.do.widen(x, width or x.width)
-        assert dtype is not None and width is not None
-        return self.do.splat(self.scalar(k, dtype), dtype, width)
+        assert dtype is not None
+        return self.do.splat(self.scalar(k, dtype), dtype, width or 1)
 
     def address(self) -> Any:
         """Of the element that the first two arguments name."""

@@ -6,7 +6,6 @@ from workbench.catalog.registry import activation
 from workbench.dtypes import Array
 from workbench.ir import primitives
 from workbench.ir.attributes import Finite, NonZero
-from workbench.ir.evaluate import special
 from workbench.ir.primitives import (
     exp,
     expm1,
@@ -30,9 +29,21 @@ def decay(x: Value) -> Value:
     return short("exp", wide(-abs(x)))
 
 
+def _small_exp(x: Array) -> Array:
+    """exp(-|x|), for the references. libm is slow to underflow, so it is not asked to."""
+    size = np.abs(x)
+    return np.exp(-size, out=np.zeros_like(size), where=~(size > 750))
+
+
 def logistic(x: Array) -> Array:
     """The sigmoid, for the references."""
-    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+    small = _small_exp(x)
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+def log_one_plus_exp(x: Array) -> Array:
+    """The softplus, for the references."""
+    return np.maximum(x, 0) + np.log1p(_small_exp(x))
 
 
 @activation(latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0) / \alpha} - 1)")
@@ -55,7 +66,9 @@ def _(dy: Value, x: Value, *, alpha: Value) -> Value:
 @celu.reference
 def _(x: Array, *, alpha: float) -> Array:
     t = np.minimum(x, 0) / alpha
-    below = np.where(t > 700, -np.exp(t + np.log(abs(alpha))), alpha * np.expm1(t))
+    below = alpha * np.expm1(t)
+    if alpha < 0:
+        below = np.where(t > 700, -np.exp(t + np.log(-alpha)), below)
     return np.where(x >= 0, x, below)
 
 
@@ -171,7 +184,7 @@ def _(dy: Value, x: Value) -> Value:
 
 @softplus.reference
 def _(x: Array) -> Array:
-    return np.logaddexp(x, 0)
+    return log_one_plus_exp(x)
 
 
 @softplus.gradient_reference
@@ -193,7 +206,7 @@ def _(dy: Value, x: Value) -> Value:
 
 @logsigmoid.reference
 def _(x: Array) -> Array:
-    return special("log_expit")(x)
+    return -log_one_plus_exp(-x)
 
 
 @logsigmoid.gradient_reference

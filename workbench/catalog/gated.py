@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from workbench import dtypes
-from workbench.catalog.exponential import decay, logistic
+from workbench.catalog.exponential import decay, log_one_plus_exp, logistic
 from workbench.catalog.registry import activation
 from workbench.dtypes import Array
 from workbench.ir.evaluate import special
@@ -198,10 +198,10 @@ def _(dy: Value, x: Value) -> Value:
 
 @mish.reference
 def _(x: Array) -> Array:
-    return _gate(x, np.tanh(np.logaddexp(x, 0)))
+    return _gate(x, np.tanh(log_one_plus_exp(x)))
 
 
 @mish.gradient_reference
 def _(dy: Array, x: Array) -> Array:
-    soft = np.logaddexp(x, 0)
+    soft = log_one_plus_exp(x)
     return dy * (np.tanh(soft) + _finite(x) * logistic(x) / np.cosh(soft) ** 2)

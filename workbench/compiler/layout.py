@@ -43,7 +43,8 @@ class Layout:
 def broadcast_strides(frame: Shape, strides: Shape) -> Shape:
     """Strides for a loop of the frame's rank: 0 along every axis that the array lacks."""
     strides = (0,) * (len(frame) - len(strides)) + strides
-    return tuple(0 if size == 1 else stride for size, stride in zip(frame, strides, strict=True))
+    # An empty axis counts as contiguous: a "repeated" element would be read, and there is none.
+    return tuple({1: 0, 0: 1}.get(n, stride) for n, stride in zip(frame, strides, strict=True))
 
 
 def arrange(shape: Shape, strides: Sequence[Shape], by_rows: bool) -> Layout:
@@ -54,7 +55,7 @@ def arrange(shape: Shape, strides: Sequence[Shape], by_rows: bool) -> Layout:
         outer, (length, along) = _merge(axes[:-1]) or [no_axis], axes[-1]
     else:
         *outer, (length, along) = _merge(axes) or [no_axis]
-    if length == 0 or (length == 1 and not by_rows):
+    if length == 1 and not by_rows:
         along = (1,) * len(strides)  # any stride would do; this one needs no further kernel
     offsets: dict[Shape, int] = {}
     steps: dict[int, int] = {}

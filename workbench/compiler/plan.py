@@ -59,7 +59,7 @@ class Plan:
         self._stages.reverse()
 
     def __call__(self, leaves: Sequence[Any]) -> list[Any]:
-        arrays = [*leaves, *self._blanks]
+        arrays: list[Any] = [*leaves, *self._blanks]
         for allocations, launch, operands, finished in self._stages:
             for k, allocate in allocations:
                 arrays[k] = allocate()

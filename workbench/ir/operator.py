@@ -210,19 +210,19 @@ class Form:
             if (mask := named.pop(name)) != dtypes.bool_:
                 raise TypeError(f"{op.name}: {name} must be bool, got {_describe(mask)}")
         dtype = dtypes.bool_
-        for each in sorted(named.values(), key=lambda each: isinstance(each, type)):
-            is_scalar = isinstance(each, type)
-            dtype = (
-                dtypes.promote_weak(dtype, each)
-                if is_scalar
-                else dtypes.promote(dtype, each, op.name)
-            )  # type: ignore[arg-type]
+        for each in named.values():
+            if not isinstance(each, type):
+                dtype = dtypes.promote(dtype, each, op.name)
+        for each in named.values():
+            if isinstance(each, type):
+                dtype = dtypes.promote_weak(dtype, each)
         if op.integers_as is not None and dtype not in FLOATS:
             dtype = op.integers_as
         if dtype not in op.dtypes:
+            which = " and ".join(name for name in op.inputs if name not in op.masks)
             raise TypeError(
-                f"{op.name}: the dtype of {' and '.join(n for n in op.inputs if n not in op.masks)} "
-                f"must be one of {dtypes.names(op.dtypes)}; got {dtype}"
+                f"{op.name}: the dtype of {which} must be one of {dtypes.names(op.dtypes)}; "
+                f"got {dtype}"
             )
         return dtype
 

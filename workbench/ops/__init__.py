@@ -1,4 +1,4 @@
-"""The operators under MindSpore's names: functions such as `ops.celu`, classes such as `ops.CeLU`."""
+"""The operators under MindSpore's names: functions like `ops.celu`, classes like `ops.CeLU`."""
 
 from workbench.ops import composite, functional, operations
 from workbench.ops.composite import GradOperation

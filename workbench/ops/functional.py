@@ -396,7 +396,7 @@ def reshape(input: TensorLike, shape: Sequence[int]) -> Tensor:
 
 
 def sum(input: TensorLike, dim: Axes = None, keepdim: bool = False) -> Tensor:
-    """The sum along some axes, or all. It keeps the dtype, except that bool is counted in int64."""
+    """The sum along some axes, or all. It keeps the dtype, but counts bool in int64."""
     return as_tensor(input, "sum: x").sum(dim, keepdims=keepdim)
 
 
@@ -432,7 +432,7 @@ def layer_norm(
     bias: "TensorLike | None" = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Mean 0 and variance 1 over the last axes, which have `normalized_shape`; then weight, bias."""
+    """Mean 0 and variance 1 over the last axes, of `normalized_shape`; then weight and bias."""
     input = as_tensor(input, "layer_norm: x")
     shape = (
         tuple(normalized_shape) if isinstance(normalized_shape, Sequence) else (normalized_shape,)

@@ -59,7 +59,7 @@ class CpuInstructions(Instructions):
         return self.builder.call(function, [x.value for x in args])
 
     def _unfused(self, args: Sequence[Vector]) -> Any:
-        """libm's fma is very slow without the instruction. In float64 a float32 product is exact."""
+        """libm's fma would be very slow here. In float64, a product of float32s is exact."""
         a, b, c = (self.cast(x, dtypes.float64) for x in args)
         return self.cast(self.apply("add", [self.apply("mul", [a, b]), c]), args[0].dtype).value
 
@@ -109,7 +109,7 @@ class CpuInstructions(Instructions):
                 self.store(pointer, used, x)
 
     def _copy(self, target: Any, source: Any, step: Any, count: Any, dtype: DType) -> None:
-        """target[k] = source[k * step], in a function of its own that all loads and stores share."""
+        """target[k] = source[k * step], in one function that all loads and stores share."""
         pointer = element_type(dtypes.bits_dtype(dtype)).as_pointer()
         function = self.declare(
             f"copy_{dtype.itemsize}_bytes", ir.VoidType(), [pointer, pointer, I64, I64]

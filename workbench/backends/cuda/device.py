@@ -72,19 +72,17 @@ class Gpu(Backend):
         return lambda arrays: start(*sizes, *map(argument, arrays))
 
     def _upload(self, flat: Array) -> Any:
-        return driver.upload(flat if flat.size else np.zeros(1, flat.dtype))
+        # numba would take one element with a stride of 0 for a broadcast array.
+        return driver.upload(flat if flat.size > 1 else np.resize(flat, 1).copy())
 
     def _empty(self, count: int, dtype: DType) -> Any:
         return driver.empty(count, dtype)
 
     def _configure(self, kernel: Kernel, source: str) -> Callable[..., None]:
-        start: Callable[..., None] = driver.compiled(source)[grid(kernel)]
-
-        def quietly(*args: Any) -> None:
-            with warnings.catch_warnings():  # numba warns of every launch with few blocks
-                warnings.filterwarnings("ignore", "Grid size")
-                start(*args)
-
+        compiled = driver.compiled(source)
+        with warnings.catch_warnings():  # numba warns of every grid with few blocks
+            warnings.filterwarnings("ignore", message=".*Grid size")
+            start: Callable[..., None] = compiled[grid(kernel)]
         return start
 
 

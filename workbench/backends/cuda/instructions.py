@@ -67,12 +67,20 @@ class CudaInstructions(Instructions):
         words = ir.VectorType(I32, size // 4) if size > 4 else ir.IntType(8 * size)
         return self.builder.bitcast(pointer, words.as_pointer()), min(size, ACCESS_BYTES)
 
+    def _kept_whole(self, words: Any) -> Any:
+        """Hide what the words hold, or NVVM splits an access to 16-bit elements into two."""
+        if not isinstance(words.type, ir.VectorType):
+            return words
+        return self._assembly(
+            "mov.b32 $0, $1;", "=r,r", [Vector(words, dtypes.uint32)], dtypes.uint32
+        )
+
     def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
         builder, kind = self.builder, vector_type(dtype, width)
         words, alignment = self._as_words(pointer, dtype, width)
         return self.either(
             self._can_move_whole(pointer, used, dtype, width),
-            lambda: builder.bitcast(builder.load(words, align=alignment), kind),
+            lambda: builder.bitcast(self._kept_whole(builder.load(words, align=alignment)), kind),
             lambda: self.gather(pointer, I64(1), used, dtype, width),
         )
 
@@ -94,7 +102,8 @@ class CudaInstructions(Instructions):
         ):
             with whole:
                 words, alignment = self._as_words(pointer, x.dtype, x.width)
-                builder.store(builder.bitcast(x.value, words.type.pointee), words, align=alignment)
+                value = self._kept_whole(builder.bitcast(x.value, words.type.pointee))
+                builder.store(value, words, align=alignment)
             with part:
                 for k in range(x.width):
                     with builder.if_then(builder.icmp_signed("<", I64(k), used)):

@@ -1,0 +1,127 @@
+"""Time the public interface beside NumPy, torch, torch.compile, jax.jit and MindSpore.
+
+`make bench` runs all of it, saves benchmarks/results.json, and rewrites the figures in
+docs/performance.md. With `--only`, some cells are timed and printed, and nothing is saved.
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import workbench as wb
+from benchmarks import overheads, write_up
+from benchmarks.cases import GROUPS, Case, cases, make_input
+from benchmarks.libraries import LIBRARIES, Workbench
+
+ROOT = Path(__file__).parent.parent
+ROUNDS = 5
+HOPELESS = 3  # a peer this many times slower than the best gets no further rounds
+
+
+class Remote:
+    """A worker process."""
+
+    def __init__(self, name: str, folder: str) -> None:
+        python = ROOT / ".venv-mindspore/bin/python" if name == "MindSpore" else sys.executable
+        self.command = [str(python), "-m", "benchmarks.worker", name]
+        self.folder = folder
+        self._start()
+
+    def _start(self) -> None:
+        self.process = subprocess.Popen(
+            self.command,
+            cwd=self.folder,  # MindSpore leaves files where it runs
+            env=os.environ | {"PYTHONPATH": str(ROOT.resolve())},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        )
+
+    def ask(self, *request: Any) -> Any:
+        assert self.process.stdin is not None
+        assert self.process.stdout is not None
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        if answer := self.process.stdout.readline():
+            return json.loads(answer)
+        self._start()
+        return "its process died"
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+def expected_head(case: Case) -> Any:
+    """The first rows of the result, from the float64 references."""
+    inputs = [make_input(name, case.dtype, min(case.size, 12)) for name in case.input_names()]
+    return wb.exact(Workbench().function(case), *inputs).astype(float)
+
+
+def is_right(head: Any, expected: Any, dtype: str) -> bool:
+    """Loose enough for a library that rounds at every step and differs at the kinks."""
+    tolerance = {"float32": 2e-3, "float16": 2e-2, "bfloat16": 1e-1}[dtype]
+    return bool(np.isclose(head, expected, tolerance, tolerance).mean() > 0.99)
+
+
+def measure(case: Case, remotes: dict[str, Remote], rounds: int) -> dict[str, Any]:
+    expected = expected_head(case)
+    times: dict[str, list[float]] = {}
+    absent = {}
+    for name, remote in remotes.items():
+        head = remote.ask("prepare", *case)
+        if isinstance(head, str) or not is_right(head, expected, case.dtype):
+            absent[name] = head if isinstance(head, str) else "wrong result"
+        else:
+            times[name] = []
+    if "workbench" in absent:
+        raise RuntimeError(f"{case}: {absent['workbench']}")
+    running = list(times)
+    for _ in range(rounds):
+        for name in running:
+            time.sleep(0.01)  # for the last library's threads to stop spinning
+            times[name].append(remotes[name].ask("round"))
+        best = min((min(times[name]) for name in running if name != "workbench"), default=0)
+        running = [n for n in running if n == "workbench" or min(times[n]) < HOPELESS * best]
+    seconds = {name: statistics.median(each) for name, each in times.items() if each}
+    return case._asdict() | {"seconds": seconds, "absent": absent}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", help="a regular expression, such as 'celu float32 20'")
+    parser.add_argument("--libraries", nargs="+", choices=list(LIBRARIES), default=list(LIBRARIES))
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    args = parser.parse_args()
+
+    cells = []
+    with tempfile.TemporaryDirectory() as folder:
+        remotes = {
+            name: Remote(name, folder) for name in dict.fromkeys(["workbench", *args.libraries])
+        }
+        try:
+            versions = {name: remote.ask("version") for name, remote in remotes.items()}
+            for group in ["small", *GROUPS]:
+                for case in cases(group):
+                    if re.search(args.only or "", " ".join(map(str, case))):
+                        cells.append(measure(case, remotes, args.rounds) | {"group": group})
+                        print(write_up.line(cells[-1]), flush=True)
+        finally:
+            for remote in remotes.values():
+                remote.close()
+    if args.only is None and len(remotes) == len(LIBRARIES):
+        write_up.save({"versions": versions, "cells": cells} | overheads.measure())
+
+
+if __name__ == "__main__":
+    main()

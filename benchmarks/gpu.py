@@ -1,0 +1,119 @@
+"""Check the CUDA kernels on a real GPU, then time them beside torch, torch.compile and a copy.
+
+`python -m benchmarks.gpu` needs numba-cuda and torch, and no Jupyter package. `--simulate` runs
+the checks alone, on a few elements and numba's CUDA simulator.
+"""
+
+import argparse
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import workbench as wb
+from benchmarks.cases import DTYPES, GROUPS, ROW, Case, make_input
+from benchmarks.libraries import Torch, TorchCompile, Workbench
+from workbench import dtypes
+from workbench.backends.cuda import driver
+from workbench.catalog import OPERATORS
+from workbench.dtypes import Array
+from workbench.tensor import apply, as_tensor
+
+WORK = [*GROUPS["first"], "gelu", "silu", "gelu_grad", *GROUPS["rows"]]
+MEMORY_BOUND = ("relu", "softsign", "addn", "isclose")
+
+
+def _inputs(dtype: str, count: int) -> Array:
+    """Every 16-bit value, or random bits and ordinary values of float32."""
+    random = np.random.default_rng(0)
+    if dtype == "float32":
+        bits = random.integers(0, 1 << 32, count // 2, np.uint32).view(np.float32)
+        return np.concatenate([bits, random.normal(0, 6, count // 2).astype(np.float32)])
+    return random.permutation(1 << 16).astype(np.uint16)[:count].view(dtypes.as_dtype(dtype))
+
+
+def inaccuracies(count: int) -> Iterator[str]:
+    for op in OPERATORS.values():
+        for dtype in DTYPES if op.family == "activation" and len(op.inputs) == 1 else ():
+            x, call = _inputs(dtype, count), op.bind()
+            worst = np.max(wb.ulp_error(apply(call, x).asnumpy(), call.exact(x, dtype=x.dtype)))
+            if not worst <= (2 if dtype == "float32" else 0.501):
+                yield f"{op.name} {dtype}: {worst:.3f} ULP"
+
+
+def disagreements(size: int) -> Iterator[str]:
+    table = Workbench().table
+    for case in (Case(work, dtype, size) for work in ("chain", "bias_gelu") for dtype in DTYPES):
+        inputs = [wb.Tensor(make_input(name, case.dtype, size)) for name in case.input_names()]
+
+        def function(*inputs: Any, work: str = case.work) -> Any:
+            return wb.ops.softmax(table[work](*inputs))
+
+        if function(*inputs).asnumpy().tobytes() != wb.jit(function)(*inputs).asnumpy().tobytes():
+            yield f"{case.work} {case.dtype}: eager and fused differ"
+
+
+def seconds(torch: Any, run: Callable[[], Any]) -> float:
+    """The median of five batches of ten calls, by the device's own clock."""
+    run()
+    times = []
+    for _ in range(5):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        for _ in range(10):
+            run()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end) / 1e3 / 10)
+    return float(statistics.median(times))
+
+
+def time_all(size: int) -> None:
+    ours, eager, compiled = Workbench(), Torch(), TorchCompile()
+    torch = eager.torch
+    block = torch.empty(1 << size, device="cuda")
+    copy = 2 * block.nbytes / seconds(torch, lambda: block.clone())
+    print(f"{driver.device_name()}, 2^{size} elements; a copy moves {copy / 1e9:.0f} GB/s")
+    print(f"{'':22}{'ours, ms':>10}{'of copy':>10}{'vs torch':>10}{'vs compile':>11}")
+    for case in (Case(work, dtype, size) for work in WORK for dtype in DTYPES):
+        shapes = [(ROW,) if "row" in x else ((1 << size) // ROW, ROW) for x in case.input_names()]
+        inputs = [
+            2 * torch.randn(s, device="cuda", dtype=getattr(torch, case.dtype)) for s in shapes
+        ]
+        run = ours.prepare(case, [as_tensor(x, "an input") for x in inputs])
+        result = run()
+        moved = sum(x.nbytes for x in inputs) + result.size * result.dtype.itemsize
+        mine = seconds(torch, run)
+        theirs = [seconds(torch, peer.prepare(case, inputs)) for peer in (eager, compiled)]
+        share = moved / mine / copy
+        missed = (case.work in MEMORY_BOUND and share < 0.9) or (
+            case.work == "chain" and theirs[1] < mine
+        )
+        speed_ups = "".join(f"{each / mine:10.2f}" for each in theirs)
+        print(
+            f"{case.work:12}{case.dtype:10}{mine * 1e3:10.3f}{share:10.0%}{speed_ups}"
+            + "  below the goal" * missed
+        )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=28, help="the power of two to time at")
+    parser.add_argument("--simulate", action="store_true", help="check only; time nothing")
+    args = parser.parse_args()
+    if (reason := driver.why_unusable()) and not args.simulate:
+        print(f"No GPU to measure: {reason}.", file=sys.stderr)
+        return 2
+    wb.set_context(device_target="GPU")
+    count, size = (200, 10) if args.simulate else (1 << 22, 22)
+    problems = [*inaccuracies(count), *disagreements(size)]
+    print("\n".join(problems) or "Every activation is within its bound, and the modes agree.")
+    if not problems and not args.simulate:
+        time_all(args.size)
+    return int(bool(problems))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,142 @@
+"""What the benchmark measures besides the peers: this machine's limits, memory, and start-up."""
+
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.cases import Case, make_input
+from benchmarks.libraries import Workbench
+from benchmarks.worker import median_seconds
+from workbench.backends.cpu import threads
+
+# Kernels that do next to nothing with each byte, and how many bytes they move for each element.
+MEMORY_BOUND = {
+    Case("relu", "float32", 24): 8,
+    Case("relu", "float16", 24): 4,
+    Case("relu", "bfloat16", 24): 4,
+    Case("softsign", "float32", 24): 8,
+    Case("softsign", "float16", 24): 4,
+    Case("addn", "float32", 24): 44,
+    Case("addn", "float16", 24): 22,
+    Case("addn", "bfloat16", 24): 22,
+    Case("isclose", "float32", 24): 9,
+    Case("isclose", "float16", 24): 5,
+    Case("isclose", "bfloat16", 24): 5,
+}
+
+IMPORT = "import time; start = time.perf_counter(); import {}; print(time.perf_counter() - start)"
+
+COMPILE = """
+import time, numba, numpy as np
+from workbench import ops
+
+def timed(run):
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+def plain(x, y):
+    for i in range(x.size):
+        y[i] = x[i] / (1 + abs(x[i]))
+
+x = np.ones(100, np.float32)
+numba.njit(plain)(x, x.copy()), ops.neg(x)  # the first compile of a process starts numba up
+fresh = [ops.relu, ops.softsign, ops.celu, ops.gelu, ops.silu]
+print(np.median([timed(lambda: numba.njit(plain)(x, x.copy())) for _ in fresh]))
+print(np.median([timed(lambda: f(x)) for f in fresh]))
+"""
+
+CACHED = """
+import time, numpy as np
+from numba.core import event
+from workbench import ops
+
+with event.install_recorder("numba:run_pass") as passes:
+    ops.neg(np.ones(100, np.float32))
+    start = time.perf_counter()
+    ops.celu(np.ones(100, np.float32))
+print(time.perf_counter() - start, len(passes.buffer))
+"""
+
+PEAK = """
+import resource, sys, numpy as np, workbench as wb
+from workbench import ops
+
+chain = wb.jit(lambda a, b, c: ops.relu(ops.softsign(ops.celu(ops.addn([a, b, c]))) + a))
+chain(*np.ones((3, 1 << 16), np.float32))
+unit = 1 if sys.platform == "darwin" else 1024
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+before = peak()
+inputs = np.ones((3, {}), np.float32)
+for _ in range(3):
+    chain(*inputs)
+print((peak() - before) / (inputs.nbytes * 4 / 3))
+"""
+
+
+def _numbers(code: str, **environment: str) -> list[float]:
+    """What the code prints in a new process."""
+    command = [sys.executable, "-c", code]
+    printed = subprocess.check_output(command, env=os.environ | environment, text=True)
+    return [float(word) for word in printed.split()]
+
+
+def bandwidths() -> dict[str, Any]:
+    """Bytes a second: of the C library's copy on all cores, and of our kernels, in turns."""
+    source = np.ones((threads.count(), (1 << 26) // threads.count()), np.float32)
+    target, library = source.copy(), Workbench()
+    copies, kernels = [], {}
+    with ThreadPoolExecutor(threads.count()) as pool:
+        for case, each in MEMORY_BOUND.items():
+            inputs = [library.array(make_input(x, case.dtype, 24)) for x in case.input_names()]
+            run = library.prepare(case, inputs)
+            run()
+            rounds = []
+            for _ in range(5):
+                copies.append(median_seconds(lambda: list(pool.map(np.copyto, target, source))))
+                rounds.append(median_seconds(run))
+            kernels[f"{case.work} {case.dtype}"] = (each << 24) / statistics.median(rounds)
+    return {"copy": 2 * source.nbytes / statistics.median(copies), "kernels": kernels}
+
+
+def start_up() -> dict[str, float]:
+    imports = [[_numbers(IMPORT.format(x))[0] for x in ("numba", "workbench")] for _ in range(5)]
+    import_numba, import_workbench = np.median(imports, axis=0)
+    with tempfile.TemporaryDirectory() as cache:
+        plain, ours = _numbers(COMPILE, WORKBENCH_CACHE_DIR=cache)
+        cached, passes = _numbers(CACHED, WORKBENCH_CACHE_DIR=cache)
+    return {
+        "import_numba": import_numba,
+        "import_workbench": import_workbench,
+        "compile_plain": plain,
+        "compile_ours": ours,
+        "load_cached": cached,
+        "passes_when_cached": passes,
+    }
+
+
+def hardware() -> str:
+    from workbench.backends.cpu.instructions import machine
+
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    cpu = name[1] if name else platform.machine()
+    return f"{cpu} ({machine()[1]}), {threads.count()} cores, {platform.system()}"
+
+
+def measure() -> dict[str, Any]:
+    return {
+        "hardware": hardware(),
+        "peak_memory": [_numbers(PEAK.format(n))[0] for n in (1 << 24, 10 << 24)],
+        "start_up": start_up(),
+        "bandwidth": bandwidths(),
+    }

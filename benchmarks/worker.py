@@ -1,0 +1,65 @@
+"""One library in a process of its own. It answers the driver's requests, one JSON line each."""
+
+import functools
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from benchmarks.cases import Case, make_input
+from benchmarks.libraries import LIBRARIES
+
+ROUND_SECONDS = 0.03
+
+
+def median_seconds(run: Callable[[], Any], batch: int = 1) -> float:
+    """Of the calls that fit into one round. Each result is freed before the next call."""
+    times: list[float] = []
+    while sum(times) < ROUND_SECONDS or (len(times) < 3 and sum(times) < 3 * ROUND_SECONDS):
+        start = time.perf_counter()
+        for _ in range(batch):
+            run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) / batch
+
+
+class Worker:
+    def __init__(self, name: str) -> None:
+        self.library = LIBRARIES[name]()
+        self.array = functools.lru_cache(maxsize=12)(
+            lambda *what: self.library.array(make_input(*what))
+        )
+
+    def version(self) -> str:
+        return self.library.version
+
+    def prepare(self, *fields: Any) -> Any:
+        """Compile and warm up. The answer is the start of the result, or why there is none."""
+        case = Case(*fields)
+        self.batch = 100 if case.size < 16 else 1
+        try:
+            inputs = [self.array(name, case.dtype, case.size) for name in case.input_names()]
+            self.run = self.library.prepare(case, inputs)
+            return self.library.head(self.run()).tolist()
+        except Exception as error:  # each library refuses in its own way
+            return f"{type(error).__name__}: {error}".splitlines()[0][:120]
+
+    def round(self) -> float:
+        return median_seconds(self.run, self.batch)
+
+
+def main() -> None:
+    # The libraries print, so the answers go through a descriptor of their own.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    worker = Worker(sys.argv[1])
+    for line in sys.stdin:
+        method, *args = json.loads(line)
+        print(json.dumps(getattr(worker, method)(*args)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

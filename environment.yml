@@ -1,0 +1,26 @@
+name: workbench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.8 # without Qt
+  - ml_dtypes>=0.5
+  - numba>=0.65
+  - numpy>=1.26
+  - pillow>=9.1
+  - platformdirs>=4
+  - pygments>=2.16
+  - scipy>=1.11
+  - tqdm>=4.66
+  # For the tests.
+  - hypothesis>=6.100
+  - mpmath>=1.4
+  - nbval>=0.11
+  - pytest>=8
+  - pytest-xdist>=3.5
+  - pip
+  - pip:
+      - --editable .

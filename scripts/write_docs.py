@@ -1,0 +1,112 @@
+"""Write the pages that come from the catalogue: `make docs`. A test keeps them current."""
+
+from pathlib import Path
+
+import numpy as np
+
+import workbench as wb
+from scripts.sections import ROOT, table
+from workbench import dtypes
+from workbench.catalog import OPERATORS
+from workbench.ir.attributes import REQUIRED
+from workbench.ir.operator import Operator
+
+FIRST_FIVE = ("relu", "softsign", "celu", "addn", "isclose")
+HEADINGS = {"activation": "Activations", "elementwise": "Elementwise", "along axes": "Along axes"}
+
+OPERATORS_INTRO = """\
+# Operators
+
+Written from the catalogue by `make docs`. Each name is a function in `wb.ops`; [api.md](api.md)
+gives the signatures, the classes and the Cells. Inputs broadcast, and are promoted to one dtype.
+"Floats" are float16, bfloat16, float32 and float64. The kinks are those at the default attributes.
+"""
+
+KERNELS_INTRO = """\
+# Kernels
+
+The text that runs for the five first operators in float32, as `wb.source(name, target)` gives it.
+`make docs` writes this page.
+
+## How to read one
+
+A value in a kernel is a short vector. It behaves like a small NumPy array: operators work lane by
+lane, one lane broadcasts to many, and a bare number takes the dtype beside it. On the CPU a vector
+fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit access.
+
+| Call | Meaning |
+|---|---|
+| `n = lanes(left, width)` | A vector has `width` lanes; at an array's end fewer are in use. |
+| `load(array, i, n)`, `gather(...)` | Read neighbouring elements, or ones that lie apart. |
+| `store(array, i, n, y)`, `stream(...)` | Write the lanes in use; `stream` skips the cache. |
+| `splat(number)`, `first(vector)` | From a number to a vector, and back. |
+| `from_float16(bits)`, `to_float16(x)` | numba has no 16-bit floats, so they travel as `uint16`. |
+| `where_used(n, a, b)`, `lane_sum(x)` | In a reduction: skip unused lanes; add the lanes up. |
+| `exp`, `expm1`, `log`, `erf`, ... | Inlined polynomials; see `backends/vector_math.py`. |
+
+`workbench/backends/lanes.py` defines each of these in NumPy, which is what the simulator runs.
+"""
+
+
+def _dtypes(op: Operator) -> str:
+    kinds = {"floats": dtypes.FLOATS, "integers": dtypes.INTEGERS, "bool": (dtypes.bool_,)}
+    text = ", ".join(name for name, kind in kinds.items() if kind[0] in op.dtypes)
+    return text if op.integers_as is None else f"{text}; others give {op.integers_as}"
+
+
+def _attributes(op: Operator) -> str:
+    texts = []
+    for a in op.attributes.values():
+        default = "" if a.default is REQUIRED else f"={a.default!r}"
+        allowed = a.rule.expected if a.rule else " or ".join(map(repr, a.choices))
+        texts.append(
+            f"`{a.name}{default}`" + (f" ({allowed})" if allowed and a.kind is not bool else "")
+        )
+    return ", ".join(texts)
+
+
+def _kinks(op: Operator) -> str:
+    def value(x: float) -> float:
+        return float(op.bind().exact(np.array(float(x)))) + 0.0
+
+    return "; ".join(f"f({x:g}) = {value(x):g}, f′ = {slope:.5g}" for x, slope in op.kinks.items())
+
+
+def _row(op: Operator) -> list[str]:
+    formula = op.latex.replace("|", r"\vert ")
+    about = (op.__doc__ or "").replace("|", r"\|")
+    return [f"`{op.name}`", f"$`{formula}`$", about, _attributes(op), _dtypes(op), _kinks(op)]
+
+
+def operators_page() -> str:
+    header = ["Name", "Formula", "What it is", "Attributes", "Dtypes", "Kinks"]
+    parts = [OPERATORS_INTRO]
+    for family, heading in HEADINGS.items():
+        rows = [_row(op) for op in OPERATORS.values() if op.family == family]
+        columns = len(header) - (not any(row[-1] for row in rows))
+        parts.append(
+            f"## {heading}\n\n{table(header[:columns], [row[:columns] for row in rows])}\n"
+        )
+    parts.append(
+        "`variance` has no function. `ops.reshape` computes nothing, so it is not listed.\n"
+    )
+    return "\n".join(parts)
+
+
+def kernels_page() -> str:
+    parts = [KERNELS_INTRO]
+    for name in FIRST_FIVE:
+        parts.append(f"## {name}\n")
+        for target, label in (("CPU", "CPU"), ("GPU", "CUDA")):
+            parts.append(f"{label}:\n\n```python\n{wb.source(name, target)}```\n")
+    return "\n".join(parts)
+
+
+def pages() -> dict[Path, str]:
+    docs = ROOT / "docs"
+    return {docs / "operators.md": operators_page(), docs / "kernels.md": kernels_page()}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
