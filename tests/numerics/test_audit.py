@@ -214,6 +214,16 @@ def test_a_callable_that_misbehaves_gets_a_report(fn, problem):
     assert math.isnan(result.max_ulp)
 
 
+def test_a_kernel_for_some_lengths_only():
+    def by_sixteens(x):
+        return np.maximum(x.reshape(-1, 16), 0).ravel()
+
+    assert wb.audit(by_sixteens, "relu").problem.startswith("at length 1, fn raised ValueError")
+    own = wb.audit(by_sixteens, "relu", inputs=np.linspace(-1, 1, 32))
+    assert own.ok
+    assert "other lengths were not checked" in own.notes[0]
+
+
 def test_the_input_that_raises_is_found():
     def picky(x):
         if (x == 3.5).any():

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.backends.cpu import threads
 from workbench.dtypes import FLOATS, Array
-from workbench.numerics import faults, formats, samples
+from workbench.numerics import faults, formats, reproducer, samples
 from workbench.numerics import tally as t
 from workbench.numerics.audit_report import Audit
 from workbench.numerics.comparing import checked_tolerance
@@ -25,8 +25,6 @@ from workbench.numerics.subject import (
     keep_memory_warm,
     name_of,
 )
-from workbench.numerics.summary import digits_for, number
-from workbench.numerics.ulp import ulps
 
 # The error in ULPs above which a result is wrong, by bits. Narrower formats get 1.
 LIMITS = {32: 4.0, 64: 16.0}
@@ -158,11 +156,16 @@ class _Run:
                     self.remarks |= dict.fromkeys(remarks)
                     advance(tally.total())
             if x is None or not own_probes:
-                probes = samples.probes(self.subject.format)
-            else:
-                probes = x.ravel()[:: max(1, x.size // 256)][:256]
-            if x is None or x.ndim == 1:
-                self.length_effect = self.subject.length_effect(probes)
+                self.length_effect = self.subject.length_effect(samples.probes(self.subject.format))
+            elif x.ndim == 1:
+                self._try_other_lengths(x[:: max(1, x.size // 256)][:256])
+
+    def _try_other_lengths(self, probes: Array) -> None:
+        """With the user's own inputs, `fn` may be a kernel for that one shape."""
+        try:
+            self.length_effect = self.subject.length_effect(probes)
+        except Misbehaviour as failure:
+            self.remarks[f"other lengths were not checked, since {failure.args[0]}"] = None
 
     def _local(self, blocks: Sequence[int | Array]) -> Iterator[tuple[t.Tally, tuple[str, ...]]]:
         """`fn` runs in this thread alone, since it may not be safe in two; the references are."""
@@ -251,54 +254,27 @@ class _Run:
     def _failure_text(self) -> list[str]:
         if self.failure is None:
             return []
-        text = self.failure.args[0]
+        text, inputs = self.failure.args
+        if self.counter.tally().total() == self.planned:  # it failed only when tried again
+            text = f"at length {inputs[0].size:,}, {text}"
         is_numba = hasattr(self.subject.fn, "py_func") or "numba" in repr(self.failure.__cause__)
         if is_numba and self.subject.format.bits < 19:
             text += " (numba has no such dtype: wrap the kernel in a function that widens x)"
         return [text]
 
     def _reproducer(self, findings: list[faults.Finding]) -> str:
-        subject, digits = self.subject, digits_for(self.subject.format.name)
         if self.failure:
-            x = self.failure.args[1][0]
-            x = subject.smallest_failure(x) if x.ndim == 1 else x
-            values = ", ".join(map(_literal, widened(x).flat)) if x.size <= 8 else None
-            first = _literal(float(x.flat[0]))
-            array = f"np.array([{values}]" if values else f"np.full({x.shape}, {first}"
-            return subject.source(array, "misbehaves")
+            return reproducer.for_misbehaviour(self.subject, self.failure.args[1][0])
         if findings:
-            worst = max(findings, key=lambda each: (math.isfinite(each.input), each.max_ulp))
-            value, actual, exact = worst.input, worst.actual, worst.exact
-            length = None if self.interrupted else subject.length_that_gives(value, actual)
-        elif effect := self.length_effect:
-            value, length = effect.input, effect.length
-            x = subject.format.cast([value])
-            exact = float(subject.exact(x, widened(x))[0])
-            results = np.array([effect.result, effect.in_long_array])
-            errors = ulps(results, np.full(2, exact), subject.format)
-            actual = float(results[np.argmax(errors)])
-            length = subject.length_that_gives(value, actual) or length
-        elif CHANGES_INPUT in self.remarks:
-            return subject.source("np.array([-1.5, 1.5]", "then look at x")
-        else:
-            return ""
-        comment = f"gives {number(actual, digits)}; exact is {number(exact, digits)}"
-        if length is None and not self.interrupted:
-            comment = f"in the audit's array, though not alone, this {comment}"
-        is_alone = length in (None, 1)
-        array = (
-            f"np.array([{_literal(value)}]" if is_alone else f"np.full({length}, {_literal(value)}"
-        )
-        return subject.source(array, comment)
+            return reproducer.for_findings(self.subject, findings, may_call=not self.interrupted)
+        if self.length_effect:
+            return reproducer.for_length_effect(self.subject, self.length_effect)
+        return reproducer.for_changed_input(self.subject) if CHANGES_INPUT in self.remarks else ""
 
 
 def _this_thread_flushes() -> bool:
     smallest = np.ones(1, np.uint32).view(np.float32)
     return bool(widened(smallest)[0] == 0)
-
-
-def _literal(value: float) -> str:
-    return repr(float(value)).replace("inf", "np.inf").replace("nan", "np.nan")
 
 
 def _describe(like: Any, attrs: Mapping[str, Any] | None) -> str:

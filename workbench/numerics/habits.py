@@ -183,11 +183,7 @@ def reach(
     how = habit(name, program)
 
     def run(step: Step, args: list[Bounds]) -> Bounds:
-        ends = _numbers_rounded(step, [x.mid for x in args], narrow=name != "kernel")
-        args = [
-            x if end is x.mid or end == x.mid else widen(x, np.abs(end - x.mid))
-            for x, end in zip(args, ends, strict=True)
-        ]
+        args = _with_rounded_numbers(step, args, narrow=name != "kernel")
         result = with_noise(step, args, step.exact, noise, is_stored=True)
         if step.dtype not in FLOATS or _is_last(step, program):
             return result
@@ -197,10 +193,23 @@ def reach(
             result = widen(result, formats.get(dtype).spacing(size) / 2)
         if result.is_certain:
             return result
-        low, high = (np.where(np.isinf(r := rounded(x, dtype)), r, x) for x in result[1:])
-        return Bounds(result.mid, low, high)
+        return Bounds(result.mid, _overflowed(result.low, dtype), _overflowed(result.high, dtype))
 
     return program.replay(lambda leaf: certain(read(leaf)), run)[program.output]
+
+
+def _with_rounded_numbers(step: Step, args: list[Bounds], narrow: bool) -> list[Bounds]:
+    """Each Python number becomes an interval that also holds its rounded value."""
+    ends = _numbers_rounded(step, [x.mid for x in args], narrow)
+    return [
+        x if end is x.mid or end == x.mid else widen(x, np.abs(end - x.mid))
+        for x, end in zip(args, ends, strict=True)
+    ]
+
+
+def _overflowed(x: Array, dtype: DType) -> Array:
+    stored = rounded(x, dtype)
+    return np.where(np.isinf(stored), stored, x)
 
 
 def _is_last(step: Step, program: Program) -> bool:

@@ -125,12 +125,12 @@ class Subject:
     def length_effect(self, probes: Array) -> LengthEffect | None:
         """A vector loop and its scalar tail often use different formulas. Find the widest gap."""
         repeats = 64
-        long = widened(self._on(np.tile(probes, repeats))).reshape(repeats, -1)
+        long = widened(self.on(np.tile(probes, repeats))).reshape(repeats, -1)
         tries = [(long.size, np.arange(probes.size), long[-1])]
         for length in LENGTHS:
             # A single element is always in the tail, so every probe is tried alone.
             starts = range(0, probes.size - length + 1, length)
-            results = [self._on(probes[start : start + length]) for start in starts]
+            results = [self.on(probes[start : start + length]) for start in starts]
             if results:
                 tries.append((length, np.arange(len(results) * length), np.concatenate(results)))
         effects = []
@@ -143,47 +143,8 @@ class Subject:
         widest = max(effects, key=lambda effect: effect.ulps_apart)
         return widest if widest.ulps_apart > 0 else None
 
-    def _on(self, x: Array) -> Array:
+    def on(self, x: Array) -> Array:
         return self.answer([x], x.shape).values
-
-    def misbehaves_on(self, x: Array) -> bool:
-        try:
-            self._on(x)
-        except Misbehaviour:
-            return True
-        return False
-
-    def smallest_failure(self, x: Array) -> Array:
-        """Halve the inputs on which `fn` misbehaves, for as long as it still does."""
-        while x.size > 1:
-            halves = (x[: x.size // 2], x[x.size // 2 :])
-            failing = next(filter(self.misbehaves_on, halves), None)
-            if failing is None:
-                break
-            x = failing
-        return x
-
-    def length_that_gives(self, value: float, result: float) -> int | None:
-        """The shortest array full of one input in which `fn` gives this result."""
-        for length in (1, 64, 4096, samples.BLOCK):
-            try:
-                if same(widened(self._on(self.format.cast(np.full(length, value)))), result).any():
-                    return length
-            except Misbehaviour:
-                continue
-        return None
-
-    def source(self, values: str, comment: str) -> str:
-        """Python text that calls `fn`. `values` is a NumPy call with its dtype left out."""
-        library, dtype = LIBRARIES[self.via], self.format.dtype.name
-        home = "np" if hasattr(np, dtype) else "ml_dtypes"
-        imports = ["import numpy as np", *(["import ml_dtypes"] if home != "np" else [])]
-        array = library.source(f"{values}, {home}.{dtype})", dtype)
-        name = name_of(self.fn)
-        call = library.gradient_source(name) if self.grad else f"{name}(x)"
-        return "\n".join(
-            [*imports, *library.imports, f"x = {array}", f"print({call})  # {comment}"]
-        )
 
 
 def _was_changed(before: Array, after: Any) -> bool:
