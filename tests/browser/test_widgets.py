@@ -14,14 +14,14 @@ import workbench as wb
 from scripts.run_notebooks import tidy
 from tests.browser.jupyterlab import command, control, widget
 
-# For each widget, a control and the key to press in it.
+# For each widget, a slider and the key to press on it, or a list and what to choose from it.
 MOVES = {
     "explore": ("alpha", "ArrowRight"),
-    "float_inspector": ("format", "ArrowDown"),
+    "float_inspector": ("format", "bfloat16"),
     "tolerance_lab": ("rtol", "ArrowLeft"),
-    "fusion_viewer": ("pass", "ArrowDown"),
+    "fusion_viewer": ("pass", "expand"),
     "summation_lab": ("count", "ArrowRight"),
-    "roofline": ("elements", "ArrowUp"),
+    "roofline": ("dtype", "float16"),
 }
 # An operator whose compilation waits for the test, so that the notice cannot come and go unseen.
 SLOW = """
@@ -71,8 +71,10 @@ def test_every_widget_is_covered():
 
 @pytest.mark.parametrize("name", MOVES)
 def test_a_control_changes_the_picture(page, name):
-    lab, (description, key) = named(page, name), MOVES[name]
-    assert changes_the_picture(lab, lambda: control(lab, description).press(key))
+    lab, (description, how) = named(page, name), MOVES[name]
+    moved = control(lab, description)
+    move = moved.press if how.startswith("Arrow") else moved.select_option
+    assert changes_the_picture(lab, lambda: move(how))
 
 
 def test_typing_a_number_and_flipping_its_sign(page):

@@ -133,6 +133,23 @@ class TestPlottedData:
         assert line(error, "elu")[1].max() <= 2
         assert "has no reference" in text(lab)
 
+    def test_a_users_attributes_and_wrong_results(self):
+        @wb.operator
+        def gate(x, *, knee=3.0, flip=False, power: int = 1):
+            return exp(x) / (knee + exp(x)) * (-x if flip else x) ** power
+
+        lab = wb.explore(gate, dtype="float32", span=(0, 100))
+        gate.reference(
+            lambda x, knee, flip, power: (-x if flip else x) ** power / (1 + knee / np.exp(x))
+        )
+        assert lab.controls["gate.knee"].max > 3
+        for name, value in {"knee": 5.0, "flip": True, "power": 3}.items():
+            lab.controls[f"gate.{name}"].value = value
+        x, y = line(lab.figure.axes[0], "gate")
+        np.testing.assert_allclose(y[x < 88], (-(x**3) / (1 + 5 / np.exp(x)))[x < 88], rtol=1e-6)
+        assert list(line(lab.figure.axes[2], "fails")[0]) == list(x[x > 88.73])
+        assert lab.figure.axes[2].get_title("left").startswith("Wrong NaN or inf at 88.8")
+
     def test_overlays_have_their_own_attributes(self):
         lab = wb.explore("celu", dtype="float32")
         choose(lab, overlay_1=OPERATORS["leaky_relu"], overlay_2=OPERATORS["gelu"])
@@ -161,6 +178,7 @@ class TestPlottedData:
         [image] = lab.figure.axes[0].images
         np.testing.assert_allclose(image.get_array(), expected(x, y), atol=1e-5)
         assert lab.figure.axes[0].get_xlabel() == "x"
+        assert (lab.children[1].layout.display == "none") == (name == "isclose")  # rtol and atol
 
     def test_other_inputs_are_held_by_controls(self):
         lab = wb.explore("where", dtype="float32")

@@ -100,8 +100,9 @@ def test_work_is_announced_before_it_starts(monkeypatch):
 
 @pytest.mark.usefixtures("no_pixels")
 def test_a_dtype_has_one_colour_in_every_widget():
+    summation = wb.ui.summation_lab()
     for dtype in ("float16", "bfloat16"):
-        explorer, summation = wb.explore("relu", dtype=dtype), wb.ui.summation_lab()
+        explorer = wb.explore("relu", dtype=dtype)
         curves = [*explorer.figure.axes[0].lines, *summation.figure.axes[0].lines]
         colours = [each.get_color() for each in curves if each.get_gid() in ("relu", dtype)]
         assert colours == [DTYPE_COLOURS[dtype]] * 2

@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.ui.plotted import choose, line, options, table
-from workbench.ui import sums
+from workbench.ui import summation_widget, sums
 from workbench.ui.summation_figures import EXACT, OVERFLOW
 
 pytestmark = pytest.mark.usefixtures("no_pixels")
@@ -49,6 +49,14 @@ def first(terms, dtype, count):
     return list(wb.Tensor(values, dtype).asnumpy())
 
 
+@pytest.fixture
+def few_terms(monkeypatch):
+    """The counts stop at 1024, which spares adding millions of terms for each option."""
+    for module in (sums, summation_widget):
+        monkeypatch.setattr(module, "COUNTS", sums.COUNTS[sums.COUNTS <= 1024])
+
+
+@pytest.mark.usefixtures("few_terms")
 def test_every_order_and_accumulator():
     lab = wb.ui.summation_lab("normal, mean 0", dtype="float32", count=724)
     terms = first("normal, mean 0", "float32", 724)
@@ -63,6 +71,7 @@ def test_every_order_and_accumulator():
             assert float(table(lab)["total"][k + 1]) == pytest.approx(float(total), rel=1e-8)
 
 
+@pytest.mark.usefixtures("few_terms")
 def test_every_kind_of_term_and_dtype():
     lab = wb.ui.summation_lab(count=362)
     kinds = options(lab, "terms")

@@ -52,8 +52,9 @@ def text_box(description: str, value: str) -> Any:
 
 
 def slider(description: str, value: float, low: float, high: float) -> Any:
-    """It widens to hold `value`."""
-    limits = {"min": min(low, value), "max": max(high, value), "step": 0.05}
+    """It widens, so that `value` can move both ways."""
+    reach = float(round(value)) * 2 if abs(value) < 1e300 else value
+    limits = {"min": min(low, reach), "max": max(high, reach), "step": 0.05}
     return widgets.FloatSlider(value, **limits, **_look(description, 377))
 
 
@@ -61,9 +62,7 @@ def range_slider(description: str, span: tuple[float, float]) -> Any:
     step = 10.0 ** math.floor(math.log10((span[1] - span[0]) / 10)) / 2
     reach = max(map(abs, span)) * 2.5
     reach = math.ceil(reach / step) * step  # so that the steps land on round numbers
-    decimals = max(0, -math.floor(math.log10(step)))
-    readout = f".{decimals}f" if decimals < 4 and reach < 1e5 else ".0e"
-    limits = {"min": -reach, "max": reach, "step": step, "readout_format": readout}
+    limits = {"min": -reach, "max": reach, "step": step, "readout_format": ".4"}
     return widgets.FloatRangeSlider(value=span, **limits, **_look(description, 377))
 
 

@@ -58,19 +58,21 @@ def curve_figure(
         label(lower, verdict, x_name, "error (ULPs)")
         for axes in (upper, lower):
             scale.apply(axes.xaxis, along)
-        upper.tick_params(labelbottom=False)
+        upper.tick_params(bottom=False, labelbottom=False)
     exact, *lines = value.lines[len(curves) - 1 :]
     limit, *_, crosses = value_error.lines
     tolerance = f"rtol {number(rtol)}, atol {number(atol)}"
-    value_error.text(0.535, 0.085, tolerance, transform=figure.transFigure, ha="center", fontsize=9)
+    value_error.text(0.535, 0.1, tolerance, transform=figure.transFigure, ha="center", fontsize=9)
     labels = [*(curve.label for curve in curves), "exact", "tolerance", "fails"]
+    if len({curve.label.split(" on ")[0] for curve in curves}) > 1:
+        labels[-2] += f" for {curves[0].label}"  # in ULPs, each operator has its own
     legend(figure, [*lines, exact, limit, crosses], labels, _columns(labels))
     return figure
 
 
 def _columns(labels: Sequence[str]) -> int:
     """One line if it fits, else two."""
-    return len(labels) if sum(len(text) + 9 for text in labels) < 115 else -(-len(labels) // 2)
+    return len(labels) if sum(len(text) + 9 for text in labels) < 125 else -(-len(labels) // 2)
 
 
 def _draw_values(axes: Axes, along: Array, drawn: list[Any], scale: Linear) -> None:
@@ -109,8 +111,14 @@ def _draw_errors(
         "clip_on": False,
     }
     axes.plot(*crosses, "x", gid="fails", **style)
-    worst = f"Worst {number(errors.max())} ULP at {number(float(x[errors.argmax() % x.size]))}"
-    return f"{worst if errors.any() else 'No error'}; {crosses.shape[1]} of {errors.size} fail"
+    return f"{_worst(errors, x)}; {crosses.shape[1]} of {errors.size} fail"
+
+
+def _worst(errors: Array, x: Array) -> str:
+    if not errors.any():
+        return "No error"
+    size = "Wrong NaN or inf" if np.isinf(errors.max()) else f"Worst {number(errors.max())} ULP"
+    return f"{size} at {number(float(x[errors.argmax() % x.size]))}"
 
 
 def _allowed(result: Result, rtol: float, atol: float) -> Array:
@@ -151,9 +159,9 @@ def plane_figure(
     into: Figure | None = None,
 ) -> Figure:
     """Maps of the value, derivative and error, with both inputs running over `x`, row by row."""
-    lefts = (0.095, 0.41, 0.725)
-    boxes = [(left, 0.33, 0.25, 0.49) for left in lefts]
-    figure, axes = panels(into, 4.2, boxes + [(left, 0.17, 0.25, 0.03) for left in lefts])
+    lefts = (0.095, 0.4, 0.705)
+    boxes = [(left, 0.33, 0.275, 0.49) for left in lefts]
+    figure, axes = panels(into, 4.2, boxes + [(left + 0.015, 0.17, 0.245, 0.03) for left in lefts])
     figure.suptitle(heading, y=0.945, verticalalignment="center", fontsize=12)
     along = scale.position(x.astype(float))
     value, derivative = curve.value, curve.derivative
@@ -176,11 +184,16 @@ def plane_figure(
         scale.apply(axes[k].xaxis, along)
         scale.apply(axes[k].yaxis, along)
         label(axes[k], title, names[0], "" if k else names[1])
+        axes[k].tick_params(left=k == 0, labelleft=k == 0)
         label(axes[k + 3], x=unit)
     if derivative is None:
         _note(axes[1], _NO_DERIVATIVE)
+        axes[4].images[0].remove()
+        label(axes[4])
+        set_ticks(axes[4].xaxis, [], [])
     tolerance = f"rtol {number(rtol)}, atol {number(atol)}"
-    axes[2].text(0.985, 0.015, tolerance, transform=figure.transFigure, ha="right", fontsize=9)
+    if value.dtype.kind != "b":
+        axes[2].text(0.985, 0.015, tolerance, transform=figure.transFigure, ha="right", fontsize=9)
     rows, columns = np.nonzero(fails.reshape(x.size, -1))
     axes[2].plot(along[columns], along[rows], "s", color=FAILURE, markersize=1, gid="fails")
     return figure

@@ -123,7 +123,8 @@ def spread(dtype: DType, span: tuple[float, float] | None, count: int) -> Array:
     """`count` values in order: evenly over the span, or with None over all magnitudes."""
     smallest, largest = magnitudes(dtype)
     if span is not None:
-        wanted = np.linspace(*np.clip(span, -largest, largest), count)
+        low, high = np.clip(span, -largest, largest)
+        wanted = np.linspace(low, high, count)
     else:
         with np.errstate(over="ignore"):
             sizes = 2.0 ** np.linspace(math.log2(smallest), math.log2(largest), count // 2)

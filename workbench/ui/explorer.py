@@ -116,7 +116,7 @@ class Explorer(Lab):
         self._own_row, self._about, self._source = controls.row(), controls.html(), controls.html()
         self._main: Operator | None = None
         menu = {text: op for op, text in self._labels.items()}
-        overlays: list[Operator | str] = [*ops[1:], "", ""][: max(2, len(ops) - 1)]
+        overlays = [*ops[1:], "", ""][: max(2, len(ops) - 1)]
         self._overlays = [f"overlay {k + 1}" for k in range(len(overlays))]
         self.add("operator", controls.choice("operator", menu, ops[0], WHO))
         for name, op in zip(self._overlays, overlays, strict=True):
@@ -128,11 +128,12 @@ class Explorer(Lab):
         self.add("target", controls.choice("target", targets, target, WHO))
         menus = controls.row(*self.controls.values())
         sliders = [self.add(k, controls.log_slider(k, v, WHO)) for k, v in tolerance.items()]
+        self._tolerance_row = controls.row(*sliders)
         self.add("span", controls.range_slider("x range", span))
         sources = {"hidden": "", "CPU kernel": "CPU", "CUDA kernel": "GPU"}
         self.add("source", controls.choice("source", sources, "", WHO))
         self.start(
-            [menus, controls.row(*sliders), self._own_row],
+            [menus, self._tolerance_row, self._own_row],
             [self._about, self.controls["source"], self._source],
         )
 
@@ -154,9 +155,13 @@ class Explorer(Lab):
             "into": self.figure,
         }
         if self._is_plane:
-            self._draw_plane(main, curves.spread(dtype, span, PLANE_POINTS), options)
+            drawn = self._draw_plane(main, curves.spread(dtype, span, PLANE_POINTS), options)
         else:
-            self._draw_curves(ops, curves.distinct(curves.spread(dtype, span, POINTS)), options)
+            x = curves.distinct(curves.spread(dtype, span, POINTS))
+            drawn = self._draw_curves(ops, x, options)
+        # A truth value is right or wrong, and IsClose's own rtol should be the only one in sight.
+        is_tested = any(curve.value.dtype != dtypes.bool_ for curve in drawn)
+        self._tolerance_row.layout.display = None if is_tested else "none"
         self._about.value = controls.paragraph(self._remarks(ops, dtype))
         self._source.value = self._source_of(main, dtype)
 
@@ -166,11 +171,13 @@ class Explorer(Lab):
         kernel = sample_kernel(op, dtype, **self._call(op).attributes)
         return controls.code(emit(kernel, self.value_of("source")), "python")
 
-    def _draw_curves(self, ops: list[Operator], x: Array, options: dict[str, Any]) -> None:
+    def _draw_curves(
+        self, ops: list[Operator], x: Array, options: dict[str, Any]
+    ) -> list[curves.Curve]:
         runs = [(op, "CPU") for op in ops]
         if self.value_of("target") != "CPU":
             runs.append((ops[0], self.value_of("target")))
-        drawn = []
+        drawn: list[curves.Curve] = []
         for op, target in runs:
             try:
                 drawn.append(self._run(op, [x], target))
@@ -181,14 +188,16 @@ class Explorer(Lab):
                 self.error += f"No curve for {self._labels[op]} on {target}. {describe(error)} "
         name = curves.variables(ops[0])[0]
         self.picture.show(curve_figure(x, drawn, x_name=name, **options))
+        return drawn
 
-    def _draw_plane(self, op: Operator, x: Array, options: dict[str, Any]) -> None:
+    def _draw_plane(self, op: Operator, x: Array, options: dict[str, Any]) -> list[curves.Curve]:
         x = curves.distinct(x)
         curve = self._run(op, [np.tile(x, x.size), np.repeat(x, x.size)], self.value_of("target"))
         if self.value_of("target") != "CPU":
-            options["heading"] += plain(f"   ({curve.label})")
+            options["heading"] += plain(f"   [{curve.label}]")
         first, second, *_ = curves.variables(op)
         self.picture.show(plane_figure(x, curve, names=(first, second), **options))
+        return [curve]
 
     def _run(self, op: Operator, varied: list[Array], target: str) -> curves.Curve:
         values = dict(zip(curves.variables(op), varied, strict=False))
@@ -250,7 +259,9 @@ class Explorer(Lab):
             key = f"{self._labels[op]}.{name}"
             start = self._given.get(op, {}).get(name, attribute.default)
             found[key] = self._own.get(key) or self._make(key, _control_for(op, attribute, start))
-            found[key].description = name if is_main and name not in ("rtol", "atol") else key
+            found[key].description = (
+                name if is_main and name not in ("rtol", "atol", "dtype") else key
+            )
         for name in [*curves.variables(op)[varied:], *sorted(op.masks)]:
             key = f"input {name}"
             found[key] = self._own.get(key) or self._make(key, _control_for_input(op, name))

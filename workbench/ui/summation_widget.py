@@ -74,5 +74,5 @@ class SummationLab(Lab):
         totals = [f"{each[at]:.{digits}g}" for each in rows.values()]
         self._totals.value = controls.table(["", *rows], [["total", *totals]]) + controls.paragraph(
             f"“Exact” is the true sum of the terms as {dtype} stores them, so all of the error "
-            "comes from adding."
+            "comes from adding them, and from converting them to a narrower accumulator."
         )

@@ -50,7 +50,7 @@ def tolerance_lab_figure(
 def _draw_band(axes: Axes, trials: Trials, rtol: float, atol: float, bug: str | None) -> None:
     size = np.abs(trials.exact)
     left, right = _decades(size, most=10)
-    top = right
+    top = max(right, _decades(trials.gaps[bug or RIGHT], most=1)[1])
     bottom = min(_decades(trials.gaps[RIGHT], most=9)[0], top * 1e-8)
     log_axis(axes.xaxis, left, right)
     log_axis(axes.yaxis, bottom, top)
