@@ -68,6 +68,14 @@ def test_nonsense_gets_a_verdict_and_no_exception(name):
         ("log-sigmoid", "def log_sigmoid(x): return -np.logaddexp(np.zeros_like(x), -x)"),
         ("tanh-slope", "def tanh_slope(x): return (1 / np.cosh(x)) ** 2"),
         ("first-one", "first_one = 512"),
+        ("strict-test", 'def strict_test(kernel): return wb.audit(kernel, "celu")'),
+        (
+            "strict-test",
+            "def strict_test(kernel):\n"
+            "    for x in (wb.formats.float16.values(), np.float16([1, 2, 3])):\n"
+            "        wb.assert_close(kernel(x), wb.exact(ops.celu, x), 4.9e-4, 3e-8)\n"
+            "    return True",
+        ),
         ("defend-a-tolerance", "tolerance = 0.004, 1e-6"),
         (
             "defend-a-tolerance",

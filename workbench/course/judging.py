@@ -16,7 +16,8 @@ from workbench.dtypes import Array
 
 def every_value(dtype: Any) -> Array:
     """All 65,536 bit patterns of a 16-bit dtype."""
-    return np.arange(2**16, dtype=np.uint16).view(dtype)
+    values: Array = np.arange(2**16, dtype=np.uint16).view(dtype)
+    return values
 
 
 def spread(dtype: Any, low: float = -np.inf, high: float = np.inf) -> Array:
@@ -25,15 +26,17 @@ def spread(dtype: Any, low: float = -np.inf, high: float = np.inf) -> Array:
     sizes = np.exp2(np.linspace(np.log2(float(info.tiny)), np.log2(float(info.max)) - 0.01, 2000))
     sizes = np.concatenate([sizes, np.geomspace(1e-4, 1, 800), np.arange(1, 1600) / 16, [np.inf]])
     x: Array = np.concatenate([-sizes, [0], sizes]).astype(dtype)
-    return np.extract((x >= low) & (x <= high), x)
+    return x[(x >= low) & (x <= high)]
 
 
 def shown(value: Any) -> str:
     """A value for a message: short, and the same under NumPy 1 and 2."""
+    if isinstance(value, wb.Tensor):
+        return f"Tensor({shown(value.asnumpy())})"
     if isinstance(value, np.ndarray) and value.ndim > 0:
-        first = ", ".join(shown(each) for each in value.flat[:6])
-        size = f", ... ({value.size:,} values)" if value.size > 6 else ""
-        return f"[{first}{size}]"
+        if value.size > 12:
+            return f"[{shown(value.flat[0])}, {shown(value.flat[1])}, ... ({value.size:,} values)]"
+        return f"[{', '.join(map(shown, value.flat))}]"
     if isinstance(value, list | tuple):
         return f"({', '.join(map(shown, value))})"
     if isinstance(value, np.generic | np.ndarray):
@@ -91,7 +94,8 @@ def array_like(result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
     if array.dtype != dtype:
         raise Mistake(
             f"The result should be {np.dtype(dtype)}, but is {array.dtype}.",
-            "Some step changed the dtype. Look at each constant, and at what each call returns.",
+            "Some step changed the dtype. Look at each constant: np.sqrt(2), for one, is a "
+            "float64, while a Python number takes the dtype of the array beside it.",
         )
     return array
 

@@ -74,15 +74,15 @@ def defend_a_tolerance(answer: Any) -> str:
         allowed = atol + rtol * np.abs(exact)
         for k in np.flatnonzero(~(np.abs(fused - exact) <= allowed)):
             raise Mistake(
-                f"It rejects a right kernel: at a = {a[k]}, b = {b[k]} that stores {fused[k]:.6g} "
-                f"for the exact {exact[k]:.6g}."
+                f"It rejects a right kernel: at a = {a[k]!s}, b = {b[k]!s} that stores "
+                f"{fused[k]:.6g} for the exact {exact[k]:.6g}."
             )
         for fault, output in wrong.items():
             error = np.abs(output.astype(np.float64) - exact)
             if np.all(error <= allowed):
                 k = np.argmax(error / np.abs(exact))
                 raise Mistake(
-                    f"It accepts a kernel that {fault}: at a = {a[k]}, b = {b[k]} that stores "
+                    f"It accepts a kernel that {fault}: at a = {a[k]!s}, b = {b[k]!s} that stores "
                     f"{float(output[k]):.6g} for the exact {exact[k]:.6g}."
                 )
     return f"On three fresh samples it accepts the right kernel and stops {len(wrong)} wrong ones."
@@ -126,7 +126,7 @@ def counterexample(answer: Any) -> str:
             both_nan = np.isnan(actual[0]) and np.isnan(exact[0])
             if both_nan or wb.ulp_error(actual, exact)[0] <= 1:
                 raise Mistake(
-                    f"You accuse a {name} kernel at x = {x[0]}, but it returns {actual[0]} there, "
-                    f"and the exact value is {exact[0]:.6g}."
+                    f"You accuse a {name} kernel at x = {x[0]:g}, but it returns {actual[0]:g} "
+                    f"there, and the exact value is {exact[0]:.6g}."
                 )
     return "It finds a real fault in each faulty kernel, and accuses no right one."

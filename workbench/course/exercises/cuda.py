@@ -77,8 +77,9 @@ def row_max(answer: Any) -> str:
         x = rows.astype(np.float32)
         out = _CountedWrites(len(x))
         _simulate(answer, len(x), 8, x, out)
-        for k in np.flatnonzero(out.values != x.max(axis=1)):
-            raise Mistake(f"For the row {shown(x[k])} you get {out[k]:g}, not {x[k].max():g}.")
+        best = x.max(axis=1)
+        for k in np.flatnonzero(out.values != best):
+            raise Mistake(f"For the row {shown(x[k])} you get {out.values[k]:g}, not {best[k]:g}.")
     return "On the simulator it is right for long rows, short rows and negative rows."
 
 

@@ -12,7 +12,7 @@ from workbench.course.judging import call, expect_accurate, number, run, spread
 
 
 def _tanh_hint(x: float) -> str:
-    return "Something overflows here. The slope is even, so use -|x|." if abs(x) > 40 else ""
+    return "Something overflows here. The slope is even, so use -|x|." if abs(x) > 20 else ""
 
 
 @exercise(

@@ -62,7 +62,7 @@ def impostor(answer: Any) -> str:
     actual, exact = outputs(x)
     for k in np.flatnonzero(~np.isclose(actual, exact, rtol=1e-3, atol=1e-3)):
         raise Mistake(
-            f"The typical test stops it: at x = {x[k]} you give {actual[k]:g}, not {exact[k]:g}."
+            f"The typical test stops it: at x = {x[k]:g} you give {actual[k]:g}, not {exact[k]:g}."
         )
     x = every_value(np.float16)
     x = x[np.isfinite(x)]
@@ -139,7 +139,13 @@ def _accepts(test: Any, kernel: Kernel) -> bool:
             raise Mistake("The kernels take float16 arrays, and your test passed something else.")
         return kernel(np.asarray(x))
 
-    verdict = run(test, celu_kernel)
-    if not isinstance(verdict, bool | np.bool_):
+    def outcome(celu_kernel: Kernel) -> Any:
+        try:
+            return test(celu_kernel)
+        except AssertionError:  # a test may also reject a kernel as pytest would
+            return False
+
+    verdict = run(outcome, celu_kernel)
+    if not isinstance(getattr(verdict, "ok", verdict), bool | np.bool_):  # or a report
         raise Mistake(f"The test should return True or False, not {type(verdict).__name__}.")
     return bool(verdict)
