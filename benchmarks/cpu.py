@@ -24,7 +24,7 @@ from benchmarks.cases import GROUPS, Case, cases, make_input
 from benchmarks.libraries import LIBRARIES, Workbench
 
 ROOT = Path(__file__).parent.parent
-ROUNDS = 5
+ROUNDS = 3
 HOPELESS = 3  # a peer this many times slower than the best gets no further rounds
 
 

@@ -112,6 +112,12 @@ def as_one_graph(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     return result
 
 
+def run_recorded() -> None:
+    """Run what this thread has recorded so far, if anything."""
+    if recording := _thread.state.recording:
+        recording.run()
+
+
 def is_taping() -> bool:
     return bool(_thread.state.tapes)
 

@@ -11,7 +11,7 @@ from workbench import arrays, dtypes
 from workbench.backends.base import to_host
 from workbench.backends.cuda import exchange
 from workbench.catalog import arithmetic, elementary, exponential, logic, reductions, shaping
-from workbench.dispatch import dispatch, is_taping
+from workbench.dispatch import dispatch, is_taping, run_recorded
 from workbench.dtypes import Array, DType
 from workbench.ir.graph import Shape
 from workbench.ir.operator import Call, Operator
@@ -84,6 +84,7 @@ class Tensor(Handle):
 
         If the Tensor shares GPU memory with another library, it stays there and this is a copy.
         """
+        run_recorded()  # the caller may write to what recorded operators have yet to read
         if self._shared:
             return self._peek()
         array = self._data = to_host(self._computed())

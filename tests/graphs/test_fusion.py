@@ -141,6 +141,16 @@ def test_values_are_available_inside_construct(mode):
     assert run_in(mode, function, np.float32([1, -4])).tolist() == [1, 5]
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_writing_to_an_input_inside_construct_changes_no_earlier_result(mode):
+    def function(x):
+        before = -x
+        x.asnumpy()[0] = 5
+        return before + x
+
+    assert run_in(mode, function, Tensor([1.0])).item() == 4
+
+
 def test_a_tensor_that_escapes_or_outlives_an_error_has_its_value():
     kept = []
 

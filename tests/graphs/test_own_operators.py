@@ -61,6 +61,21 @@ def test_the_derived_gradient_ignores_the_unused_branch():
     assert wb.grad(guarded)(np.float32([-1000, 1e6])).tolist() == [0, np.float32(0.001)]
 
 
+@pytest.mark.parametrize(
+    ("formula", "slope"),
+    [
+        (lambda x: p.maximum(x, 0) + p.log1p(p.exp(-abs(x))), 0.5),
+        (lambda x: p.where(x > 0, 1, p.exp(-abs(x))) / (1 + p.exp(-abs(x))), 0.25),
+        (lambda x: p.where(~(x < 0) & (x < 9), 1, p.exp(-abs(x))) / (1 + p.exp(-abs(x))), 0.25),
+        (lambda x: p.copysign(p.tanh(abs(x)), x), 1),
+        (lambda x: ops.gelu(x), 0.5),
+        (lambda x: p.maximum(x, 0), 0),
+    ],
+)
+def test_the_derived_gradient_at_a_kink_of_the_formula(formula, slope):
+    np.testing.assert_allclose(wb.grad(wb.operator(formula))(np.float32([0.0, -0.0])), slope, 3e-7)
+
+
 def test_a_given_gradient_and_reference_are_used():
     @wb.operator(dtypes=["float32", wb.int32])
     def sign_through(x, y):

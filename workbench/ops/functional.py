@@ -206,6 +206,8 @@ def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
         )
     if type(weight) in (int, float):
         return apply(piecewise.prelu.bind(), input, weight)
+    if input.ndim == 2 or (input.ndim and slopes.size == 1):  # they broadcast as they are
+        return apply(piecewise.prelu.bind(), input, slopes)
     shape = (slopes.size,) + (1,) * (input.ndim - 2) if input.ndim else ()
     return as_one_graph(lambda: apply(piecewise.prelu.bind(), input, axes.reshape(slopes, shape)))
 
