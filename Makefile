@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test lint test-browser test-peers test-torch-and-jax test-mindspore notebooks docs bench
+.PHONY: lab test lint test-browser test-peers test-torch-and-jax test-mindspore notebooks docs accuracy bench
 
 lab: .venv/ready
 	$(BIN)/jupyter lab notebooks/01_tour.ipynb
@@ -32,6 +32,9 @@ notebooks: .venv/ready-for-tests
 
 docs: .venv/ready-for-tests
 	$(BIN)/python -m scripts.write_docs
+
+accuracy: .venv/ready .venv-peers/ready .venv-mindspore/ready
+	$(BIN)/python -m scripts.accuracy_table
 
 bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.cpu

@@ -35,13 +35,17 @@ class Remote:
         python = ROOT / ".venv-mindspore/bin/python" if name == "MindSpore" else sys.executable
         self.command = [str(python), "-m", "benchmarks.worker", name]
         self.folder = folder
+        self.environment = os.environ | {"PYTHONPATH": str(ROOT.resolve())}
+        if name.startswith("torch"):
+            # Or Linux may wake two of its spinning threads on one core, which costs milliseconds.
+            self.environment["OMP_PROC_BIND"] = "true"
         self._start()
 
     def _start(self) -> None:
         self.process = subprocess.Popen(
             self.command,
             cwd=self.folder,  # MindSpore leaves files where it runs
-            env=os.environ | {"PYTHONPATH": str(ROOT.resolve())},
+            env=self.environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

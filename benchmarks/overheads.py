@@ -109,14 +109,16 @@ def bandwidths() -> dict[str, Any]:
 
 
 def start_up() -> dict[str, float]:
-    imports = [[_numbers(IMPORT.format(x))[0] for x in ("numba", "workbench")] for _ in range(5)]
-    import_numba, import_workbench = np.median(imports, axis=0)
+    modules = ("numba", "workbench", "ml_dtypes")
+    imports = [[_numbers(IMPORT.format(x))[0] for x in modules] for _ in range(5)]
+    import_numba, import_workbench, import_ml_dtypes = np.median(imports, axis=0)
     with tempfile.TemporaryDirectory() as cache:
         plain, ours = _numbers(COMPILE, WORKBENCH_CACHE_DIR=cache)
         cached, passes = _numbers(CACHED, WORKBENCH_CACHE_DIR=cache)
     return {
         "import_numba": import_numba,
         "import_workbench": import_workbench,
+        "import_ml_dtypes": import_ml_dtypes,
         "compile_plain": plain,
         "compile_ours": ours,
         "load_cached": cached,

@@ -105,6 +105,7 @@ def _other_goals(results: dict[str, Any]) -> list[Row]:
             f"{imports:.2f} ({start['import_workbench']:.2f} s)",
             imports <= 1.3,
         ),
+        ("… of which `import ml_dtypes`", "", f"{start['import_ml_dtypes']:.2f} s", ""),
         _row(
             "A new kernel ÷ numba's compile of a plain loop",
             "≤ 3",

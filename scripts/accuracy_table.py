@@ -19,11 +19,11 @@ from typing import Any
 import numpy as np
 
 import workbench as wb
+from scripts.sections import replace_section
 from workbench.numerics import formats, samples
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "accuracy.md"
-BEGIN, END = "<!-- begin generated: peers -->", "<!-- end generated: peers -->"
 
 ENVIRONMENTS = {
     "workbench": ".venv-peers",
@@ -158,9 +158,7 @@ def main() -> None:
         print(json.dumps(measure_all(library)))
         return
     generated = tables({library: in_own_process(library) for library in ENVIRONMENTS})
-    page = PAGE.read_text(encoding="utf-8")
-    before, after = page[: page.index(BEGIN)], page[page.index(END) :]
-    PAGE.write_text(f"{before}{BEGIN}\n{generated}\n{after}", encoding="utf-8")
+    replace_section(PAGE, "peers", generated)
 
 
 if __name__ == "__main__":

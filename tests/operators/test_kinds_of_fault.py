@@ -55,6 +55,7 @@ CASES = {
     ),
     "overflow midway in mish": (ops.mish, "float32", [95, 1e30], [95, 1e30]),
     "overflow midway in celu": (lambda x: ops.celu(x, -0.5), "float32", [-44.5], [-2.244806e38]),
+    "overflow from a rounded constant": (ops.selu, "float32", [3.2386221e38], [3.4028235e38]),
     "overflow midway in hardswish": (ops.hardswish, "float16", [60000], [60000]),
     "overflow midway in a sum": (ops.sum, "float16", [6e4, 6e4, -6e4], 6e4),
     "overflow midway in a float32 mean": (ops.mean, "float32", [3e38, 3e38], 3e38),

@@ -70,3 +70,22 @@ def test_a_folder_that_cannot_be_written(tmp_path):
     # Permissions do not stop root, but a file in the way does.
     (tmp_path / "file").touch()
     assert python(WORK, WORKBENCH_CACHE_DIR=tmp_path / "file" / "cache") == ALL
+
+
+def test_threaded_and_row_kernels_load_with_no_compile(tmp_path):
+    code = """
+        import numpy as np
+        from numba.core import event
+        from workbench import ops
+        x = np.ones((1000, 1000), "f4")
+        with event.install_recorder("numba:run_pass") as passes:
+            totals = ops.sum(ops.softmax(ops.pow(x.astype("f8"), x.T)), -1)
+        print(totals[0].item(), bool(passes.buffer))
+    """
+    runs = [
+        python(code, WORKBENCH_CACHE_DIR=tmp_path, NUMBA_NUM_THREADS=2).split() for _ in range(2)
+    ]
+    assert [(round(float(total), 9), compiled) for total, compiled in runs] == [
+        (1, "True"),
+        (1, "False"),
+    ]

@@ -101,8 +101,8 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
 @activation(latex=r"1.0507 \, \mathrm{elu}(x, 1.6733)", kinks={0: SELU_SCALE * SELU_ALPHA})
 def selu(x: Value) -> Value:
     """ELU, scaled so that a standard normal input keeps its mean and variance."""
-    below = SELU_SCALE * SELU_ALPHA * short("expm1", wide(x))
-    return where(x > 0, SELU_SCALE * x, narrow(below))
+    roomy = wide(x)
+    return SELU_SCALE * where(roomy > 0, roomy, SELU_ALPHA * short("expm1", roomy))
 
 
 @selu.gradient

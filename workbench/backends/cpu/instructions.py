@@ -10,9 +10,17 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 
 from workbench import dtypes
-from workbench.backends.instructions import I64, Instructions, Vector, element_type, vector_type
+from workbench.backends.instructions import (
+    I32,
+    I64,
+    Instructions,
+    Vector,
+    element_type,
+    vector_type,
+)
 from workbench.dtypes import DType
 
+_PREFETCH_BYTES = 1024
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fma", "libm_pow": "pow"}
 
 
@@ -75,12 +83,21 @@ class CpuInstructions(Instructions):
         return self.either(self.is_full(used, a.width), lambda: a.value, at_the_end)
 
     def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
+        self._prefetch(pointer, width * dtype.itemsize)
         whole = self.builder.bitcast(pointer, vector_type(dtype, width).as_pointer())
         return self.either(
             self.is_full(used, width),
             lambda: self.builder.load(whole, align=1),
             lambda: self.gather(pointer, I64(1), used, dtype, width),
         )
+
+    def _prefetch(self, pointer: Any, size: int) -> None:
+        """The CPU's own prefetcher falls behind on many arrays at once. A prefetch never faults."""
+        start = self.builder.bitcast(pointer, ir.IntType(8).as_pointer())
+        prefetch = self.declare("llvm.prefetch.p0", ir.VoidType(), [start.type, I32, I32, I32])
+        for line in range(0, size, 64):
+            ahead = self.builder.gep(start, [I64(_PREFETCH_BYTES + line)])
+            self.builder.call(prefetch, [ahead, I32(0), I32(3), I32(1)])  # read, keep, data
 
     def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
         staging = cgutils.alloca_once(self.builder, vector_type(dtype, width), zfill=True)

@@ -71,7 +71,9 @@ def _compile(name: str, build: Callable[[str], Any]) -> int:
     _libraries.append(function)
     library, _, (code, bitcode) = function._library.serialize_using_object_code()
     header = json.dumps([library, function.native_name, len(code)])
-    cache.write(f"{name}.bin", header.encode() + b"\n" + code + bitcode)
+    # numba's memory runtime is not loaded until it compiles, and a missing symbol is fatal.
+    if b"NRT_" not in code:
+        cache.write(f"{name}.bin", header.encode() + b"\n" + code + bitcode)
     return int(function.address)
 
 

@@ -2,10 +2,12 @@
 
 numba's `parallel=True` compiles slowly, and its threading layers either abort when two threads
 call at once or kill a forked child. So kernels are serial and these threads share them out. The
-caller posts a job on a board, as a number of tickets. Every thread, the caller too, draws tickets
-and runs the chunk of each. Nothing waits for a helper to wake, and none of it holds the GIL.
+caller posts a job on a board, as a pile of tickets for each thread. Every thread, the caller too,
+runs the chunks of its own pile, which are in its cache from the last operator, and then those that
+are left in the others. Nothing waits for a helper to wake, and none of it holds the GIL.
 """
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -21,13 +23,14 @@ from numba import types
 from workbench.backends.cpu import native
 from workbench.backends.cpu.instructions import atomic_add, atomic_swap, call, call_kernel, peek
 
-# Byte offsets in a job, and on the board. The board's two counters have a cache line each.
+# Byte offsets in a job, and on the board. Each of the board's counters has a cache line to itself.
 KERNEL, SIZE, CHUNK, CHUNKS = 0, 8, 16, 24
-TICKETS, DONE, JOB, ARRAYS, YIELD = 0, 64, 128, 136, 144
+JOB, ARRAYS, YIELD, THREADS, DONE, PILES = 0, 8, 16, 24, 64, 128
+LINE = 64
 
-# How often an idle helper looks for work before it sleeps: a few hundred microseconds, which
+# How often an idle helper looks for work before it sleeps: about a millisecond, which
 # spans the gap between one operator and the next.
-PATIENCE = 600
+PATIENCE = 1000
 
 
 def _run_alone(job: int, arrays: int) -> None:
@@ -35,35 +38,47 @@ def _run_alone(job: int, arrays: int) -> None:
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
-def _take_chunk(board: int) -> bool:
-    if peek(board + TICKETS) <= 0:
-        return False
-    ticket = atomic_add(board + TICKETS, -1)
-    if ticket <= 0:
-        return False
-    # The job cannot end while we hold its ticket, so only now is it safe to read.
-    job = peek(board + JOB)
-    start = (peek(job + CHUNKS) - ticket) * peek(job + CHUNK)
-    stop = min(start + peek(job + CHUNK), peek(job + SIZE))
-    call_kernel(peek(job + KERNEL), start, stop, peek(board + ARRAYS))
-    atomic_add(board + DONE, 1)
-    return True
+def _pile_size(job: int, threads: int, pile: int) -> tuple[int, int]:
+    """The first chunk of a pile, and how many it has."""
+    first = (peek(job + CHUNKS) * pile + threads - 1) // threads
+    return first, (peek(job + CHUNKS) * (pile + 1) + threads - 1) // threads - first
+
+
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _take_chunk(board: int, thread: int) -> bool:
+    threads = peek(board + THREADS)
+    for k in range(threads):
+        pile = (thread + k) % threads
+        tickets = board + PILES + pile * LINE
+        ticket = atomic_add(tickets, -1) if peek(tickets) > 0 else 0
+        if ticket > 0:
+            # The job cannot end while we hold its ticket, so only now is it safe to read.
+            job = peek(board + JOB)
+            first, count = _pile_size(job, threads, pile)
+            start = (first + count - ticket) * peek(job + CHUNK)
+            stop = min(start + peek(job + CHUNK), peek(job + SIZE))
+            call_kernel(peek(job + KERNEL), start, stop, peek(board + ARRAYS))
+            atomic_add(board + DONE, 1)
+            return True
+    return False
 
 
 def _lead(job: int, arrays: int, board: int) -> None:
     atomic_swap(board + JOB, job)
     atomic_swap(board + ARRAYS, arrays)
     atomic_swap(board + DONE, 0)
-    atomic_swap(board + TICKETS, peek(job + CHUNKS))
+    threads = peek(board + THREADS)
+    for pile in range(threads):
+        atomic_swap(board + PILES + pile * LINE, _pile_size(job, threads, pile)[1])
     while peek(board + DONE) < peek(job + CHUNKS):
-        if not _take_chunk(board):
+        if not _take_chunk(board, 0):
             call(peek(board + YIELD))
 
 
-def _help(board: int) -> None:
+def _help(board: int, thread: int) -> None:
     idle = 0
     while idle < PATIENCE:
-        if _take_chunk(board):
+        if _take_chunk(board, thread):
             idle = 0
         else:
             idle += 1
@@ -97,15 +112,28 @@ def _yield_address() -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
+@functools.cache
+def _c_library() -> Any:
+    return ctypes.PyDLL(None)
+
+
+def _keep_off_this_core(thread_id: int) -> None:
+    """Linux tends to wake a thread on the waker's core, and takes milliseconds to move it."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            others = os.sched_getaffinity(0) - {_c_library().sched_getcpu()}
+            os.sched_setaffinity(thread_id, others)
+
+
 class _Pool:
     def __init__(self) -> None:
         self._lead = _compiled(_lead, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-        self._help = _compiled(_help, ctypes.c_void_p)
-        self._memory = np.zeros(32, np.int64)
-        self._memory[YIELD // 8] = _yield_address()
+        self._help = _compiled(_help, ctypes.c_void_p, ctypes.c_int64)
+        self._memory = np.zeros((PILES + count() * LINE) // 8, np.int64)
+        self._memory[[YIELD // 8, THREADS // 8]] = _yield_address(), count()
         self._board = self._memory.ctypes.data
         self._in_use = threading.Lock()
-        self._asleep: list[threading.Lock] = []
+        self._asleep: list[tuple[int, threading.Lock]] = []
         self._started = 0
 
     def run(self, job: Any, arrays: tuple[Any, ...], helpers: int) -> None:
@@ -119,20 +147,26 @@ class _Pool:
 
     def _add_helper(self) -> None:
         if self._asleep:
-            self._asleep.pop().release()
+            thread_id, alarm = self._asleep.pop()
+            _keep_off_this_core(thread_id)
+            alarm.release()
             return
         self._started += 1
-        try:
-            threading.Thread(target=self._serve, name="workbench", daemon=True).start()
-        except RuntimeError:  # no more threads, or Python is exiting: the caller does the work
-            return
+        helper = threading.Thread(
+            target=self._serve, args=[self._started], name="workbench", daemon=True
+        )
+        # With no more threads to be had, or while Python exits, the caller does the work.
+        with contextlib.suppress(RuntimeError):
+            helper.start()
+            if helper.native_id:
+                _keep_off_this_core(helper.native_id)
 
-    def _serve(self) -> None:
+    def _serve(self, thread: int) -> None:
         alarm = threading.Lock()
         alarm.acquire()
         while True:
-            self._help(self._board)
-            self._asleep.append(alarm)
+            self._help(self._board, thread)
+            self._asleep.append((threading.get_native_id(), alarm))
             alarm.acquire()
 
 
