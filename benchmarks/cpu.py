@@ -1,7 +1,7 @@
 """Time the public interface beside NumPy, torch, torch.compile, jax.jit and MindSpore.
 
 `make bench` runs all of it, saves benchmarks/results.json, and rewrites the figures in
-docs/performance.md. With `--only`, some cells are timed and printed, and nothing is saved.
+docs/performance.md. With `--only`, some cells are timed and printed; `--save` then replaces them.
 """
 
 import argparse
@@ -91,12 +91,14 @@ def measure(case: Case, remotes: dict[str, Remote], rounds: int) -> dict[str, An
     if "workbench" in absent:
         raise RuntimeError(f"{case}: {absent['workbench']}")
     running = list(times)
-    for _ in range(rounds):
+    # A tiny call is timed in an instant, and a busy neighbour can double it; so take more.
+    for _ in range(rounds * (7 if case.size < 16 else 1)):
         for name in running:
             time.sleep(0.01)  # for the last library's threads to stop spinning
             times[name].append(remotes[name].ask("round"))
         best = min((min(times[name]) for name in running if name != "workbench"), default=0)
-        running = [n for n in running if n == "workbench" or min(times[n]) < HOPELESS * best]
+        kept = ["workbench", "torch"] if case.size < 16 else ["workbench"]
+        running = [n for n in running if n in kept or min(times[n]) < HOPELESS * best]
     seconds = {name: statistics.median(each) for name, each in times.items() if each}
     return case._asdict() | {"seconds": seconds, "absent": absent}
 
@@ -106,6 +108,7 @@ def main() -> None:
     parser.add_argument("--only", help="a regular expression, such as 'celu float32 20'")
     parser.add_argument("--libraries", nargs="+", choices=list(LIBRARIES), default=list(LIBRARIES))
     parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--save", action="store_true")
     args = parser.parse_args()
 
     cells = []
@@ -125,6 +128,9 @@ def main() -> None:
                 remote.close()
     if args.only is None and len(remotes) == len(LIBRARIES):
         write_up.save({"versions": versions, "cells": cells} | overheads.measure())
+        write_up.draw_roofline()
+    elif args.save:
+        write_up.replace(cells)
 
 
 if __name__ == "__main__":

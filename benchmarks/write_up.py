@@ -175,7 +175,13 @@ def save(results: dict[str, Any]) -> None:
     rest = json.dumps({key: value for key, value in results.items() if key != "cells"})
     RESULTS.write_text(f'{rest[:-1]},\n"cells": [\n{cells}\n]}}\n', encoding="utf-8")
     write(results)
-    draw_roofline()
+
+
+def replace(cells: list[Cell]) -> None:
+    """Save these cells over their earlier measurements."""
+    results = json.loads(RESULTS.read_text(encoding="utf-8"))
+    merged = {(c["work"], c["dtype"], c["size"]): c for c in results["cells"] + cells}
+    save(results | {"cells": list(merged.values())})
 
 
 if __name__ == "__main__":

@@ -58,6 +58,22 @@ class Plan:
             needed_later.update(operands)
         self._stages.reverse()
 
+    def runner(self) -> Callable[[Sequence[Any]], list[Any]]:
+        """The plan itself; or, for one kernel on all the leaves, the same with less to look up."""
+        if len(self._stages) != 1 or len(self._outputs) != 1:
+            return self
+        [(allocations, launch, operands, _)], [(slot, shape)] = self._stages, self._outputs
+        if launch is None or shape is not None or operands != list(range(slot + 1)):
+            return self
+        [(_, allocate)] = allocations
+
+        def run(leaves: Sequence[Any]) -> list[Any]:
+            result = allocate()
+            launch([*leaves, result])
+            return [result]
+
+        return run
+
     def __call__(self, leaves: Sequence[Any]) -> list[Any]:
         arrays: list[Any] = [*leaves, *self._blanks]
         for allocations, launch, operands, finished in self._stages:

@@ -356,8 +356,8 @@ def addn(x: Sequence[TensorLike]) -> Tensor:
     tensors = [t if type(t) is Tensor else as_tensor(t, f"addn: x[{k}]") for k, t in enumerate(x)]
     shape, dtype = tensors[0].shape, tensors[0].dtype
     for k, tensor in enumerate(tensors):
-        each = tensor._description()
-        if each.dtype != dtype:
+        each = tensor if tensor._data is None else tensor._data  # the array answers sooner
+        if each.dtype is not dtype and each.dtype != dtype:
             raise TypeError(f"addn: x[{k}] must have the dtype of x[0], {dtype}; got {each.dtype}")
         if each.shape != shape:
             raise ValueError(f"addn: x[{k}] must have the shape of x[0], {shape}; got {each.shape}")

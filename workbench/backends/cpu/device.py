@@ -27,13 +27,14 @@ class Cpu(Backend):
         return to_host(array)
 
     def prepare(self, graph: Graph, settings: Settings) -> Runner:
-        return Plan(graph, settings, self)
+        return Plan(graph, settings, self).runner()
 
     def launcher(self, kernel: Kernel) -> Launch:
         size = kernel.layout.rows if kernel.by_rows else kernel.elements
         chunk = _chunk(kernel, size)
         chunks = -(-size // chunk)
-        job = (ctypes.c_int64 * 4)(native.kernel_address(emit(kernel, "CPU")), size, chunk, chunks)
+        address = native.kernel_address(emit(kernel, "CPU"))
+        job = ctypes.byref((ctypes.c_int64 * 4)(address, size, chunk, chunks))
         numbers = list(kernel.layout.named_numbers().values())
         layout = [np.array(numbers, np.int64)] if numbers else []
         helpers = min(threads.count(), chunks) - 1

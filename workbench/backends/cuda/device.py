@@ -44,7 +44,7 @@ class Gpu(Backend):
         return DeviceArray(self._upload(flat_view(host)), host.shape, host.dtype, host.strides)
 
     def prepare(self, graph: Graph, settings: Settings) -> Runner:
-        return Plan(graph, settings, self)
+        return Plan(graph, settings, self).runner()
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], DeviceArray]:
         count = max(math.prod(shape), 1)
