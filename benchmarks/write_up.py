@@ -166,8 +166,9 @@ def write(results: dict[str, Any]) -> None:
 def draw_roofline() -> None:
     import workbench as wb
 
-    lab = wb.ui.roofline(dtype="float32", size=1 << 24)
-    lab.figure.savefig(ROOT / "docs" / "images" / "roofline.png", dpi=100)
+    figure = wb.ui.roofline(dtype="float32", size=1 << 24).figure
+    assert figure is not None
+    figure.savefig(ROOT / "docs" / "images" / "roofline.png", dpi=100)
 
 
 def save(results: dict[str, Any]) -> None:
