@@ -228,6 +228,15 @@ def test_a_long_chain_is_cut_into_kernels_of_bounded_size_that_repeat():
     assert len({kernel.source for kernel in kernels}) <= 2
 
 
+def test_a_chain_of_reductions_is_cut_sooner():
+    def function(x):
+        for _ in range(30):
+            x = ops.softmax(x)
+        return x
+
+    assert max(len(kernel.ops) for kernel in explained("fused", function, A).kernels) <= 8
+
+
 def test_more_arrays_than_a_kernel_takes():
     terms = list(RANDOM.integers(-9, 9, (80, 7)).astype(np.float32))
     total, *parts = run_in(

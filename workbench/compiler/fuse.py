@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from workbench.ir.graph import Graph, Node, Operation, Scalar, Shape, View, padded
+from workbench.ir.primitives import REDUCTIONS
 
 # A kernel is cut off at these sizes. That keeps compile time linear in the length of a chain, and
 # the arguments within CUDA's 4 kB.
@@ -44,7 +45,7 @@ class Group:
         return (
             len(reads) - scalars + len(self.stored) + stored <= MAX_ARRAYS
             and scalars <= MAX_SCALARS
-            and self.steps + len(operation.typed.trace.steps) + 1 <= MAX_STEPS
+            and self.steps + _steps(operation) <= MAX_STEPS
         )
 
     def admit(self, operation: Operation, stored: bool) -> bool:
@@ -82,7 +83,7 @@ class Group:
     def _add(self, operation: Operation, stored: bool, squeezed: bool) -> None:
         self.by_rows |= needs_rows(operation)
         self.operations.append(operation)
-        self.steps += len(operation.typed.trace.steps) + 1
+        self.steps += _steps(operation)
         if stored:
             self.stored.append(operation)
         if squeezed:
@@ -90,6 +91,12 @@ class Group:
         self.reads.pop(operation, None)
         for node in operation.inputs:
             self.reads.setdefault(node, set()).add(self.reads_squeezed(operation))
+
+
+def _steps(operation: Operation) -> int:
+    """A reduction counts for many: each pass over the row computes the earlier steps again."""
+    steps = operation.typed.trace.steps
+    return 1 + sum(20 if step.primitive in REDUCTIONS else 1 for step in steps)
 
 
 def needs_rows(operation: Operation) -> bool:
