@@ -50,7 +50,7 @@ fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit a
 
 def _dtypes(op: Operator) -> str:
     kinds = {"floats": dtypes.FLOATS, "integers": dtypes.INTEGERS, "bool": (dtypes.bool_,)}
-    text = ", ".join(name for name, kind in kinds.items() if kind[0] in op.dtypes)
+    text = ", ".join(name for name, kind in kinds.items() if next(iter(kind)) in op.dtypes)
     return text if op.integers_as is None else f"{text}; others give {op.integers_as}"
 
 

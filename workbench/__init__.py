@@ -15,7 +15,6 @@ from workbench.context import (
 )
 from workbench.custom import operator
 from workbench.dtype import (
-    bfloat16,
     bool_,
     float16,
     float32,
@@ -35,6 +34,7 @@ from workbench.transforms import jit
 
 if TYPE_CHECKING:
     from workbench import ui
+    from workbench.dtype import bfloat16
     from workbench.numerics import (
         assert_close,
         audit,
@@ -100,7 +100,9 @@ _NUMERICS = "assert_close audit compare diagnose exact formats sweep tolerance u
 
 
 def __getattr__(name: str) -> Any:
-    """The analysis tools and the widgets are imported on first use, to keep this import quick."""
+    """bfloat16, the analysis tools and the widgets load on first use, to keep the import quick."""
+    if name == "bfloat16":
+        return dtype.bfloat16
     if name in _NUMERICS:
         return getattr(importlib.import_module("workbench.numerics"), name)
     if name in ("ui", "explore"):

@@ -8,18 +8,16 @@ from workbench import dtypes
 from workbench.backends.cpu import memory
 from workbench.dtypes import Array, DType
 
-_SUPPORTED = frozenset(dtypes.ALL)
-
 
 def readable(array: Array, who: str) -> Array:
     """The array itself if possible; a copy if its bytes are swapped or misaligned."""
-    if type(array) is np.ndarray and array.dtype in _SUPPORTED and array.flags.aligned:
+    if type(array) is np.ndarray and array.dtype in dtypes.ALL and array.flags.aligned:
         return array
     if hasattr(array, "mask"):
         raise TypeError(f"{who} is a masked array, whose mask would be lost; use .filled()")
     array = np.asarray(array)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-    if native not in _SUPPORTED:
+    if native not in dtypes.ALL:
         raise TypeError(f"{who} must have a dtype among {dtypes.names(dtypes.ALL)}; got {native}")
     return array if array.dtype == native and array.flags.aligned else array.astype(native)
 

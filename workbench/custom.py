@@ -45,7 +45,7 @@ def operator(
     """
     if isinstance(dtypes, str) or not isinstance(dtypes, Iterable):
         dtypes = [dtypes]
-    accepted = tuple(as_dtype(dtype, "operator") for dtype in dtypes)
+    accepted = FLOATS if dtypes is FLOATS else tuple(as_dtype(x, "operator") for x in dtypes)
     if not isinstance(latex, str):
         raise TypeError(f"operator: latex must be a str, got {type(latex).__name__}")
 

@@ -1,9 +1,10 @@
 """The dtypes that a Tensor can hold, and how they combine."""
 
+import functools
 import math
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,19 +21,61 @@ uint16: DType = np.dtype(np.uint16)
 uint32: DType = np.dtype(np.uint32)
 uint64: DType = np.dtype(np.uint64)
 float16: DType = np.dtype(np.float16)
-bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
+bfloat16: DType  # see __getattr__
 float32: DType = np.dtype(np.float32)
 float64: DType = np.dtype(np.float64)
 
-HALVES = (float16, bfloat16)
-FLOATS = (*HALVES, float32, float64)
-SIGNED = (int8, int16, int32, int64)
-UNSIGNED = (uint8, uint16, uint32, uint64)
-INTEGERS = SIGNED + UNSIGNED
-NUMBERS = FLOATS + INTEGERS
-ALL = (*NUMBERS, bool_)
 
-_BY_NAME = {dtype.name: dtype for dtype in ALL} | {"bool_": bool_}
+def __getattr__(name: str) -> DType:
+    """bfloat16 is loaded on first use: ml_dtypes 0.7 takes longer to import than all the rest."""
+    if name != "bfloat16":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _named(name)
+
+
+@functools.cache
+def _named(name: str) -> DType:
+    if name == "bfloat16":
+        import ml_dtypes  # noqa: F401  # which teaches NumPy the name
+
+    return np.dtype(name)
+
+
+# Quicker than `dtype.name`, and unlike it tells a dtype from the same with swapped bytes.
+_name_of = functools.cache(str)
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return _name_of(dtype) == "bfloat16"
+
+
+class Family(Collection[DType]):
+    """Some dtypes. They are held by name, so that `dtype in family` does not load bfloat16."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+    def __contains__(self, dtype: Any) -> bool:
+        return _name_of(dtype) in self.names
+
+    def __iter__(self) -> Iterator[DType]:
+        return map(_named, self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return repr(self.names)
+
+
+HALVES = Family("float16", "bfloat16")
+FLOATS = Family(*HALVES.names, "float32", "float64")
+SIGNED = Family("int8", "int16", "int32", "int64")
+UNSIGNED = Family("uint8", "uint16", "uint32", "uint64")
+INTEGERS = Family(*SIGNED.names, *UNSIGNED.names)
+NUMBERS = Family(*FLOATS.names, *INTEGERS.names)
+ALL = Family(*NUMBERS.names, "bool")
+
 _BY_PYTHON_TYPE = {bool: bool_, int: int64, float: float32}
 
 
@@ -45,13 +88,13 @@ def as_dtype(spec: Any, who: str = "workbench") -> DType:
     )
     is_abstract = any(spec is kind for kind in (np.floating, np.integer, np.number, np.generic))
     name = np.dtype(spec).name if is_numpy and not is_abstract else spec
-    if isinstance(name, str) and name in _BY_NAME:
-        return _BY_NAME[name]
+    if isinstance(name, str) and name in (*ALL.names, "bool_"):
+        return _named(name)
     raise TypeError(f"{who}: dtype must be one of {names(ALL)}; got {spec!r}")
 
 
-def names(dtypes: tuple[DType, ...]) -> str:
-    return ", ".join(dtype.name for dtype in dtypes)
+def names(dtypes: Iterable[DType]) -> str:
+    return ", ".join(dtypes.names if isinstance(dtypes, Family) else map(str, dtypes))
 
 
 def compute_dtype(dtype: DType) -> DType:
@@ -66,7 +109,7 @@ def bits_dtype(dtype: DType) -> DType:
 
 def storage_dtype(dtype: DType) -> DType:
     """How a kernel sees this dtype in memory: numba has no 16-bit floats, so they go as bits."""
-    return bits_dtype(dtype) if dtype in (*HALVES, bool_) else dtype
+    return bits_dtype(dtype) if dtype in HALVES or dtype == bool_ else dtype
 
 
 def _rank(dtype: DType) -> int:
@@ -79,7 +122,7 @@ def promote(a: DType, b: DType, who: str) -> DType:
         return a
     if _rank(a) != _rank(b):
         return max(a, b, key=_rank)
-    if {a, b} == set(HALVES) or {a, b} & {uint16, uint32, uint64}:
+    if (a in HALVES and b in HALVES) or {a, b} & {uint16, uint32, uint64}:
         raise TypeError(f"{who}: {a} and {b} have no common dtype; cast one of the inputs")
     if uint8 in (a, b):
         return max(a, b, int16, key=lambda dtype: dtype.itemsize)
@@ -129,7 +172,7 @@ def convert(array: Array, dtype: DType) -> Array:
             array = array.astype(float32)
         if array.dtype in FLOATS and dtype in INTEGERS:
             array = _saturate(array, dtype)
-        elif dtype == bfloat16 and array.dtype != float32:
+        elif is_bfloat16(dtype) and array.dtype != float32:
             # Older ml_dtypes go through float32 and so round twice.
             array = _round_to_odd(array)
         return np.array(array, dtype=dtype, order="C")

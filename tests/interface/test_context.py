@@ -13,10 +13,31 @@ def test_defaults_and_a_light_import():
         print(*map(wb.get_context, ["mode", "device_target", "enable_graph_kernel", "rounding"]))
         for target in ("GPU", "Ascend", "CPU"):
             wb.set_context(device_target=target)
-        heavy = "matplotlib ipywidgets numba.cuda numba_cuda torch jax mindspore".split()
+        heavy = "ml_dtypes matplotlib ipywidgets numba.cuda numba_cuda torch jax mindspore".split()
         print([name for name in heavy if name in sys.modules])
     """)
     assert printed == "1 CPU False operator\n[]\n"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "from workbench import bfloat16 as dtype",
+        "from workbench.common.dtype import *; dtype = bfloat16",
+        "dtype = wb.Tensor([1.0], 'bfloat16').dtype",
+        "import ml_dtypes; dtype = wb.ops.neg(np.ones(2, ml_dtypes.bfloat16)).dtype",
+    ],
+)
+def test_bfloat16_is_loaded_on_first_use_only(use):
+    printed = python(f"""
+        import sys, numpy as np, workbench as wb
+        own = wb.operator(lambda x: x * x)
+        wb.grad(wb.jit(lambda x: own(wb.ops.gelu(x)).sum()))(np.ones(3, np.float16))
+        print("ml_dtypes" in sys.modules)
+        {use}
+        print(dtype, dtype == wb.dtype.bfloat16, "bfloat16" in dir(wb.common.dtype))
+    """)
+    assert printed == "False\nbfloat16 True True\n"
 
 
 def test_set_context_reaches_every_thread_and_settings_only_its_own():

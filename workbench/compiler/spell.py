@@ -46,7 +46,7 @@ FUNCTIONS = """
     maximum minimum power quotient round_to_odd rounding_error scratch splat sqrt store stream tanh
     to_bfloat16 to_float16 where where_used
 """.split()
-NUMPY_NAMES = ["bool_", *sorted(dtype.name for dtype in dtypes.NUMBERS), "inf", "nan"]
+NUMPY_NAMES = ["bool_", *sorted(dtypes.NUMBERS.names), "inf", "nan"]
 
 _TAKEN = {
     *FUNCTIONS,

@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -33,7 +33,7 @@ class Operator:
 
     formula: Callable[..., Any]
     name: str
-    dtypes: tuple[DType, ...] = FLOATS
+    dtypes: Collection[DType] = FLOATS
     latex: str = ""
     loop: Loop = "map"
     family: str = "custom"  # the heading that the docs list it under

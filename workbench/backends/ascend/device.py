@@ -76,7 +76,7 @@ def _check(graph: Graph, settings: Settings) -> None:
             'is only for device_target="CPU" or "GPU"'
         )
     # The attempt would end the kernel compiler, and with it all fusion in this process.
-    has_bfloat16 = any(node.dtype == dtypes.bfloat16 for node in graph.nodes)
+    has_bfloat16 = any(dtypes.is_bfloat16(node.dtype) for node in graph.nodes)
     if has_bfloat16 and settings.fuses and mindspore.get_context("device_target") == "CPU":
         raise TypeError(
             "Ascend: MindSpore refuses to fuse operators in bfloat16 on its CPU device. "
