@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench import axes
 from workbench.catalog import reductions, shaping
-from workbench.dispatch import Event, note, taping
+from workbench.dispatch import Event, is_taping, note, taped
 from workbench.dtypes import FLOATS
 from workbench.summing import add_all
 from workbench.tensor import Tensor, apply, as_tensor, wrap
@@ -58,9 +58,8 @@ def _transformed(
         raise ValueError(f"{who}: grad_position must be 0 or more, got {grad_position!r}")
 
     def body(*args: Any, **kwargs: Any) -> Any:
-        value, gradients = differentiate(
-            functools.partial(fn, **kwargs), args, positions, None, who
-        )
+        bound = functools.partial(fn, **kwargs) if kwargs else fn
+        value, gradients = differentiate(bound, args, positions, None, who)
         return choose(value, tuple(gradients) if is_several else gradients[0])
 
     return in_mode_of(fn, body, who)
@@ -89,8 +88,7 @@ def differentiate(
         args[position] = _sources_in(args[position], sources, f"{who}: input {position}")
     _depth.differentiating = True
     try:
-        with taping() as tape:
-            value = fn(*args)
+        value, tape = taped(fn, *args)
     finally:
         _depth.differentiating = False
     backward = _Backward(tape, sources, _seeds(value, seed, who))
@@ -115,7 +113,8 @@ def _sources_in(arg: Any, sources: list[Tensor], who: str) -> Any:
     source = wrap(x._data, x._shared)
     if x._data is None:
         x._recording.attach(source, x._node)
-    note(Event(_COPY, [x], source))
+    if is_taping():
+        note(Event(_COPY, [x], source))
     sources.append(source)
     return source
 
@@ -127,6 +126,8 @@ def _filled(number: float, like: Tensor) -> Tensor:
 
 
 def _seeds(value: Any, seed: Any, who: str) -> list[tuple[Tensor, Tensor]]:
+    if type(value) is type(seed) is Tensor and value.shape == seed.shape and value.dtype in FLOATS:
+        return [(value, as_tensor(seed, who))]  # the usual case, sooner
     outputs = list(value) if isinstance(value, tuple | list) else [value]
     for y in outputs:
         if not isinstance(y, Tensor):
@@ -149,19 +150,22 @@ class _Backward:
         self, tape: list[Event], sources: list[Tensor], seeds: list[tuple[Tensor, Tensor]]
     ) -> None:
         self._active = set(sources)  # what depends on a source
+        path = []  # each call that passes a gradient on, and to which of its inputs
         for event in tape:
-            if event.output.dtype in FLOATS and self._active_inputs(event):
+            if event.output.dtype in FLOATS and (positions := self._active_inputs(event)):
                 self._active.add(event.output)
+                path.append((event, positions))
+        tape.clear()
         self._shares: dict[Tensor, list[Tensor]] = defaultdict(list)
         self._in_use = {dy for _, dy in seeds}
         for y, dy in seeds:
             if y in self._active:
                 self._shares[y].append(_shaped_like(dy, y))
-        while tape:
-            event = tape.pop()
+        while path:
+            event, positions = path.pop()
             if event.output in self._shares:
                 dy = _total(self._shares.pop(event.output))
-                for position in self._active_inputs(event):
+                for position in positions:
                     x = event.inputs[position]
                     self._shares[x].append(_shaped_like(_pull_back(event, position, dy), x))
 

@@ -128,13 +128,12 @@ def note(event: Event) -> None:
         tape.append(event)
 
 
-@contextmanager
-def taping() -> Iterator[list[Event]]:
-    """Collect this thread's operator calls, in order. That keeps all their tensors alive."""
+def taped(function: Callable[..., T], /, *args: Any) -> tuple[T, list[Event]]:
+    """The function's result, and its operator calls in order. They keep all their tensors alive."""
     tapes = _thread.state.tapes
     tapes.append([])
     try:
-        yield tapes[-1]
+        return function(*args), tapes[-1]
     finally:
         tapes.pop()
 

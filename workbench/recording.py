@@ -2,11 +2,14 @@
 
 A graph is recorded anew on every call, and its kernels are found again by its structure. So a
 changed attribute takes effect at once, and `if t > 0:` just runs what has been recorded so far.
+
+Nodes hold no values, so all recordings share them. A function that is called again only looks up
+the nodes that it made the first time, and by its outputs the kernels.
 """
 
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 
 from workbench import dtypes
@@ -22,6 +25,7 @@ T = TypeVar("T")
 
 SCALAR_TYPES = (bool, int, float)
 MOST_PLANS = 1024
+MOST_NODES = 16384
 
 
 class Handle:
@@ -60,6 +64,17 @@ class Observer(Protocol):
 _plans: dict[Any, Runner] = {}
 
 
+class _Known:
+    """What earlier recordings have built."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[Any, Node] = {}
+        self.runs: dict[Any, tuple[Graph, Runner]] = {}
+
+
+_known = _Known()
+
+
 def remember(cache: dict[Any, T], key: Any, value: T) -> T:
     if len(cache) >= MOST_PLANS:
         cache.clear()  # a plan is quick to make again; its kernels stay compiled
@@ -92,18 +107,20 @@ class Recording:
         self._start(settings)
 
     def _start(self, settings: Settings) -> None:
+        global _known
+        if len(_known.nodes) > MOST_NODES:
+            _known = _Known()  # recordings that are under way keep the old one
+        self._nodes, self._runs = _known.nodes, _known.runs
         self._settings = settings
+        self._backend: Backend | None = None
         self._values: dict[Node, Any] = {}
         self._leaves: dict[int, tuple[Node, Any]] = {}
-        self._known: dict[Any, Node] = {}
+        self._with_numbers: dict[Any, Node] = {}
         self._waiting: list[weakref.ref[Handle]] = []
 
-    @property
-    def _backend(self) -> Backend:
-        choose: Callable[[Settings], Backend] = (
-            self._observer.backend if self._observer else backend_for
-        )
-        return choose(self._settings)
+    def _choose_backend(self) -> Backend:
+        self._backend = (self._observer.backend if self._observer else backend_for)(self._settings)
+        return self._backend
 
     def record(
         self, call: Call, operands: Sequence[Any], settings: Settings, result: Handle
@@ -113,61 +130,87 @@ class Recording:
             if settings is not self._settings:
                 self.run()
                 self._start(settings)
-            nodes = [self._node_of(x) if isinstance(x, Handle) else x for x in operands]
-            is_view = call.op.loop == "view"
-            self.attach(result, _view(call, *nodes) if is_view else self._operation(call, nodes))
+            inputs, has_numbers = [], bool(call.floats)
+            for x in operands:
+                if type(x) in SCALAR_TYPES:
+                    inputs.append(x)
+                    has_numbers = True
+                elif x._data is None and x._recording is self:
+                    inputs.append(x._node)
+                else:
+                    inputs.append(self._leaf(x))
+            node = self._on_numbers(call, inputs) if has_numbers else self._on_nodes(call, inputs)
+            self.attach(result, node)
 
     def attach(self, handle: Handle, node: Node) -> None:
         handle._data, handle._node, handle._recording = None, node, self
         self._waiting.append(weakref.ref(handle))
 
-    def _node_of(self, handle: Handle) -> Node:
-        if handle._data is None and handle._recording is self:
-            return handle._node
-        known = self._leaves.get(id(handle._computed()))
-        if known is None:
-            array = handle._array_on(self._backend)
-            # The array is held here, so that its id stays its own.
-            known = self._leaves[id(handle._data)] = leaf_for(array), handle._data
-            self._values[known[0]] = array
-        return known[0]
+    def _leaf(self, handle: Handle) -> Node:
+        if known := self._leaves.get(id(handle._computed())):
+            return known[0]
+        array = handle._array_on(self._backend or self._choose_backend())
+        # The count keeps apart two arrays of the same kind.
+        key = (len(self._values), array.shape, array.dtype, array.strides)
+        node = self._nodes.get(key) or self._nodes.setdefault(key, leaf_for(array))
+        self._values[node] = array
+        self._leaves[id(handle._data)] = node, handle._data  # held, so that its id stays its own
+        return node
 
-    def _operation(self, call: Call, operands: list[Any]) -> Node:
-        # Common subexpressions merge here. Numbers count by dtype and bits: 0.0 is not -0.0.
-        node = operation_on(call, operands)
-        if not call.floats and node.inputs == tuple(operands):
-            return self._known.setdefault((node.typed, *operands), node)
+    def _on_nodes(self, call: Call, inputs: list[Node]) -> Node:
+        """Common subexpressions merge here, by having the same key."""
+        if call.op.loop == "view":
+            key = (call.op, *call.attributes.values(), *inputs)
+            return self._nodes.get(key) or self._nodes.setdefault(key, _view(call, *inputs))
+        key = (call.form, *inputs)
+        return self._nodes.get(key) or self._nodes.setdefault(key, operation_on(call, inputs))
+
+    def _on_numbers(self, call: Call, inputs: list[Any]) -> Node:
+        """As `_on_nodes`, for a call with Python scalars or float attributes."""
+        kinds = [x if isinstance(x, Node) else type(x) for x in inputs]
+        key = (call.form, len(self._values), *kinds)
+        node = self._nodes.get(key) or self._nodes.setdefault(key, operation_on(call, inputs))
+        assert isinstance(node, Operation)
         numbers = [
             scalar_argument(x, call, node.typed, k)
-            for k, x in enumerate(operands)
+            for k, x in enumerate(inputs)
             if not isinstance(x, Node)
         ] + call.scalars(node.typed)
-        arrays = [None if isinstance(x, Scalar) else x for x in node.inputs]
-        key = (node.typed, *arrays, *[number.tobytes() for number in numbers])
-        if self._known.setdefault(key, node) is node:
+        # Two such calls merge if their numbers have the same bits: 0.0 is not -0.0.
+        bits = [number.tobytes() for number in numbers]
+        first = self._with_numbers.setdefault((node.typed, *kinds, *bits), node)
+        if first is node:
             scalars = [x for x in node.inputs if isinstance(x, Scalar)]
             self._values.update(zip(scalars, numbers, strict=True))
-        return self._known[key]
+        return first
 
     def run(self) -> None:
         """Compute every recorded tensor that is still in use. The rest need never be stored."""
         with self._lock:
             handles = [handle for ref in self._waiting if (handle := ref()) is not None]
             if handles:
-                results = self._execute(Graph(_owning([handle._node for handle in handles])))
+                results = self._execute([handle._node for handle in handles])
                 for handle, result in zip(handles, results, strict=True):
                     handle._data = result
             self._start(self._settings)
 
-    def _execute(self, graph: Graph) -> list[Any]:
-        backend = self._backend
-        key = (backend, self._settings, graph.structure())
-        plan = _plans.get(key) or remember(_plans, key, backend.prepare(graph, self._settings))
+    def _execute(self, outputs: list[Node]) -> list[Any]:
+        backend = self._backend or self._choose_backend()
+        key = (backend, self._settings, *outputs)
+        graph, plan = self._runs.get(key) or remember(
+            self._runs, key, _prepared(outputs, backend, self._settings)
+        )
         leaves = [self._values[leaf] for leaf in graph.leaves]
         results = plan(leaves)
         if self._observer:
             self._observer.saw(graph, self._settings, leaves, results)
         return results
+
+
+def _prepared(outputs: list[Node], backend: Backend, settings: Settings) -> tuple[Graph, Runner]:
+    graph = Graph(_owning(outputs))
+    key = (backend, settings, graph.structure())
+    return graph, _plans.get(key) or remember(_plans, key, backend.prepare(graph, settings))
 
 
 def _copy_of(node: Node) -> Node:

@@ -95,18 +95,14 @@ class Tensor(Handle):
         """The values, to be read at once. A tensor on the GPU stays there."""
         return to_host(self._computed())
 
-    def _description(self) -> Any:
-        data = self._data
-        return self._node if data is None else data
-
     @property
     def shape(self) -> Shape:
-        shape: Shape = self._description().shape
+        shape: Shape = (self._node if self._data is None else self._data).shape
         return shape
 
     @property
     def dtype(self) -> DType:
-        dtype: DType = self._description().dtype
+        dtype: DType = (self._node if self._data is None else self._data).dtype
         return dtype
 
     @property

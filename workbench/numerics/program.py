@@ -154,8 +154,7 @@ def _as_argument(x: Any, tensors: list[Tensor], who: str) -> Any:
 def _take_down(fn: Callable[..., Any], inputs: Sequence[Any], who: str) -> Program:
     given: list[Tensor] = []
     args = [_as_argument(x, given, f"{who}: input {k}") for k, x in enumerate(inputs)]
-    with dispatch.taping() as tape:
-        result = fn(*args)
+    result, tape = dispatch.taped(fn, *args)
     results = list(result) if isinstance(result, tuple | list) else [result]
     events = _needed(tape, results, given, who)
     nodes: dict[Tensor, Node] = {x: Leaf(x._peek(), is_input=True) for x in given}

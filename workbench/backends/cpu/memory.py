@@ -1,12 +1,14 @@
 """Memory for results. Fresh pages cost as much as a simple kernel, so large blocks are reused.
 
-A block is lent through a `_Lease`, which NumPy keeps as the base of the result and of every view
+A block is lent through a lease, which NumPy keeps as the base of the result and of every view
 of it. The block comes back only when the lease dies, so memory in use is never handed out.
 """
 
+import ctypes
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -20,33 +22,38 @@ ALIGNMENT = 64  # a cache line
 
 class _Block:
     def __init__(self, size: int) -> None:
-        self.size = size
         self.memory = np.empty(size + ALIGNMENT, np.uint8)
-        address = -(-self.memory.ctypes.data // ALIGNMENT) * ALIGNMENT
-        self.interface = {
-            "data": (address, False),
-            "shape": (size,),
-            "typestr": "|u1",
-            "version": 3,
-        }
+        self.address = -(-self.memory.ctypes.data // ALIGNMENT) * ALIGNMENT
+        self.pool = pool  # the module's name for it may be gone when Python exits
 
 
 pool: Pool[_Block] = Pool(limit=1 << 28)
 
 
-class _Lease:
-    def __init__(self, block: _Block) -> None:
-        self._block = block
-        self._pool = pool  # the module's name for it may be gone when Python exits
-        self.__array_interface__ = block.interface
+@functools.lru_cache(maxsize=256)
+def _lease_type(size: int) -> Any:
+    """A ctypes array, as that is the quickest thing for NumPy to take memory from."""
 
-    def __del__(self) -> None:
-        self._pool.give_back(self._block.size, self._block.size, self._block)
+    class Lease(ctypes.Array[ctypes.c_uint8]):
+        _type_, _length_ = ctypes.c_uint8, size
+        block: _Block
+
+        def __del__(self) -> None:
+            self.block.pool.give_back(size, size, self.block)
+
+    return Lease
 
 
 def allocator(shape: Shape, dtype: DType) -> Callable[[], Array]:
     size = math.prod(shape) * dtype.itemsize
     if size < SMALLEST:
         return functools.partial(np.empty, shape, dtype)
-    make = functools.partial(_Block, size)
-    return lambda: np.ndarray(shape, dtype, np.asarray(_Lease(pool.take(size, size, make))))
+    make, lease_at = functools.partial(_Block, size), _lease_type(size).from_address
+
+    def allocate() -> Array:
+        block = pool.take(size, size, make)
+        lease = lease_at(block.address)
+        lease.block = block
+        return np.ndarray(shape, dtype, lease)
+
+    return allocate
