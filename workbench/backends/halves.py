@@ -23,6 +23,11 @@ def to_bfloat16(x: Value) -> Value:
     return cast(where(isnan(x), 0x7FC0, _drop_bits(bitcast(x, uint32), 16)), uint16)
 
 
+def top_half(x: Value) -> Value:
+    """`to_bfloat16` for a number that needs no rounding."""
+    return cast(bitcast(x, uint32) >> 16, uint16)
+
+
 def from_float16(bits: Value) -> Value:
     moved = (cast(bits, uint32) & 0x7FFF) << 13
     # The multiplication corrects the exponent's bias, and normalises a subnormal on the way.

@@ -16,6 +16,7 @@ FORMULAS: dict[str, Callable[..., Value]] = {
         halves.round_to_odd,
         halves.to_bfloat16,
         halves.to_float16,
+        halves.top_half,
         primitives.maximum,
         primitives.minimum,
         vector_math.copysign,
@@ -34,6 +35,7 @@ FORMULAS: dict[str, Callable[..., Value]] = {
         vector_math.quotient,
         vector_math.rounding_error,
         vector_math.tanh,
+        vector_math.tanh_short,
     )
 }
 

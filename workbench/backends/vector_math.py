@@ -117,7 +117,7 @@ def exp_short(x: Value) -> Value:
 def expm1_short(x: Value) -> Value:
     shifted, growth = _reduce_short(maximum(x, -40))
     scale = _Format(x).power_of_two(shifted)
-    return where(x == 0, x, fma(scale, growth, scale - 1))
+    return fma(scale, growth, scale - 1)
 
 
 def _log_of_normal(x: Value, extra: Value, tail: Value | None = None) -> Value:
@@ -169,6 +169,11 @@ def tanh(x: Value) -> Value:
     scale = f.power_of_two(shifted)
     far = 1 - 2 / fma(scale, growth, scale + 1)
     return copysign(where(size < 0.625, near, far), x)
+
+
+def tanh_short(x: Value) -> Value:
+    drop = expm1_short(-2 * abs(x))
+    return copysign(drop / (2 + drop), x)
 
 
 def erfcx(x: Value) -> Value:

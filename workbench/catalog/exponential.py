@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.catalog.registry import activation
-from workbench.dtypes import Array
+from workbench.dtypes import HALVES, Array
 from workbench.ir import primitives
 from workbench.ir.attributes import Finite, NonZero
 from workbench.ir.primitives import (
@@ -18,7 +18,7 @@ from workbench.ir.primitives import (
     wide,
     wide_has_spare_range,
 )
-from workbench.ir.trace import Value
+from workbench.ir.trace import Operand, Value, operator_dtype
 
 SELU_ALPHA = 1.6732632423543772848
 SELU_SCALE = 1.0507009873554804934
@@ -46,15 +46,20 @@ def log_one_plus_exp(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(_small_exp(x))
 
 
+def _growing(t: Value, alpha: Operand) -> Value:
+    """alpha * expm1(t) for t > 0. exp(t) can overflow before that does, so go in two halves."""
+    huge = t > 80
+    growth = expm1(where(huge, t / 2, t))
+    return alpha * growth * where(huge, growth, 1)
+
+
 @activation(latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0) / \alpha} - 1)")
 def celu(x: Value, *, alpha: NonZero = 1.0) -> Value:
     """The identity above zero; a smooth approach to -alpha below it."""
     t = x / alpha
-    # With a small negative alpha, exp(t) overflows before the result does: go in two halves.
-    huge = t > 80
     # exp(t) - 1 loses every digit near zero; expm1 keeps them.
-    growth = expm1(where(huge, t / 2, t))
-    return where(x > 0, x, alpha * growth * where(huge, growth, 1))
+    below = where(alpha > 0, alpha * short("expm1", t), _growing(t, alpha))
+    return where(x < 0, below, x)
 
 
 @celu.gradient
@@ -80,7 +85,7 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
 @activation(latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0)} - 1)")
 def elu(x: Value, *, alpha: Finite = 1.0) -> Value:
     """Like CeLU, but alpha scales only the height. At x = 0 the derivative is alpha."""
-    return where(x > 0, x, alpha * short("expm1", x))
+    return where(x < 0, alpha * short("expm1", x), x)
 
 
 @elu.gradient
@@ -102,7 +107,7 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
 def selu(x: Value) -> Value:
     """ELU, scaled so that a standard normal input keeps its mean and variance."""
     roomy = wide(x)
-    return SELU_SCALE * where(roomy > 0, roomy, SELU_ALPHA * short("expm1", roomy))
+    return SELU_SCALE * where(roomy < 0, SELU_ALPHA * short("expm1", roomy), roomy)
 
 
 @selu.gradient
@@ -149,7 +154,7 @@ def _(dy: Array, x: Array) -> Array:
 @activation(latex=r"\tanh x")
 def tanh(x: Value) -> Value:
     """The hyperbolic tangent, from -1 to 1."""
-    return primitives.tanh(x)
+    return short("tanh", x) if operator_dtype() in HALVES else primitives.tanh(x)
 
 
 @tanh.gradient

@@ -17,6 +17,7 @@ from workbench.ir.primitives import (
     row_length,
     row_max,
     row_sum,
+    row_sum_of_squares,
     short,
     sqrt,
     where,
@@ -27,8 +28,9 @@ from workbench.ir.trace import Operand, Value, cast, constant, operator_dtype
 
 def _below_top(x: Value) -> Value:
     """x minus the row's maximum, so that exp cannot overflow. +inf is at the top, not NaN."""
-    top = row_max(x)
-    return where(wide(x) == math.inf, 0, wide(x) - wide(top))
+    top = row_max(x, may_skip_nan=True)  # a NaN reaches the sum in any case
+    gap = wide(x) - wide(top)
+    return where(top < math.inf, gap, where(wide(x) == math.inf, 0, gap))
 
 
 def _scores(x: Array) -> Array:
@@ -133,7 +135,7 @@ def _standardise(x: Value, epsilon: Operand) -> tuple[Value, Value]:
     """(x - mean) / deviation, and 1 / deviation."""
     centred, shrink = _centre(x)
     # The mean of squares minus the squared mean would cancel; so subtract first.
-    variance = _average(centred * centred)
+    variance = row_sum_of_squares(centred) / row_length()
     if shrink.primitive == "constant":
         scale = 1 / sqrt(variance + epsilon)
         return centred * scale, scale
@@ -184,7 +186,7 @@ def _(dy: Array, x: Array, gamma: Array, beta: Array, *, epsilon: float) -> tupl
 def variance(x: Value, *, keep_dims: bool = False) -> Value:
     """The mean squared distance from the mean: the third result of `P.LayerNorm`."""
     centred, shrink = _centre(x)
-    return _average(centred * centred) / shrink / shrink
+    return row_sum_of_squares(centred) / row_length() / shrink / shrink
 
 
 @variance.gradient

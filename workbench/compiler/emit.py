@@ -5,15 +5,17 @@ import textwrap
 from collections.abc import Iterable
 
 from workbench import dtypes
+from workbench.compiler.accumulate import Accumulator
 from workbench.compiler.kernel import Kernel, Operand, step_cost
-from workbench.compiler.loops import LOOPS, Lines, indent
-from workbench.compiler.spell import FUNCTIONS, NUMPY_NAMES, Speller, type_name
+from workbench.compiler.loops import LOOPS, Lines
+from workbench.compiler.spell import FUNCTIONS, NUMPY_NAMES, Speller, indent, type_name
 from workbench.ir.graph import Scalar
 from workbench.ir.primitives import REDUCTIONS
-from workbench.ir.trace import Value, constant, in_order
+from workbench.ir.trace import Value, in_order
 
-_WORTH_KEEPING = 20  # the cost from which a value is kept for the next pass, not computed again
-_MOST_KEPT = 3
+# The cost from which a value is kept for the next pass, not computed again. Each further scratch
+# row crowds the cache, and has to save more.
+_WORTH_KEEPING = (2, 20, 20)
 
 
 def emit(kernel: Kernel, target: str) -> str:
@@ -147,9 +149,10 @@ class _Emitter:
         return lines
 
     def _pass(self, reductions: list[Value], outputs: list[Operand], level: int) -> Lines:
-        accumulators = [_Accumulator(v, self.speller, self.loops.width) for v in reductions]
-        keep = self._worth_keeping([v.args[0] for v in reductions], level)
-        inner = self._inner([*(v.args[0] for v in reductions), *keep], outputs)
+        accumulators = [Accumulator(v, self.speller, self.loops.width) for v in reductions]
+        terms = [each.term for each in accumulators]
+        keep = self._worth_keeping(terms, level)
+        inner = self._inner(terms + keep, outputs)
         for value in keep:
             self.kept[value] = self.speller.numbered("kept")
             inner.append(f"store({self.kept[value]}, i, n, {self.speller.names[value]})")
@@ -166,13 +169,14 @@ class _Emitter:
         now = set(self._needed(targets)) - self.kept.keys()
         later = [v for v in self.steps if v in self.varying and self.level[v] > level]
         shared = dict.fromkeys(arg for value in later for arg in value.args if arg in now)
-        costly = [
-            value
+        costs = {
+            value: sum(map(step_cost, self._needed([value])))
             for value in shared
             if value.dtype in (dtypes.float32, dtypes.float64)
-            and sum(map(step_cost, self._needed([value]))) >= _WORTH_KEEPING
-        ]
-        return costly[: _MOST_KEPT - len(self.kept)]
+        }
+        dearest = sorted(costs, key=lambda value: -costs[value])
+        limits = zip(dearest, _WORTH_KEEPING[len(self.kept) :], strict=False)
+        return [value for value, least in limits if costs[value] >= least]
 
     def _needed(self, targets: Iterable[Value]) -> list[Value]:
         """What has to be loaded or computed inside the loop, to have the targets."""
@@ -190,7 +194,7 @@ class _Emitter:
             if value in needed:
                 lines.append(f"{self.speller.names[value]} = load({name}, i, n)")
         values = [value for value in self.steps if value in needed and value not in self.kept]
-        lines += self.speller.statements(values, set(targets))
+        lines += self.speller.statements(values, set(targets), self.varying)
         for x in outputs:
             lines.append(
                 f"{self.loops.store}({self.parameters[x]}, {_index(x)}, n, {self._stored_text(x)})"
@@ -208,49 +212,6 @@ class _Emitter:
     def _stored_text(self, operand: Operand) -> str:
         text = self.speller.text_of(operand.value)
         return f"cast({text}, uint8)" if operand.node.dtype == dtypes.bool_ else text
-
-
-class _Accumulator:
-    """A reduction. Each lane keeps its own running result, and the lanes are combined at the end.
-
-    The number of lanes is fixed, so the order of the additions is the same in every kernel.
-    """
-
-    def __init__(self, value: Value, speller: Speller, width: int) -> None:
-        self.value = value
-        self.speller = speller
-        self.width = width
-        self.kind = value.primitive.removeprefix("row_")
-        self.name = speller.numbered("acc")
-        self.lost = speller.numbered("lost") if value.param else None  # a compensated sum
-
-    def start(self) -> Lines:
-        neutral = self.speller.text_of(constant(self._neutral(), self.value.dtype))
-        names = filter(None, [self.name, self.lost])
-        return [f"{name} = {neutral[:-1]}, {self.width})" for name in names]
-
-    def _neutral(self) -> float:
-        dtype = self.value.dtype
-        low, high = dtypes.extremes(dtype)
-        return {"sum": 0, "max": low, "min": high}[self.kind]
-
-    def update(self) -> Lines:
-        term, name = self.speller.text_of(self.value.args[0]), self.name
-        if self.kind != "sum":
-            return [f"{name} = where_used(n, {self.kind}imum({name}, {term}), {name})"]
-        if not self.lost:
-            return [f"{name} = where_used(n, {name} + {term}, {name})"]
-        lost = self.lost
-        return [
-            f"{lost} = where_used(n, {lost} + rounding_error({name}, {term}), {lost})",
-            f"{name} = where_used(n, {name} + {term}, {name})",
-        ]
-
-    def finish(self) -> Lines:
-        lanes = self.name
-        if self.lost:
-            lanes = f"where(abs({lanes}) < inf, {lanes} + {self.lost}, {lanes})"
-        return [f"{self.speller.name_of(self.value)} = lane_{self.kind}({lanes})"]
 
 
 def _offset(operand: Operand) -> str | None:

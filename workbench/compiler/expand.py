@@ -3,13 +3,17 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from workbench import dtypes
 from workbench.dtypes import DType
 from workbench.ir.graph import Node, Operation
-from workbench.ir.trace import Value
+from workbench.ir.trace import Value, in_order
 
 # Steps that only move or choose values, so that there is nothing to round.
 _EXACT = {"constant", "cast", "where", "neg", "abs", "copysign", "row_length", "row_max", "row_min"}
+# Which of its arguments such a step takes its digits from.
+_CHOSEN = {"where": slice(1, 3), "neg": slice(1), "abs": slice(1), "copysign": slice(1)}
 
 
 class Expansion:
@@ -57,9 +61,12 @@ class Expansion:
     def _cast(self, value: Value, dtype: DType) -> Value:
         if value.dtype == dtype:
             return value
+        if value.primitive == "cast" and value.param and dtype == dtypes.float32:
+            return value.args[0]  # it lost nothing on the way down
         if value.dtype in dtypes.HALVES and dtype != dtypes.float32:
             value = self._cast(value, dtypes.float32)
-        return self._step("cast", [value], dtype)
+        fits = dtype in dtypes.HALVES and value.dtype == dtypes.float32 and _fits(value, dtype)
+        return self._step("cast", [value], dtype, fits or None)
 
     def _step(self, primitive: str, args: list[Value], dtype: DType, param: Any = None) -> Value:
         """A new step, or the same one again. repr keeps 0.0 apart from -0.0."""
@@ -68,3 +75,15 @@ class Expansion:
             self._known[key] = Value(primitive, tuple(args), dtype, param)
             self.origin[self._known[key]] = self._operation
         return self._known[key]
+
+
+def _fits(value: Value, dtype: DType) -> bool:
+    """Whether a float32 value is only ever chosen among numbers of the narrower dtype."""
+    chain = in_order([value], lambda each: each.args[_CHOSEN.get(each.primitive, slice(0))])
+    return all(each.primitive in _CHOSEN or _comes_from(each, dtype) for each in chain)
+
+
+def _comes_from(value: Value, dtype: DType) -> bool:
+    if value.primitive == "constant":
+        return float(dtypes.convert(np.array(value.param), dtype)) == float(value.param)
+    return value.primitive == "cast" and value.args[0].dtype == dtype

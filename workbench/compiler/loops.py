@@ -4,23 +4,19 @@ Both targets compute on short vectors. `n = lanes(left, width)` says how many of
 are in use: all of them, except at the end of a row.
 """
 
-from collections.abc import Iterable
 from typing import TypeAlias
 
 from workbench import dtypes
 from workbench.compiler.kernel import Kernel
-from workbench.compiler.spell import type_name
+from workbench.compiler.spell import indent, type_name
 from workbench.ir.trace import Value
 
 Lines: TypeAlias = list[str]
 
 SCRATCH_LENGTH = 8192  # the longest row for which the CPU keeps values between passes
 STREAM_FROM = 48 << 20  # bytes moved; the result would not stay in a CPU's cache anyway
+LARGE = 1 << 16  # elements, from which a kernel is worth fitting to its lengths
 MAX_BLOCK = 256  # CUDA threads in a block
-
-
-def indent(lines: Iterable[str]) -> Lines:
-    return [f"    {line}" for line in lines]
 
 
 class CpuLoops:
@@ -37,6 +33,7 @@ class CpuLoops:
         self.has_scratch = kernel.layout.length <= SCRATCH_LENGTH
         is_large = kernel.bytes_read + kernel.bytes_written >= STREAM_FROM
         self.store = "stream" if is_large else "store"
+        self.is_whole = kernel.elements >= LARGE and kernel.layout.length % 64 == 0
         self.width = self._choose_width()
 
     def _choose_width(self) -> int:
@@ -45,11 +42,16 @@ class CpuLoops:
             return 32
         if self.kernel.cost > 300:
             return 8  # long enough to overlap with itself, and slow to compile otherwise
-        return 32
+        # Converting 16-bit floats makes a chain longer still.
+        has_halves = any(x.node.dtype in dtypes.HALVES for x in self.kernel.inputs)
+        return 64 if self.is_whole and has_halves and not self.kernel.uses_64_bits else 32
 
     def _vectors(self, begin: str, end: str, body: Lines) -> Lines:
         head = f"for i in range({begin}, {end}, {self.width}):"
-        return [head, *indent([f"n = lanes({end} - i, {self.width})", *body])]
+        count = f"n = lanes({end} - i, {self.width})"
+        if self.is_whole:
+            count = f"n = lanes({self.width}, {self.width})  # the length leaves no remainder"
+        return [head, *indent([count, *body])]
 
     def map(self, row_start: Lines, body: Lines) -> Lines:
         if not self.kernel.layout.outer:

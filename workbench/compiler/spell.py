@@ -9,12 +9,13 @@ import keyword
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench import dtypes
+from workbench.compiler.branches import Branch, branched
 from workbench.ir.graph import Operation
 from workbench.ir.trace import Value
 
@@ -44,7 +45,7 @@ FUNCTIONS = """
     cast copysign erf erfc erfcx erfcx_short exp exp_short expm1 expm1_short first fma
     from_bfloat16 from_float16 gather lane_max lane_min lane_sum lanes load log log1p log1p_short
     maximum minimum power quotient round_to_odd rounding_error scratch splat sqrt store stream tanh
-    to_bfloat16 to_float16 where where_used
+    tanh_short to_bfloat16 to_float16 top_half where where_used
 """.split()
 NUMPY_NAMES = ["bool_", *sorted(dtypes.NUMBERS.names), "inf", "nan"]
 
@@ -67,6 +68,10 @@ class Text(NamedTuple):
 
     def at_least(self, binding: int) -> str:
         return self.code if self.binding >= binding else f"({self.code})"
+
+
+def indent(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
 
 
 def type_name(dtype: dtypes.DType) -> str:
@@ -107,6 +112,8 @@ def expression(value: Value, args: Sequence[Text]) -> Text:
         return Text(f"{left} {symbol} {right}", binding)
     if value.primitive in _PREFIX:
         return Text(_PREFIX[value.primitive] + args[0].at_least(_ATOM), _UNARY)
+    if value.primitive == "cast" and value.param and dtypes.is_bfloat16(value.dtype):
+        return Text(f"top_half({args[0].code})")
     if value.primitive == "cast":
         return conversion(args[0], value.args[0].dtype, value.dtype)
     if value.primitive == "row_length":
@@ -121,6 +128,7 @@ class Speller:
         self.names: dict[Value, str] = {}
         self._origin = origin
         self._results = set(results)
+        self._operation: Operation | None = None
         self._used: set[str] = set()
         self._counts: Counter[str] = Counter()
 
@@ -149,23 +157,48 @@ class Speller:
     def text_of(self, value: Value) -> str:
         return typed_constant(value) if value.primitive == "constant" else self.names[value]
 
-    def statements(self, values: Sequence[Value], wanted: set[Value]) -> list[str]:
+    def statements(
+        self, values: Sequence[Value], wanted: set[Value], varying: Container[Value] = ()
+    ) -> list[str]:
         """Lines that compute the values in order. Those in `wanted` are sure to get a name."""
         uses = Counter(arg for value in values for arg in value.args)
-        inlined: dict[Value, Text] = {}
+        named = {v for v in values if uses[v] != 1 or v.name or v in wanted or v in self._results}
+        self._operation = None
+        return self._lines(branched(values, wanted, varying), named, {})
+
+    def _lines(
+        self, steps: Sequence[Value | Branch], named: set[Value], inlined: dict[Value, Text]
+    ) -> list[str]:
         lines: list[str] = []
-        operation = None
-        for value in values:
-            text = expression(value, self._arguments(value, inlined))
-            is_minor = uses[value] == 1 and not value.name and len(text.code) <= _LONGEST_INLINED
-            if is_minor and value not in wanted and value not in self._results:
-                inlined[value] = text
+        for step in steps:
+            if isinstance(step, Branch):
+                lines += self._heading(step.value) + self._branch(step, named, inlined)
                 continue
-            if self._origin[value] is not operation:
-                operation = self._origin[value]
-                lines.append(f"# {operation.form.op.label}")
-            lines.append(f"{self.name_of(value)} = {text.code}")
+            text = self._text(step, inlined)
+            if step not in named and len(text.code) <= _LONGEST_INLINED:
+                inlined[step] = text
+            else:
+                lines += [*self._heading(step), f"{self.name_of(step)} = {text.code}"]
         return lines
+
+    def _heading(self, value: Value) -> list[str]:
+        """A comment, where the steps of another operator begin."""
+        before, self._operation = self._operation, self._origin[value]
+        return [] if before is self._operation else [f"# {self._operation.form.op.label}"]
+
+    def _branch(self, branch: Branch, named: set[Value], inlined: dict[Value, Text]) -> list[str]:
+        condition, *choices = branch.value.args
+        lines = []
+        heads = f"if first({self.names[condition]}):", "else:"
+        for head, steps, choice in zip(heads, branch.sides, choices, strict=True):
+            is_last = bool(steps) and steps[-1] is choice
+            body = self._lines(steps[:-1] if is_last else steps, named, inlined)
+            result = self._text(choice, inlined).code if is_last else self.names[choice]
+            lines += [head, *indent([*body, f"{self.name_of(branch.value)} = {result}"])]
+        return lines
+
+    def _text(self, value: Value, inlined: dict[Value, Text]) -> Text:
+        return expression(value, self._arguments(value, inlined))
 
     def _arguments(self, value: Value, inlined: dict[Value, Text]) -> list[Text]:
         """A bare number takes the dtype of the vector beside it; with none, it gets its own."""

@@ -153,11 +153,11 @@ def pow(x: Operand, y: Operand) -> Value:
 
 
 def short(primitive: str, x: Value) -> Value:
-    """A cheaper exp, expm1, log1p or erfcx, for any operator but a float64 one.
+    """A cheaper exp, expm1, log1p, erfcx or tanh, for any operator but a float64 one.
 
     A narrower result needs about 26 good bits, not 53, and the polynomial for that is half as
-    long. The short forms also cover less: x <= 60 for exp and expm1 (700 if x is float64),
-    0 <= x <= 1 for log1p, and 0 <= x <= 30 for erfcx.
+    long. The short forms also cover less: x <= 60 for exp (700 if x is float64), x < 0 for expm1,
+    0 <= x <= 1 for log1p, and 0 <= x <= 30 for erfcx. The short tanh is for 16-bit results only.
     """
     return floating(primitive if operator_dtype() == dtypes.float64 else f"{primitive}_short", x)
 
@@ -181,13 +181,20 @@ def row_sum(x: Value) -> Value:
     """The sum along the last axis. Floats add up in float64; float64 ones with compensation."""
     if x.dtype not in dtypes.FLOATS:
         return step("row_sum", [x], x.dtype)
-    compensated = operator_dtype() == dtypes.float64
-    return step("row_sum", [cast(x, dtypes.float64)], dtypes.float64, compensated)
+    how = "compensated" if operator_dtype() == dtypes.float64 else None
+    return step("row_sum", [cast(x, dtypes.float64)], dtypes.float64, how)
 
 
-def row_max(x: Value) -> Value:
-    """The largest value along the last axis; NaN if there is one."""
-    return step("row_max", [x], x.dtype)
+def row_sum_of_squares(x: Value) -> Value:
+    """`row_sum(x * x)`, where a square may be added by `fma`, without being rounded first."""
+    total = row_sum(x * x)
+    total.param = total.param or "squares"
+    return total
+
+
+def row_max(x: Value, may_skip_nan: bool = False) -> Value:
+    """The largest value along the last axis; NaN if there is one. Not to look for it is quicker."""
+    return step("row_max", [x], x.dtype, "may skip NaN" if may_skip_nan else None)
 
 
 def row_min(x: Value) -> Value:

@@ -20,7 +20,7 @@ from workbench.backends.instructions import (
 )
 from workbench.dtypes import DType
 
-_PREFETCH_BYTES = 1024
+_PREFETCH_BYTES = 2048
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fma", "libm_pow": "pow"}
 
 
@@ -51,7 +51,35 @@ class CpuInstructions(Instructions):
             rounded = Vector(self.builder.fptrunc(x.value, halves), dtypes.float16)
             return self.bitcast(rounded, dtypes.uint16)
         as_halves = Vector(self.builder.bitcast(x.value, halves), dtypes.float16)
-        return self.cast(as_halves, dtypes.float32)
+        return self._in_step(self.cast(as_halves, dtypes.float32))
+
+    def _in_step(self, x: Vector) -> Vector:
+        """Make the AVX registers of `x` pass together through an instruction that does nothing.
+
+        After a conversion LLVM would finish with each before it starts the next, which leaves the
+        CPU no independent chains to overlap.
+        """
+        features = machine()[2].split(",")
+        if x.width <= 8 or "+avx2" not in features or "+avx512f" in features:
+            return x
+        parts = [x]
+        while parts[0].width > 8:
+            parts = [half for part in parts for half in self.halves(part)]
+        values, places = [part.value for part in parts], range(len(parts))
+        kinds = [value.type for value in values]
+        registers = ",".join(["=x"] * len(parts) + [str(k) for k in places])
+        kind = ir.FunctionType(ir.LiteralStructType(kinds), kinds)
+        passed = self.builder.asm(kind, "", registers, values, side_effect=False)
+        return Vector(
+            self._joined([self.builder.extract_value(passed, k) for k in places]), x.dtype
+        )
+
+    def _joined(self, parts: list[Any]) -> Any:
+        if len(parts) == 1:
+            return parts[0]
+        low, high = self._joined(parts[: len(parts) // 2]), self._joined(parts[len(parts) // 2 :])
+        width = 2 * low.type.count
+        return self.builder.shuffle_vector(low, high, ir.VectorType(I32, width)(list(range(width))))
 
     def on_floats(self, name: str, args: Sequence[Vector]) -> Any:
         if name == "neg":
