@@ -69,6 +69,8 @@ CASES = {
     "NaN in a gradient at infinity": (slope(ops.gelu), "float32", [-INF, INF], [0, 1]),
     "a zero slope at infinity": (lambda x: ops.leaky_relu(x, 0.0), "float32", [-INF], [0]),
     "an infinite score": (ops.softmax, "float32", [INF, 1], [1, 0]),
+    "NaN beside an infinite score": (ops.softmax, "float32", [INF, NAN], [NAN, NAN]),
+    "NaN among the scores": (ops.log_softmax, "float16", [NAN, 1], [NAN, NAN]),
     "NaN from the unused branch": (slope(ops.elu), "float32", [200], [1]),
     "NaN swallowed": (ops.relu, "float32", [NAN, -1], [NAN, 0]),
     "NaN swallowed by maximum": (lambda x: ops.maximum(1.0, x), "float32", [NAN, 0], [NAN, 1]),

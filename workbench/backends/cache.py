@@ -27,7 +27,7 @@ def directory() -> Path:
 def _helpers_digest() -> bytes:
     """A kernel's text calls into these files, so its code is stale when one of them changes."""
     package = Path(__file__).parent.parent
-    files = [package / "dtypes.py", package / "compiler" / "loops.py"]
+    files = [package / name for name in ("dtypes.py", "compiler/loops.py", "compiler/tiles.py")]
     files += [*package.glob("ir/*.py"), *package.glob("backends/**/*.py")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).digest()
 

@@ -187,3 +187,8 @@ class Instructions:
 
     def stream(self, pointer: Any, used: Any, x: Vector) -> None:
         self.store(pointer, used, x)
+
+    def transpose(
+        self, tile: Any, pitch: Any, source: Any, step: Any, rows: Any, length: Any
+    ) -> None:
+        raise NotImplementedError

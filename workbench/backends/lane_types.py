@@ -17,6 +17,7 @@ from workbench import dtypes
 from workbench.backends import lanes, library
 from workbench.backends.instructions import I32, I64, Instructions, Vector, vector_type
 from workbench.compiler.loops import SCRATCH_LENGTH
+from workbench.compiler.tiles import TILE_BYTES
 from workbench.dtypes import DType
 
 
@@ -147,11 +148,26 @@ def _write(how: str, call: _Call) -> Any:
     return call.context.get_dummy_value()
 
 
-def _scratch(call: _Call) -> Any:
+def _on_stack(call: _Call, length: int) -> Any:
     element = call.context.get_data_type(call.result.dtype)
-    room = cgutils.alloca_once(call.builder, element, size=SCRATCH_LENGTH)
+    room = cgutils.alloca_once(call.builder, element, size=length)
     room.align = 64
     return room
+
+
+def _scratch(call: _Call) -> Any:
+    return _on_stack(call, SCRATCH_LENGTH)
+
+
+def _tile(call: _Call) -> Any:
+    return _on_stack(call, TILE_BYTES // _dtype(call.result.dtype).itemsize)
+
+
+def _transpose(call: _Call) -> Any:
+    pitch, at, step, rows, length = map(call.scalar, (1, 3, 4, 5, 6))
+    source = call.builder.gep(call.values[2], [at])
+    call.do.transpose(call.values[0], pitch, source, step, rows, length)
+    return call.context.get_dummy_value()
 
 
 def _loaded(array: Any, n: Any) -> VectorType:
@@ -167,6 +183,8 @@ _OTHERS: dict[Any, tuple[Callable[..., Any], Callable[[_Call], Any]]] = {
     lanes.store: (lambda array, at, n, x: types.none, functools.partial(_write, "store")),
     lanes.stream: (lambda array, at, n, x: types.none, functools.partial(_write, "stream")),
     lanes.scratch: (lambda dtype: types.CPointer(dtype.dtype), _scratch),
+    lanes.tile: (lambda dtype: types.CPointer(dtype.dtype), _tile),
+    lanes.transpose: (lambda *args: types.none, _transpose),
     lanes.where_used: (
         lambda n, a, b: b,
         lambda call: call.do.where_used(call.values[0], call.vector(1), call.vector(2)),

@@ -16,6 +16,7 @@ import numpy as np
 from workbench import dtypes
 from workbench.backends import library
 from workbench.compiler.loops import SCRATCH_LENGTH
+from workbench.compiler.tiles import TILE_BYTES
 from workbench.ir import evaluate
 from workbench.ir.trace import Value
 
@@ -58,7 +59,7 @@ def where_used(n: Count, a: Vector, b: Vector) -> Vector:
 
 
 def load(array: Vector, at: int, n: Count) -> Vector:
-    """Neighbouring elements. Lanes that are not in use hold zero, and touch no memory."""
+    """Neighbouring elements. Lanes that are not in use hold anything."""
     if n.used == n.width and 0 <= at <= len(array) - n.width:
         return array[at : at + n.width]
     return gather(array, at, 1, n)
@@ -84,6 +85,19 @@ def stream(array: Vector, at: int, n: Count, vector: Vector) -> None:
 def scratch(dtype: type) -> Vector:
     """Room on the stack for one row."""
     return np.empty(SCRATCH_LENGTH, dtype)
+
+
+def tile(dtype: type) -> Vector:
+    """Room on the stack for a few rows."""
+    return np.empty(TILE_BYTES, np.uint8).view(dtype)
+
+
+def transpose(
+    tile: Vector, pitch: int, array: Vector, at: int, step: int, rows: int, length: int
+) -> None:
+    """Copy rows that begin side by side, and whose elements lie `step` apart, into a tile."""
+    for row in range(rows):
+        tile[row * pitch : row * pitch + length] = array[at + row + step * np.arange(length)]
 
 
 def splat(number: np.generic, width: int = 1) -> Vector:

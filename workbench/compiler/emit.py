@@ -9,6 +9,7 @@ from workbench.compiler.accumulate import Accumulator
 from workbench.compiler.kernel import Kernel, Operand, step_cost
 from workbench.compiler.loops import LOOPS, Lines
 from workbench.compiler.spell import FUNCTIONS, NUMPY_NAMES, Speller, indent, type_name
+from workbench.compiler.tiles import Tiles
 from workbench.ir.graph import Scalar
 from workbench.ir.primitives import REDUCTIONS
 from workbench.ir.trace import Value, in_order
@@ -39,6 +40,7 @@ class _Emitter:
             self.parameters[operand] = f"{name}_in"
         self.loaded = {operand.value: operand for operand in kernel.inputs}
         self.kept: dict[Value, str] = {}
+        self.tiles = Tiles(kernel, self.parameters if self.loops.has_tiles else {})
         self._classify()
 
     def _classify(self) -> None:
@@ -88,7 +90,8 @@ class _Emitter:
         for operand in self.kernel.scalars:
             source = self.parameters[operand] + ("" if self.loops.scalars_by_value else "[0]")
             lines.append(self._assign(operand, f"splat({source})"))
-        start = self._row_start()
+        lines += self.tiles.before_rows()
+        start = self._row_start() + self.tiles.at_row_start(self.loops.last_row)
         if not self.kernel.by_rows:
             start += self._uniform_steps(0)
             return lines + self.loops.map(start, self._inner([], self.kernel.outputs))
@@ -203,6 +206,8 @@ class _Emitter:
 
     def _load(self, operand: Operand) -> str:
         array = self.parameters[operand]
+        if operand in self.tiles.names:
+            return self._assign(operand, self.tiles.load(operand))
         if operand.access and (k := operand.access.step) is not None:
             return self._assign(
                 operand, f"gather({array}, {_index(operand)} * step{k}, step{k}, n)"

@@ -27,6 +27,7 @@ class CpuLoops:
     imports: tuple[str, ...] = ()
     range_parameters: tuple[str, ...] = ("start: int64", "stop: int64")
     scalars_by_value = False
+    has_tiles = True
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -35,16 +36,21 @@ class CpuLoops:
         self.store = "stream" if is_large else "store"
         self.is_whole = kernel.elements >= LARGE and kernel.layout.length % 64 == 0
         self.width = self._choose_width()
+        self.last_row = "stop" if kernel.by_rows else "(stop - 1) // length + 1"  # exclusive
 
     def _choose_width(self) -> int:
         """Several registers' worth, so that the CPU has independent chains to overlap."""
-        if self.kernel.by_rows:
+        kernel = self.kernel
+        if kernel.elements >= LARGE and kernel.layout.length <= 16:
+            # A sum does not change by this: the lanes that are left out would all hold zero.
+            return 8 if kernel.layout.length <= 8 else 16
+        if kernel.by_rows:
             return 32
-        if self.kernel.cost > 300:
+        if kernel.cost > 300:
             return 8  # long enough to overlap with itself, and slow to compile otherwise
-        # Converting 16-bit floats makes a chain longer still.
-        has_halves = any(x.node.dtype in dtypes.HALVES for x in self.kernel.inputs)
-        return 64 if self.is_whole and has_halves and not self.kernel.uses_64_bits else 32
+        # Converting 16-bit floats makes a long chain longer still.
+        is_long = kernel.cost > 20 and any(x.node.dtype in dtypes.HALVES for x in kernel.inputs)
+        return 64 if self.is_whole and is_long and not kernel.uses_64_bits else 32
 
     def _vectors(self, begin: str, end: str, body: Lines) -> Lines:
         head = f"for i in range({begin}, {end}, {self.width}):"
@@ -58,7 +64,7 @@ class CpuLoops:
             return row_start + self._vectors("start", "stop", body)
         bounds = ["begin = max(start - row * length, 0)", "end = min(stop - row * length, length)"]
         return [
-            "for row in range(start // length, (stop - 1) // length + 1):",
+            f"for row in range(start // length, {self.last_row}):",
             *indent([*row_start, *bounds, *self._vectors("begin", "end", body)]),
         ]
 
@@ -83,6 +89,7 @@ class CudaLoops(CpuLoops):
     imports = ("from numba import cuda",)
     range_parameters = ("size: int64",)
     scalars_by_value = True
+    has_tiles = False
 
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(kernel)

@@ -45,7 +45,7 @@ FUNCTIONS = """
     cast copysign erf erfc erfcx erfcx_short exp exp_short expm1 expm1_short first fma
     from_bfloat16 from_float16 gather lane_max lane_min lane_sum lanes load log log1p log1p_short
     maximum minimum power quotient round_to_odd rounding_error scratch splat sqrt store stream tanh
-    tanh_short to_bfloat16 to_float16 top_half where where_used
+    tanh_short tile to_bfloat16 to_float16 top_half transpose where where_used
 """.split()
 NUMPY_NAMES = ["bool_", *sorted(dtypes.NUMBERS.names), "inf", "nan"]
 
@@ -55,10 +55,10 @@ _TAKEN = {
     *keyword.kwlist,
     *dir(builtins),
     *"Array Layout cuda kernel layout start stop size length row i n begin end".split(),
-    *"piece pieces thread partner shared new".split(),
+    *"piece pieces thread partner shared new pitch room held place".split(),
 }
 _NUMBERED = re.compile(
-    r"(in|out|x|y|t|i|at|size|step|stride|acc|lost|kept)[0-9_]+|.*_(in|kernel)|shared_.*"
+    r"(in|out|x|y|t|i|at|size|step|stride|acc|lost|kept|tile)[0-9_]+|.*_(in|kernel)|shared_.*"
 )
 
 

@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 
 from workbench import dtypes
+from workbench.backends.cpu import transposing
 from workbench.backends.instructions import (
     I32,
     I64,
@@ -21,6 +22,7 @@ from workbench.backends.instructions import (
 from workbench.dtypes import DType
 
 _PREFETCH_BYTES = 2048
+_PAGE = 4096  # bytes; the smallest that there is
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fma", "libm_pow": "pow"}
 
 
@@ -43,7 +45,10 @@ class CpuInstructions(Instructions):
     def apply(self, name: str, args: Sequence[Vector]) -> Vector:
         if name in ("from_float16", "to_float16") and has("f16c"):
             return self._convert_half(name, args[0])
-        return super().apply(name, args)
+        result = super().apply(name, args)
+        # More than four registers in step would leave too few for the rest.
+        is_four = result.dtype == dtypes.float32 and result.width == 32
+        return self._in_step(result) if name == "fma" and is_four else result
 
     def _convert_half(self, name: str, x: Vector) -> Vector:
         halves = ir.VectorType(ir.HalfType(), x.width)
@@ -56,8 +61,8 @@ class CpuInstructions(Instructions):
     def _in_step(self, x: Vector) -> Vector:
         """Make the AVX registers of `x` pass together through an instruction that does nothing.
 
-        After a conversion LLVM would finish with each before it starts the next, which leaves the
-        CPU no independent chains to overlap.
+        LLVM would finish with each before it starts the next, which leaves the CPU no independent
+        chains to overlap.
         """
         features = machine()[2].split(",")
         if x.width <= 8 or "+avx2" not in features or "+avx512f" in features:
@@ -111,11 +116,15 @@ class CpuInstructions(Instructions):
         return self.either(self.is_full(used, a.width), lambda: a.value, at_the_end)
 
     def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
-        self._prefetch(pointer, width * dtype.itemsize)
-        whole = self.builder.bitcast(pointer, vector_type(dtype, width).as_pointer())
+        """Memory is protected by the page, so within one it does no harm to read too much."""
+        builder, size = self.builder, width * dtype.itemsize
+        self._prefetch(pointer, size)
+        whole = builder.bitcast(pointer, vector_type(dtype, width).as_pointer())
+        place = builder.and_(builder.ptrtoint(pointer, I64), I64(_PAGE - 1))
+        is_in_page = builder.icmp_unsigned("<=", place, I64(_PAGE - size))
         return self.either(
-            self.is_full(used, width),
-            lambda: self.builder.load(whole, align=1),
+            builder.or_(self.is_full(used, width), is_in_page),
+            lambda: builder.load(whole, align=1),
             lambda: self.gather(pointer, I64(1), used, dtype, width),
         )
 
@@ -139,7 +148,7 @@ class CpuInstructions(Instructions):
                 builder.store(x.value, builder.bitcast(pointer, x.value.type.as_pointer()), align=1)
             with part:
                 staging = cgutils.alloca_once_value(builder, x.value)
-                self._copy(pointer, staging, I64(1), used, x.dtype)
+                cgutils.raw_memcpy(builder, pointer, staging, used, x.dtype.itemsize)
 
     def stream(self, pointer: Any, used: Any, x: Vector) -> None:
         builder = self.builder
@@ -152,6 +161,11 @@ class CpuInstructions(Instructions):
                 write.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
             with other:
                 self.store(pointer, used, x)
+
+    def transpose(
+        self, tile: Any, pitch: Any, source: Any, step: Any, rows: Any, length: Any
+    ) -> None:
+        transposing.copy(self.builder, tile, pitch, source, step, rows, length)
 
     def _copy(self, target: Any, source: Any, step: Any, count: Any, dtype: DType) -> None:
         """target[k] = source[k * step], in one function that all loads and stores share."""

@@ -1,0 +1,58 @@
+"""The LLVM instructions of `lanes.transpose`: squares are turned in registers, edges one by one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from workbench.backends.instructions import I32, I64
+
+_SIDE = 8
+
+
+def copy(
+    builder: Any, tile: Any, pitch: Any, source: Any, step: Any, rows: Any, length: Any
+) -> None:
+    """tile[row * pitch + column] = source[column * step + row]."""
+
+    def corners(row: Any, column: Any) -> tuple[Any, Any]:
+        target = builder.gep(tile, [builder.add(builder.mul(row, pitch), column)])
+        return target, builder.gep(source, [builder.add(builder.mul(column, step), row)])
+
+    zero, (last_row, last_column) = I64(0), (builder.and_(n, I64(-_SIDE)) for n in (rows, length))
+    with _grid(builder, (zero, last_row), (zero, last_column), _SIDE) as corner:
+        _turn_square(builder, *corners(*corner), pitch, step)
+    for edge in ((last_row, rows), (zero, length)), ((zero, last_row), (last_column, length)):
+        with _grid(builder, *edge, 1) as corner:
+            target, origin = corners(*corner)
+            builder.store(builder.load(origin), target)
+
+
+@contextmanager
+def _grid(builder: Any, rows: Any, columns: Any, side: int) -> Iterator[tuple[Any, Any]]:
+    """Rows are the inner loop, as they share the source's cache lines."""
+    with (
+        cgutils.for_range_slice(builder, *columns, I64(side)) as (column, _),
+        cgutils.for_range_slice(builder, *rows, I64(side)) as (row, _),
+    ):
+        yield row, column
+
+
+def _turn_square(builder: Any, target: Any, origin: Any, pitch: Any, step: Any) -> None:
+    vector = ir.VectorType(target.type.pointee, _SIDE).as_pointer()
+
+    def line(corner: Any, stride: Any, k: int) -> Any:
+        return builder.bitcast(builder.gep(corner, [builder.mul(stride, I64(k))]), vector)
+
+    lines = [builder.load(line(origin, step, k), align=1) for k in range(_SIDE)]
+    # Swap the two off-diagonal quarters of every square of side 2, then 4, then 8.
+    for half in (1, 2, 4):
+        upper = [k - half + _SIDE if k & half else k for k in range(_SIDE)]
+        picks = [ir.VectorType(I32, _SIDE)([k + shift for k in upper]) for shift in (0, half)]
+        for a in (k for k in range(_SIDE) if not k & half):
+            pair = lines[a], lines[a + half]
+            lines[a], lines[a + half] = (builder.shuffle_vector(*pair, pick) for pick in picks)
+    for k, each in enumerate(lines):
+        builder.store(each, line(target, pitch, k), align=1)
