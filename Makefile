@@ -38,6 +38,8 @@ accuracy: .venv/ready .venv-peers/ready .venv-mindspore/ready
 
 bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.cpu
+	.venv-peers/bin/python -m benchmarks.cpu --keep-memory
+	.venv-peers/bin/python -m benchmarks.layouts
 
 %/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed; try: make PYTHON=python3.11")'

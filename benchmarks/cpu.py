@@ -24,18 +24,22 @@ from benchmarks.cases import GROUPS, Case, cases, make_input
 from benchmarks.libraries import LIBRARIES, Workbench
 
 ROOT = Path(__file__).parent.parent
-ROUNDS = 3
-HOPELESS = 3  # a peer this many times slower than the best gets no further rounds
+ROUNDS = 5
+HOPELESS = 3  # a peer this many times slower than the best in two rounds gets no more
+# glibc then keeps what is freed, and leaves no small blocks in between to prevent its reuse.
+KEEP_MEMORY = f"mmap_max=0 trim_threshold={1 << 40} arena_max=1 tcache_count=0 mxfast=0".split()
 
 
 class Remote:
     """A worker process."""
 
-    def __init__(self, name: str, folder: str) -> None:
+    def __init__(self, name: str, folder: str, keep_memory: bool) -> None:
         python = ROOT / ".venv-mindspore/bin/python" if name == "MindSpore" else sys.executable
         self.command = [str(python), "-m", "benchmarks.worker", name]
         self.folder = folder
         self.environment = os.environ | {"PYTHONPATH": str(ROOT.resolve())}
+        if keep_memory:
+            self.environment["GLIBC_TUNABLES"] = ":".join(f"glibc.malloc.{x}" for x in KEEP_MEMORY)
         if name.startswith("torch"):
             # Or Linux may wake two of its spinning threads on one core, which costs milliseconds.
             self.environment["OMP_PROC_BIND"] = "true"
@@ -92,33 +96,25 @@ def measure(case: Case, remotes: dict[str, Remote], rounds: int) -> dict[str, An
         raise RuntimeError(f"{case}: {absent['workbench']}")
     running = list(times)
     # A tiny call is timed in an instant, and a busy neighbour can double it; so take more.
-    for _ in range(rounds * (7 if case.size < 16 else 1)):
+    for done in range(rounds * (5 if case.size < 16 else 1)):
         for name in running:
             time.sleep(0.01)  # for the last library's threads to stop spinning
             times[name].append(remotes[name].ask("round"))
         best = min((min(times[name]) for name in running if name != "workbench"), default=0)
         kept = ["workbench", "torch"] if case.size < 16 else ["workbench"]
-        running = [n for n in running if n in kept or min(times[n]) < HOPELESS * best]
+        running = [n for n in running if n in kept or not done or min(times[n]) < HOPELESS * best]
     seconds = {name: statistics.median(each) for name, each in times.items() if each}
     return case._asdict() | {"seconds": seconds, "absent": absent}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", help="a regular expression, such as 'celu float32 20'")
-    parser.add_argument("--libraries", nargs="+", choices=list(LIBRARIES), default=list(LIBRARIES))
-    parser.add_argument("--rounds", type=int, default=ROUNDS)
-    parser.add_argument("--save", action="store_true")
-    args = parser.parse_args()
-
+def measure_all(args: argparse.Namespace, keep_memory: bool) -> dict[str, Any]:
     cells = []
     with tempfile.TemporaryDirectory() as folder:
-        remotes = {
-            name: Remote(name, folder) for name in dict.fromkeys(["workbench", *args.libraries])
-        }
+        names = dict.fromkeys(["workbench", *args.libraries])
+        remotes = {name: Remote(name, folder, keep_memory) for name in names}
         try:
             versions = {name: remote.ask("version") for name, remote in remotes.items()}
-            for group in ["small", *GROUPS]:
+            for group in GROUPS if keep_memory else ["small", *GROUPS]:
                 for case in cases(group):
                     if re.search(args.only or "", " ".join(map(str, case))):
                         cells.append(measure(case, remotes, args.rounds) | {"group": group})
@@ -126,11 +122,25 @@ def main() -> None:
         finally:
             for remote in remotes.values():
                 remote.close()
-    if args.only is None and len(remotes) == len(LIBRARIES):
-        write_up.save({"versions": versions, "cells": cells} | overheads.measure())
+    return {"versions": versions, "kept_cells" if keep_memory else "cells": cells}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", help="a regular expression, such as 'celu float32 20'")
+    parser.add_argument("--libraries", nargs="+", choices=list(LIBRARIES), default=list(LIBRARIES))
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--keep-memory", action="store_true", help="spare the peers page faults")
+    parser.add_argument("--save", action="store_true")
+    args = parser.parse_args()
+
+    results = measure_all(args, args.keep_memory)
+    is_complete = args.only is None and {"workbench", *args.libraries} == set(LIBRARIES)
+    if is_complete and not args.keep_memory:
+        write_up.update(results | overheads.measure())
         write_up.draw_roofline()
-    elif args.save:
-        write_up.replace(cells)
+    elif is_complete or args.save:
+        write_up.update(results)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ MEMORY_BOUND = {
     Case("isclose", "bfloat16", 24): 5,
 }
 
-IMPORT = "import time; start = time.perf_counter(); import {}; print(time.perf_counter() - start)"
+TIMED = "import time\n{}\nstart = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
 
 COMPILE = """
 import time, numba, numpy as np
@@ -109,8 +109,12 @@ def bandwidths() -> dict[str, Any]:
 
 
 def start_up() -> dict[str, float]:
-    modules = ("numba", "workbench", "ml_dtypes")
-    imports = [[_numbers(IMPORT.format(x))[0] for x in modules] for _ in range(5)]
+    steps = [
+        ("", "import numba"),
+        ("", "import workbench"),
+        ("import workbench", "workbench.bfloat16"),
+    ]
+    imports = [[_numbers(TIMED.format(*step))[0] for step in steps] for _ in range(5)]
     import_numba, import_workbench, import_ml_dtypes = np.median(imports, axis=0)
     with tempfile.TemporaryDirectory() as cache:
         plain, ours = _numbers(COMPILE, WORKBENCH_CACHE_DIR=cache)

@@ -13,6 +13,8 @@ from scripts.sections import ROOT, replace_section, table
 RESULTS = ROOT / "benchmarks" / "results.json"
 PAGE = ROOT / "docs" / "performance.md"
 
+CELL_LISTS = ("cells", "kept_cells")  # as the libraries come, and with `--keep-memory`
+
 Cell = dict[str, Any]
 Row = tuple[str, str, str, str]
 
@@ -105,7 +107,7 @@ def _other_goals(results: dict[str, Any]) -> list[Row]:
             f"{imports:.2f} ({start['import_workbench']:.2f} s)",
             imports <= 1.3,
         ),
-        ("… of which `import ml_dtypes`", "", f"{start['import_ml_dtypes']:.2f} s", ""),
+        ("… and the first use of bfloat16", "", f"{start['import_ml_dtypes']:.2f} s more", ""),
         _row(
             "A new kernel ÷ numba's compile of a plain loop",
             "≤ 3",
@@ -144,6 +146,19 @@ def _cells(results: dict[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
+def _kept(cells: list[Cell]) -> str:
+    rows = []
+    for group, (what, _, _) in GOALS.items():
+        ours = [cell for cell in cells if cell["group"] == group]
+        parts = [ours, *([cell for cell in ours if cell["size"] == size] for size in SIZES)]
+        worst = min(ours, key=ratio)
+        where = f"{worst['work']} {worst['dtype']} 2<sup>{worst['size']}</sup>"
+        means = [f"{mean_ratio(part):.2f}" for part in parts]
+        rows.append([what, *means, f"{ratio(worst):.2f}, {where}"])
+    sizes = [f"at 2<sup>{size}</sup>" for size in SIZES]
+    return table(["", "Geometric mean", *sizes, "Worst cell"], rows)
+
+
 def _bandwidths(results: dict[str, Any]) -> str:
     copy, kernels = results["bandwidth"]["copy"], results["bandwidth"]["kernels"]
     rates = {"copy": copy} | kernels
@@ -159,6 +174,8 @@ def write(results: dict[str, Any]) -> None:
     )
     goals = table(["", "Goal", "Measured", "Met"], _speed_goals(results) + _other_goals(results))
     replace_section(PAGE, "goals", f"{results['hardware']}; {versions}.\n\n{goals}")
+    if results["kept_cells"]:
+        replace_section(PAGE, "kept", _kept(results["kept_cells"]))
     replace_section(PAGE, "cells", _cells(results))
     replace_section(PAGE, "bandwidth", _bandwidths(results))
 
@@ -171,18 +188,19 @@ def draw_roofline() -> None:
     figure.savefig(ROOT / "docs" / "images" / "roofline.png", dpi=100)
 
 
-def save(results: dict[str, Any]) -> None:
-    cells = ",\n".join(json.dumps(cell) for cell in results["cells"])
-    rest = json.dumps({key: value for key, value in results.items() if key != "cells"})
-    RESULTS.write_text(f'{rest[:-1]},\n"cells": [\n{cells}\n]}}\n', encoding="utf-8")
+def update(new: dict[str, Any]) -> None:
+    """Save these measurements over the earlier ones of the same things."""
+    old = json.loads(RESULTS.read_text(encoding="utf-8"))
+    results = old | new
+    for key in CELL_LISTS:
+        both = old.get(key, []) + new.get(key, [])
+        results[key] = list({(c["work"], c["dtype"], c["size"]): c for c in both}.values())
+    # One cell to a line, so that a diff can be read.
+    text = json.dumps({key: value for key, value in results.items() if key not in CELL_LISTS})[:-1]
+    for key in CELL_LISTS:
+        text += f',\n"{key}": [\n' + ",\n".join(map(json.dumps, results[key])) + "\n]"
+    RESULTS.write_text(text + "}\n", encoding="utf-8")
     write(results)
-
-
-def replace(cells: list[Cell]) -> None:
-    """Save these cells over their earlier measurements."""
-    results = json.loads(RESULTS.read_text(encoding="utf-8"))
-    merged = {(c["work"], c["dtype"], c["size"]): c for c in results["cells"] + cells}
-    save(results | {"cells": list(merged.values())})
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ KERNELS_INTRO = """\
 # Kernels
 
 The text that runs for the five first operators in float32, as `wb.source(name, target)` gives it.
-`make docs` writes this page.
+A large array gets the same arithmetic in [fitted loops](architecture.md#large-arrays), which `wb.explain`
+shows. `make docs` writes this page.
 
 ## How to read one
 
@@ -42,7 +43,12 @@ fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit a
 | `splat(number)`, `first(vector)` | From a number to a vector, and back. |
 | `from_float16(bits)`, `to_float16(x)` | numba has no 16-bit floats, so they travel as `uint16`. |
 | `where_used(n, a, b)`, `lane_sum(x)` | In a reduction: skip unused lanes; add the lanes up. |
+| `top_half(x)` | `to_bfloat16` for a number that needs no rounding. |
+| `if first(condition):` | A `where` that is the same for a whole row; only one side is computed. |
+| `scratch(dtype)` | Room to keep a row for the next pass. |
+| `tile(dtype)`, `transpose(...)` | Room for a few rows of a transposed array, and the copy into it. |
 | `exp`, `expm1`, `log`, `erf`, ... | Inlined polynomials; see `backends/vector_math.py`. |
+| `exp_short`, `expm1_short`, ... | The same with fewer digits or less range, where that is enough. |
 
 `workbench/backends/lanes.py` defines each of these in NumPy, which is what the simulator runs.
 """

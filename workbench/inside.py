@@ -45,7 +45,10 @@ def explain(fn: Callable[..., Any], *inputs: Any) -> Explanation:
 
 
 def source(op: str | Operator, target: str = "CPU", dtype: Any = "float32", **attrs: Any) -> str:
-    """The numba text that runs this operator on C-ordered inputs of one shape and dtype."""
+    """The numba text that runs this operator on C-ordered inputs of one shape and dtype.
+
+    A large array gets the same arithmetic in other loops, which `explain` shows.
+    """
     op = lookup(op, "source")
     dtype = dtypes.as_dtype(dtype, "source")
     if target not in ("CPU", "GPU"):

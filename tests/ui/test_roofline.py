@@ -62,6 +62,12 @@ def test_operations_are_counted_inside_users_operators_and_functions():
     assert lab.speeds["row_sums"].operations == 2**14 + 16
 
 
+def test_only_one_side_of_a_branch_is_counted():
+    lab = wb.ui.roofline("elu", "celu", size=1 << 14)
+    # CeLU adds a division and the test of alpha's sign.
+    assert lab.speeds["celu"].operations == lab.speeds["elu"].operations + 2 * 2**14
+
+
 def test_every_other_operator_can_be_placed():
     lab = wb.ui.roofline("add", size=1 << 14, dtype="float16")
     for op in filter(lambda op: op and op.family != "custom", options(lab, "also")):

@@ -20,7 +20,7 @@ def unless_nan(x: Value, gradient: Value) -> Value:
 
 def _leak(x: Value, slope: Operand) -> Value:
     # A slope of 0 must give 0 at -inf, not NaN.
-    return where(slope == 0, where(x < 0, 0, x), where(x < 0, slope * x, x))
+    return where(slope != 0, where(x < 0, slope * x, x), where(x < 0, 0, x))
 
 
 def _step(x: Array, inside: Array, a: Array | float, b: Array | float) -> Array:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from workbench import dtypes, ops
 from workbench.backends import library
 from workbench.dtypes import FLOATS, Array, DType
-from workbench.explanation import Explanation
+from workbench.explanation import Explanation, GraphNode
 from workbench.inside import explain
 from workbench.ir.operator import Operator
 from workbench.ir.primitives import fma
@@ -72,9 +72,24 @@ def count_operations(explanation: Explanation) -> int:
     }
     return sum(
         _operations_in(step.op, dtypes.as_dtype(step.dtype)) * elements[step.part_of]
-        for step in explanation.expanded.nodes
+        for step in _steps_taken(explanation.expanded.nodes)
         if step.part_of
     )
+
+
+def _steps_taken(steps: Sequence[GraphNode]) -> list[GraphNode]:
+    """A `where` that is the same for a whole row runs one side only; take it to be the first."""
+    varying: set[str] = set()
+    for step in steps:
+        is_reduction = step.op.startswith("row_")
+        if step.op == "input" or (not is_reduction and varying.intersection(step.inputs)):
+            varying.add(step.name)
+    needed = {step.part_of for step in steps}
+    for step in reversed(steps):
+        if step.name in needed:
+            is_branch = step.op == "where" and step.inputs[0] not in varying
+            needed.update(step.inputs[:2] if is_branch else step.inputs)
+    return [step for step in steps if step.name in needed]
 
 
 def speed_of(fn: Callable[..., Any], *inputs: Array) -> Speed:
