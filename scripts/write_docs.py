@@ -26,8 +26,8 @@ KERNELS_INTRO = """\
 # Kernels
 
 The text that runs for the five first operators in float32, as `wb.source(name, target)` gives it.
-A large array gets the same arithmetic in [fitted loops](architecture.md#large-arrays), which `wb.explain`
-shows. `make docs` writes this page.
+A large array gets the same arithmetic in [fitted loops](architecture.md#large-arrays), which
+`wb.explain` shows. `make docs` writes this page.
 
 ## How to read one
 
@@ -46,9 +46,9 @@ fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit a
 | `top_half(x)` | `to_bfloat16` for a number that needs no rounding. |
 | `if first(condition):` | A `where` that is the same for a whole row; only one side is computed. |
 | `scratch(dtype)` | Room to keep a row for the next pass. |
-| `tile(dtype)`, `transpose(...)` | Room for a few rows of a transposed array, and the copy into it. |
+| `tile(dtype)`, `transpose(...)` | Room for some rows of a transposed array; the copy into it. |
 | `exp`, `expm1`, `log`, `erf`, ... | Inlined polynomials; see `backends/vector_math.py`. |
-| `exp_short`, `expm1_short`, ... | The same with fewer digits or less range, where that is enough. |
+| `exp_short`, `expm1_short`, ... | The same with fewer digits or less range, where that will do. |
 
 `workbench/backends/lanes.py` defines each of these in NumPy, which is what the simulator runs.
 """

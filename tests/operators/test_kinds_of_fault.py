@@ -76,6 +76,7 @@ CASES = {
     "NaN swallowed by maximum": (lambda x: ops.maximum(1.0, x), "float32", [NAN, 0], [NAN, 1]),
     "a negative alpha": (lambda x: ops.celu(x, -1.5), "float32", [-2.25, 3], [-5.222534, 3]),
     "lost subnormals": (ops.silu, "float32", [-100, 2.0**-140], [-3.720076e-42, 2.0**-141]),
+    "a subnormal rounded twice": (ops.gelu, "float32", [-14.34, -14.4], [-(2.0**-149), 0]),
     "masks": (ops.softmax, "float32", [-INF, -3.4e38, -3.4e38], [0, 0.5, 0.5]),
     "masks in the log": (ops.log_softmax, "float16", [-INF, 2], [-INF, 0]),
     "a row of masks only": (ops.softmax, "float32", [-INF, -INF], [NAN, NAN]),

@@ -116,11 +116,11 @@ def _(dy: Array, x: Array) -> Array:
 
 
 def _normal_tail(size: Value) -> tuple[Value, Value]:
-    """Both tails beyond `size` are the product of these. 1 - erf(size / √2) would cancel."""
+    """The tail beyond `size` is the product of these. (1 + erf(x / √2)) / 2 would cancel."""
     z = size * math.sqrt(0.5)
     # Only a wide z is so exact that its square may go into exp.
     exponent = -(z * z) if wide_has_spare_range() else -0.5 * size * size
-    return short("exp", exponent), short("erfcx", z)
+    return short("exp", exponent), 0.5 * short("erfcx", z)
 
 
 def _normal_reference(x: Array) -> Array:
@@ -143,8 +143,8 @@ def gelu(x: Value, *, approximate: Literal["none", "tanh"] = "none") -> Value:
     # GELU is ReLU less a dent, which is the same on both sides of zero.
     size = wide(minimum(abs(x), 40))
     bell, ratio = _normal_tail(size)
-    dents = narrow(size * ratio * bell)
-    return fma(dents, -0.5, maximum(x, -0.0))
+    dent = narrow(size * ratio * bell)
+    return maximum(x, -0.0) - dent
 
 
 @gelu.gradient
@@ -159,7 +159,7 @@ def _(dy: Value, x: Value, *, approximate: str) -> Value:
     if operator_dtype() == dtypes.float64:  # near 0, erfc has digits that the product lacks
         below = fma(size * bell, -DENSITY, 0.5 * erfc(size * math.sqrt(0.5)))
     else:
-        below = 0.5 * narrow(fma(size, -2 * DENSITY, ratio) * bell)
+        below = narrow(fma(size, -DENSITY, ratio) * bell)
     return dy * where(x < 0, below, 1 - below)
 
 
