@@ -104,6 +104,8 @@ def short_exp() -> str:
 def short_erfcx() -> str:
     interval = (0, 10.6)
     top, bottom, error = lawson(erfcx, interval, (4, 5), lambda x: 1 / erfcx(x))
+    # A leading 1 saves a multiplication.
+    top, bottom = ([each / bottom[-1] for each in part] for part in (top, bottom))
     about = _about(erfcx, interval, f"to a relative error of {error:.1e}")
     return about + _written("ERFCX_32_TOP", top) + _written("ERFCX_32_BOTTOM", bottom)
 

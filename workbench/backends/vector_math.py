@@ -44,7 +44,8 @@ class _Format:
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    total = fma(x, coefficients[0], coefficients[1])
+    first, second = coefficients[:2]
+    total = x + second if first == 1 else fma(x, first, second)
     for coefficient in coefficients[2:]:
         total = fma(total, x, coefficient)
     return total

@@ -118,9 +118,9 @@ def _(dy: Array, x: Array) -> Array:
 def _normal_tail(size: Value) -> tuple[Value, Value]:
     """The tail beyond `size` is the product of these. (1 + erf(x / √2)) / 2 would cancel."""
     z = size * math.sqrt(0.5)
-    # Only a wide z is so exact that its square may go into exp.
-    exponent = -(z * z) if wide_has_spare_range() else -0.5 * size * size
-    return short("exp", exponent), 0.5 * short("erfcx", z)
+    if wide_has_spare_range():  # z is so exact that its square may go into exp, and the half too
+        return short("exp", fma(z, -z, -math.log(2))), short("erfcx", z)
+    return 0.5 * short("exp", -0.5 * size * size), short("erfcx", z)
 
 
 def _normal_reference(x: Array) -> Array:
@@ -157,9 +157,9 @@ def _(dy: Value, x: Value, *, approximate: str) -> Value:
     size = wide(minimum(abs(x), 39))
     bell, ratio = _normal_tail(size)
     if operator_dtype() == dtypes.float64:  # near 0, erfc has digits that the product lacks
-        below = fma(size * bell, -DENSITY, 0.5 * erfc(size * math.sqrt(0.5)))
+        below = fma(size * bell, -2 * DENSITY, 0.5 * erfc(size * math.sqrt(0.5)))
     else:
-        below = narrow(fma(size, -DENSITY, ratio) * bell)
+        below = narrow(fma(size, -2 * DENSITY, ratio) * bell)
     return dy * where(x < 0, below, 1 - below)
 
 

@@ -14,7 +14,7 @@ from workbench.ir.trace import Value
 Lines: TypeAlias = list[str]
 
 SCRATCH_LENGTH = 8192  # the longest row for which the CPU keeps values between passes
-STREAM_FROM = 48 << 20  # bytes moved; the result would not stay in a CPU's cache anyway
+STREAM_FROM = 40 << 20  # bytes moved; the result would not stay in a CPU's cache anyway
 LARGE = 1 << 16  # elements, from which a kernel is worth fitting to its lengths
 MAX_BLOCK = 256  # CUDA threads in a block
 

@@ -132,8 +132,10 @@ class CpuInstructions(Instructions):
         """The CPU's own prefetcher falls behind on many arrays at once. A prefetch never faults."""
         start = self.builder.bitcast(pointer, ir.IntType(8).as_pointer())
         prefetch = self.declare("llvm.prefetch.p0", ir.VoidType(), [start.type, I32, I32, I32])
+        # What is fetched for all of a kernel's arrays has to fit the first cache.
+        distance = _PREFETCH_BYTES // (1 if len(self.builder.function.args) <= 10 else 2)
         for line in range(0, size, 64):
-            ahead = self.builder.gep(start, [I64(_PREFETCH_BYTES + line)])
+            ahead = self.builder.gep(start, [I64(distance + line)])
             self.builder.call(prefetch, [ahead, I32(0), I32(3), I32(1)])  # read, keep, data
 
     def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
