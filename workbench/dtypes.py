@@ -41,6 +41,24 @@ def _named(name: str) -> DType:
     return np.dtype(name)
 
 
+class _LoadingName(str):
+    """Keeps `array.astype("bfloat16")` working before anything else has loaded ml_dtypes.
+
+    NumPy looks names up in a dict. This key matches nothing, but being compared with the name
+    loads the real entry, which the same lookup then finds.
+    """
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str) and str(other) == "bfloat16":
+            import ml_dtypes  # noqa: F401
+        return False
+
+
+if "bfloat16" not in np.sctypeDict:
+    np.sctypeDict[_LoadingName("bfloat16")] = np.void
+
 # Quicker than `dtype.name`, and unlike it tells a dtype from the same with swapped bytes.
 _name_of = functools.cache(str)
 

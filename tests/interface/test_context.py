@@ -25,6 +25,7 @@ def test_defaults_and_a_light_import():
         "from workbench import bfloat16 as dtype",
         "from workbench.common.dtype import *; dtype = bfloat16",
         "dtype = wb.Tensor([1.0], 'bfloat16').dtype",
+        "dtype = wb.ops.neg(np.ones(2).astype('bfloat16')).dtype",
         "import ml_dtypes; dtype = wb.ops.neg(np.ones(2, ml_dtypes.bfloat16)).dtype",
     ],
 )
@@ -33,6 +34,7 @@ def test_bfloat16_is_loaded_on_first_use_only(use):
         import sys, numpy as np, workbench as wb
         own = wb.operator(lambda x: x * x)
         wb.grad(wb.jit(lambda x: own(wb.ops.gelu(x)).sum()))(np.ones(3, np.float16))
+        [np.dtype(each) for each in np.sctypeDict.values()]  # as some libraries do
         print("ml_dtypes" in sys.modules)
         {use}
         print(dtype, dtype == wb.dtype.bfloat16, "bfloat16" in dir(wb.common.dtype))
