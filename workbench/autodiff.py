@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench import axes
 from workbench.catalog import reductions, shaping
-from workbench.dispatch import Event, is_taping, note, taped
+from workbench.dispatch import Event, note, taped
 from workbench.dtypes import FLOATS
 from workbench.summing import add_all
 from workbench.tensor import Tensor, apply, as_tensor, wrap
@@ -58,7 +58,7 @@ def _transformed(
         raise ValueError(f"{who}: grad_position must be 0 or more, got {grad_position!r}")
 
     def body(*args: Any, **kwargs: Any) -> Any:
-        bound = functools.partial(fn, **kwargs) if kwargs else fn
+        bound = functools.partial(fn, **kwargs)
         value, gradients = differentiate(bound, args, positions, None, who)
         return choose(value, tuple(gradients) if is_several else gradients[0])
 
@@ -113,8 +113,7 @@ def _sources_in(arg: Any, sources: list[Tensor], who: str) -> Any:
     source = wrap(x._data, x._shared)
     if x._data is None:
         x._recording.attach(source, x._node)
-    if is_taping():
-        note(Event(_COPY, [x], source))
+    note(Event(_COPY, [x], source))
     sources.append(source)
     return source
 
@@ -126,8 +125,6 @@ def _filled(number: float, like: Tensor) -> Tensor:
 
 
 def _seeds(value: Any, seed: Any, who: str) -> list[tuple[Tensor, Tensor]]:
-    if type(value) is type(seed) is Tensor and value.shape == seed.shape and value.dtype in FLOATS:
-        return [(value, as_tensor(seed, who))]  # the usual case, sooner
     outputs = list(value) if isinstance(value, tuple | list) else [value]
     for y in outputs:
         if not isinstance(y, Tensor):

@@ -21,7 +21,7 @@ Axes: TypeAlias = int | Sequence[int] | None
 
 
 def checked_axis(axis: Any, rank: int, who: str) -> int:
-    if type(axis) is not int and (not isinstance(axis, Integral) or isinstance(axis, bool)):
+    if not isinstance(axis, Integral) or isinstance(axis, bool):
         raise TypeError(f"{who} must be an int, got {axis!r}")
     if not -max(rank, 1) <= int(axis) < max(rank, 1):
         raise ValueError(f"{who} must be from {-rank} to {rank - 1} for {rank} axes, got {axis}")
@@ -30,8 +30,6 @@ def checked_axis(axis: Any, rank: int, who: str) -> int:
 
 def checked_axes(axis: Any, rank: int, who: str) -> Shape:
     """Sorted and not negative. None and () mean every axis."""
-    if type(axis) is int and rank:
-        return (checked_axis(axis, rank, who),)
     given = [] if axis is None else axis if isinstance(axis, tuple | list) else [axis]
     axes = sorted(checked_axis(each, rank, who) for each in given)
     if len(set(axes)) < len(axes):

@@ -1,14 +1,15 @@
 """The dtypes that a Tensor can hold, and how they combine."""
 
-import functools
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-DType: TypeAlias = np.dtype[Any]
+from workbench.dtype_names import DType as DType
+from workbench.dtype_names import Family, name_of, named
+
 Array: TypeAlias = NDArray[Any]
 
 bool_: DType = np.dtype(np.bool_)
@@ -27,63 +28,10 @@ float64: DType = np.dtype(np.float64)
 
 
 def __getattr__(name: str) -> DType:
-    """bfloat16 is loaded on first use: ml_dtypes 0.7 takes longer to import than all the rest."""
+    """bfloat16 is loaded on first use."""
     if name != "bfloat16":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _named(name)
-
-
-@functools.cache
-def _named(name: str) -> DType:
-    if name == "bfloat16":
-        import ml_dtypes  # noqa: F401  # which teaches NumPy the name
-
-    return np.dtype(name)
-
-
-class _LoadingName(str):
-    """Keeps `array.astype("bfloat16")` working before anything else has loaded ml_dtypes.
-
-    NumPy looks names up in a dict. This key matches nothing, but being compared with the name
-    loads the real entry, which the same lookup then finds.
-    """
-
-    __hash__ = str.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, str) and str(other) == "bfloat16":
-            import ml_dtypes  # noqa: F401
-        return False
-
-
-if "bfloat16" not in np.sctypeDict:
-    np.sctypeDict[_LoadingName("bfloat16")] = np.void
-
-# Quicker than `dtype.name`, and unlike it tells a dtype from the same with swapped bytes.
-_name_of = functools.cache(str)
-
-
-def is_bfloat16(dtype: DType) -> bool:
-    return _name_of(dtype) == "bfloat16"
-
-
-class Family(Collection[DType]):
-    """Some dtypes. They are held by name, so that `dtype in family` does not load bfloat16."""
-
-    def __init__(self, *names: str) -> None:
-        self.names = names
-
-    def __contains__(self, dtype: Any) -> bool:
-        return _name_of(dtype) in self.names
-
-    def __iter__(self) -> Iterator[DType]:
-        return map(_named, self.names)
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def __repr__(self) -> str:
-        return repr(self.names)
+    return named(name)
 
 
 HALVES = Family("float16", "bfloat16")
@@ -107,12 +55,16 @@ def as_dtype(spec: Any, who: str = "workbench") -> DType:
     is_abstract = any(spec is kind for kind in (np.floating, np.integer, np.number, np.generic))
     name = np.dtype(spec).name if is_numpy and not is_abstract else spec
     if isinstance(name, str) and name in (*ALL.names, "bool_"):
-        return _named(name)
+        return named(name)
     raise TypeError(f"{who}: dtype must be one of {names(ALL)}; got {spec!r}")
 
 
 def names(dtypes: Iterable[DType]) -> str:
     return ", ".join(dtypes.names if isinstance(dtypes, Family) else map(str, dtypes))
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return name_of(dtype) == "bfloat16"
 
 
 def compute_dtype(dtype: DType) -> DType:

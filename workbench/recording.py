@@ -9,7 +9,7 @@ the nodes that it made the first time, and by its outputs the kernels.
 
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from workbench import dtypes
@@ -112,15 +112,16 @@ class Recording:
             _known = _Known()  # recordings that are under way keep the old one
         self._nodes, self._runs = _known.nodes, _known.runs
         self._settings = settings
-        self._backend: Backend | None = None
         self._values: dict[Node, Any] = {}
         self._leaves: dict[int, tuple[Node, Any]] = {}
         self._with_numbers: dict[Any, Node] = {}
         self._waiting: list[weakref.ref[Handle]] = []
 
-    def _choose_backend(self) -> Backend:
-        self._backend = (self._observer.backend if self._observer else backend_for)(self._settings)
-        return self._backend
+    def _backend(self) -> Backend:
+        return (self._observer.backend if self._observer else backend_for)(self._settings)
+
+    def _node(self, key: Any, make: Callable[..., Node], *args: Any) -> Node:
+        return self._nodes.get(key) or self._nodes.setdefault(key, make(*args))
 
     def record(
         self, call: Call, operands: Sequence[Any], settings: Settings, result: Handle
@@ -149,10 +150,10 @@ class Recording:
     def _leaf(self, handle: Handle) -> Node:
         if known := self._leaves.get(id(handle._computed())):
             return known[0]
-        array = handle._array_on(self._backend or self._choose_backend())
+        array = handle._array_on(self._backend())
         # The count keeps apart two arrays of the same kind.
         key = (len(self._values), array.shape, array.dtype, array.strides)
-        node = self._nodes.get(key) or self._nodes.setdefault(key, leaf_for(array))
+        node = self._node(key, leaf_for, array)
         self._values[node] = array
         self._leaves[id(handle._data)] = node, handle._data  # held, so that its id stays its own
         return node
@@ -161,15 +162,13 @@ class Recording:
         """Common subexpressions merge here, by having the same key."""
         if call.op.loop == "view":
             key = (call.op, *call.attributes.values(), *inputs)
-            return self._nodes.get(key) or self._nodes.setdefault(key, _view(call, *inputs))
-        key = (call.form, *inputs)
-        return self._nodes.get(key) or self._nodes.setdefault(key, operation_on(call, inputs))
+            return self._node(key, _view, call, *inputs)
+        return self._node((call.form, *inputs), operation_on, call, inputs)
 
     def _on_numbers(self, call: Call, inputs: list[Any]) -> Node:
         """As `_on_nodes`, for a call with Python scalars or float attributes."""
         kinds = [x if isinstance(x, Node) else type(x) for x in inputs]
-        key = (call.form, len(self._values), *kinds)
-        node = self._nodes.get(key) or self._nodes.setdefault(key, operation_on(call, inputs))
+        node = self._node((call.form, len(self._values), *kinds), operation_on, call, inputs)
         assert isinstance(node, Operation)
         numbers = [
             scalar_argument(x, call, node.typed, k)
@@ -195,7 +194,7 @@ class Recording:
             self._start(self._settings)
 
     def _execute(self, outputs: list[Node]) -> list[Any]:
-        backend = self._backend or self._choose_backend()
+        backend = self._backend()
         key = (backend, self._settings, *outputs)
         graph, plan = self._runs.get(key) or remember(
             self._runs, key, _prepared(outputs, backend, self._settings)

@@ -10,8 +10,6 @@ from workbench.tensor import Tensor, wrap_arrays
 
 T = TypeVar("T")
 
-_ONLY_TENSOR = frozenset([Tensor])
-
 
 def check_callable(fn: Any, who: str) -> None:
     if not callable(fn) or isinstance(fn, type):
@@ -21,7 +19,7 @@ def check_callable(fn: Any, who: str) -> None:
 
 def call_in_mode(fn: Callable[..., T], who: str, /, *args: Any, **kwargs: Any) -> T:
     """Call `fn` as a Cell's `construct` is called: on Tensors, and recorded if in graph mode."""
-    if not _ONLY_TENSOR.issuperset(map(type, args)):
+    if any(type(x) is not Tensor for x in args):
         args = wrap_arrays(args, f"{who}: an input")
     if kwargs:
         kwargs = {name: wrap_arrays(x, f"{who}: {name}") for name, x in kwargs.items()}

@@ -5,7 +5,7 @@ import ast
 from tests.support import ROOT
 
 LAYERS = [
-    "dtypes dtype context report",
+    "dtype_names dtypes dtype context report",
     "ir primitives",
     "catalog",
     "compiler",

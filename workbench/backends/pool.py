@@ -21,9 +21,9 @@ class Pool(Generic[Block]):
             os.register_at_fork(after_in_child=self._renew_lock)
 
     def take(self, kind: Hashable, size: int, make: Callable[[], Block]) -> Block:
-        if self._lock.acquire(False):
+        if self._lock.acquire(blocking=False):
             try:
-                for k in range(len(self._idle) - 1, -1, -1):
+                for k in reversed(range(len(self._idle))):
                     if self._idle[k][0] == kind:
                         self.idle_bytes -= size
                         return self._idle.pop(k)[2]
@@ -33,7 +33,7 @@ class Pool(Generic[Block]):
         return make()
 
     def give_back(self, kind: Hashable, size: int, block: Block) -> None:
-        if self._lock.acquire(False):
+        if self._lock.acquire(blocking=False):
             try:
                 self._idle.append((kind, size, block))
                 self.idle_bytes += size
