@@ -105,3 +105,37 @@ def test_assert_close_raises_the_report():
 def test_bad_input(args, error, text):
     with pytest.raises(error, match=text):
         wb.compare(*args)
+
+
+def test_digits_beyond_float64_count():
+    if np.finfo(np.longdouble).nmant > 52:  # on some systems a long double is a float64
+        one, huge = np.longdouble(1), np.longdouble(1e300) ** 2
+        assert not wb.compare(one + one / 2**60, one, 0, 0)
+        assert not wb.compare(2 * huge, huge)
+        assert not wb.compare(np.array([2**53 + 1]), np.array([2.0**53]), 0, 0)
+        assert not wb.compare(np.ones(1, ml_dtypes.bfloat16), one + one / 2**60, 0, 0)
+    assert wb.compare(np.ones(2, np.longdouble), np.ones(2)).dtypes == ("float64", "float64")
+
+
+def test_a_pass_that_says_little_carries_a_caution():
+    tiny = np.float32([1e-6, 3e-6])
+    assert "zeros would pass too" in str(wb.compare(0 * tiny, tiny))
+    assert "1 of 2 (50%) elements are NaN on both" in str(wb.compare([np.nan, 1], [np.nan, 1]))
+    assert "in output [1], every" in str(wb.compare((tiny, 0 * tiny), (tiny, tiny)))
+    assert "caution" not in str(wb.compare(tiny + 1, np.ones(2))) + str(wb.compare(tiny, 0))
+
+
+def test_check_dtype():
+    half, single = np.ones(3, np.float16), np.ones(3, np.float32)
+    wb.assert_close(half, single)
+    wb.assert_close(half.astype(">f2"), wb.Tensor(half), check_dtype=True)
+    with pytest.raises(AssertionError, match="actual has dtype float16, but expected has dtype f"):
+        wb.assert_close(half, single, check_dtype=True)
+    with pytest.raises(TypeError, match=r"actual\[1\] has dtype float16"):
+        wb.compare((half, half), (half, single), check_dtype=True)
+
+
+@pytest.mark.parametrize("flag", ["equal_nan", "check_dtype"])
+def test_a_flag_given_as_text_is_refused(flag):
+    with pytest.raises(TypeError, match=flag):
+        wb.compare(np.nan, np.nan, **{flag: "False"})

@@ -11,6 +11,7 @@ from workbench import ops
 
 X = np.array([-3, -1e-3, 0, 0.7, 2, np.inf, np.nan], np.float16)
 MARKUP = "<b>$x$</b>\nimport os"
+TAG = "<b>$x^$</b>"
 
 
 def marked_up(fn):
@@ -30,6 +31,8 @@ RESULTS = {
     "comparison": lambda: wb.compare(X, X[::-1]),
     "equal comparison": lambda: wb.compare([0], [0]),
     "empty comparison": lambda: wb.compare([], []),
+    "several outputs": lambda: wb.compare({TAG: X, int: [X]}, {TAG: -X, int: [-X]}),
+    "no outputs": lambda: wb.compare({"a": {}, "b": None}, {"a": {}, "b": None}),
     "rounding": lambda: wb.diagnose(marked_up(lambda x: x * x + x), X, X * X + X),
     "bug": lambda: wb.diagnose("tanh", X, X),
     "scalar bug": lambda: wb.diagnose("sum", X[:3], X[0]),
@@ -49,6 +52,19 @@ def test_every_result_prints_serialises_and_plots(name):
     picture = io.BytesIO()
     result.plot().savefig(picture, format="png")
     assert picture.getvalue().startswith(b"\x89PNG")
+
+
+def test_a_report_is_true_only_when_its_news_is_good():
+    x = np.linspace(1, 2, 64, dtype=np.float16)
+    sound, bug = wb.diagnose("relu", [x], x), wb.diagnose("relu", [x], 2 * x)
+    assert list(map(bool, [sound, bug, bug.actual, bug.expected])) == [True, False, False, True]
+    assert wb.sweep("celu", "float16", [1e-3], [1e-5])
+    mixed = wb.sweep("celu", "float16", [0, 1e-3], [1e-5])
+    assert list(map(bool, [mixed, *mixed.rows])) == [False, False, True]
+    assert wb.audit(ops.relu, "relu", inputs=x)
+    assert not wb.audit(np.negative, "relu", inputs=x)
+    assert wb.tolerance("celu", x)
+    assert not wb.tolerance(lambda a: a * 60_000 / 60_000, x, rounding="operator")  # it overflows
 
 
 def test_the_heat_map_draws_the_frontier_between_the_right_cells():

@@ -14,7 +14,7 @@ from workbench.dtypes import FLOATS, Array
 from workbench.numerics import faults, formats, reproducer, samples
 from workbench.numerics import tally as t
 from workbench.numerics.audit_report import Audit
-from workbench.numerics.comparing import checked_tolerance
+from workbench.numerics.closeness import checked_tolerance
 from workbench.numerics.formats import Format
 from workbench.numerics.libraries import library, to_numpy, widened
 from workbench.numerics.subject import (

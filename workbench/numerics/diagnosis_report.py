@@ -22,6 +22,9 @@ class Side(NamedTuple):
     max_ulp: float
     clues: list[str]
 
+    def __bool__(self) -> bool:
+        return not self.is_bug
+
 
 class HabitFit(NamedTuple):
     """A habit's own worst error, and how many elements of each side it can give."""
@@ -56,6 +59,9 @@ class Diagnosis(Summary):
     cancellation: list[Cancellation]
     examples: list[Example]
     _points: dict[str, Array]
+
+    def __bool__(self) -> bool:
+        return self.verdict == "rounding"
 
     def _parts(self) -> list[Part]:
         parts: list[Part] = [self._headline(), *self._sides(), self._closeness(), self._habits()]

@@ -14,7 +14,8 @@ from typing import IO
 import numpy as np
 
 from workbench.dtypes import Array
-from workbench.numerics.comparing import CHUNK, Chunk, Comparer, Comparison
+from workbench.numerics.closeness import CHUNK, Chunk, Comparer
+from workbench.numerics.comparison_report import Comparison
 from workbench.numerics.dumps import (
     Dump,
     DumpError,

@@ -30,6 +30,10 @@ class Summary(Report):
     def _parts(self) -> list[Part]:
         raise NotImplementedError
 
+    def __bool__(self) -> bool:
+        """Each subclass says when it is true. By Python's default, `assert result` never fails."""
+        raise NotImplementedError
+
     def __str__(self) -> str:
         headline, *parts = self._parts()
         return "\n".join([str(headline), *(textwrap.indent(_text(part), "  ") for part in parts)])
@@ -69,7 +73,9 @@ def jsonable(value: Any) -> Any:
         return {key: jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    return value if isinstance(value, int | str | None) else str(value)
 
 
 def digits_for(dtype: str) -> int:

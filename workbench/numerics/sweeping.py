@@ -13,7 +13,7 @@ from workbench.catalog import lookup
 from workbench.dtypes import Array
 from workbench.ir.operator import Operator
 from workbench.numerics import formats
-from workbench.numerics.comparing import checked_tolerance, gaps, passes
+from workbench.numerics.closeness import checked_tolerance, gaps, passes
 from workbench.numerics.formats import Format
 from workbench.numerics.libraries import to_numpy, widened
 from workbench.numerics.program import as_function, record
@@ -39,6 +39,9 @@ class Cell(NamedTuple):
     mismatches: int
     total: int
 
+    def __bool__(self) -> bool:
+        return self.ok
+
 
 @dataclass(repr=False, eq=False)
 class Sweep(Summary):
@@ -49,6 +52,10 @@ class Sweep(Summary):
     rtols: list[float]
     atols: list[float]
     rows: list[Cell]
+
+    def __bool__(self) -> bool:
+        """Every tolerance that was tried passes."""
+        return all(self.rows)
 
     def _grids(self) -> dict[tuple[str, str], list[list[Cell]]]:
         cells = iter(self.rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.dtypes import FLOATS, Array
 from workbench.numerics import formats, habits
-from workbench.numerics.comparing import gaps, passes
+from workbench.numerics.closeness import gaps, passes
 from workbench.numerics.formats import Format
 from workbench.numerics.intervals import rounded
 from workbench.numerics.libraries import widened
@@ -69,6 +69,10 @@ class Tolerance(Summary):
     def bugs(self) -> dict[str, Array]:
         """The output of each planted bug, to try other tolerances on."""
         return {name: output for name, output in self._outputs.items() if name != CORRECT}
+
+    def __bool__(self) -> bool:
+        """The pair is of use in a test: it passes a correct kernel, and not every planted bug."""
+        return not self.trials[0].failures and bool(self.caught or not self.missed)
 
     def _parts(self) -> list[Part]:
         habit = habits.DESCRIPTIONS[self.rounding]
