@@ -24,7 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     lab = subcommands.add_parser(
-        "lab", help="copy the course to a folder and open it in JupyterLab"
+        "lab",
+        help="copy the course to a folder and open it in JupyterLab",
+        epilog="Other options, such as --port 8890 or --no-browser, are passed on to JupyterLab.",
     )
     lab.add_argument("dir", nargs="?", type=Path, default=Path("workbench-course"), metavar="DIR")
     lab.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
@@ -34,9 +36,39 @@ def main(argv: Sequence[str] | None = None) -> int:
     info.set_defaults(run=_info)
 
     commands.add_commands(subcommands)
-    args = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    words, jupyter = _split_off_jupyters(words) if words[:1] == ["lab"] else (words, [])
+    args = parser.parse_args(words, argparse.Namespace(jupyter=jupyter))
+    if jupyter and args.copy_only:
+        lab.error(f"--copy-only starts no JupyterLab to pass {' '.join(jupyter)} to")
     status: int = args.run(args)
     return status
+
+
+def _split_off_jupyters(words: list[str]) -> tuple[list[str], list[str]]:
+    """Our words, and JupyterLab's. argparse alone would take the 8890 of `--port 8890` for DIR."""
+    ours: list[str] = []
+    theirs: list[str] = []
+    while words and words[0] != "--":
+        count = _length_of_jupyter_option(words[0])
+        (theirs if count else ours).extend(words[: count or 1])
+        words = words[count or 1 :]
+    return ours + words, theirs
+
+
+def _length_of_jupyter_option(word: str) -> int:
+    """How many words make up the option that starts here, or 0 if it is not JupyterLab's."""
+    is_ours = any(option.startswith(word) for option in ("-h", "--help", "--copy-only"))
+    if is_ours or not word.startswith("-"):
+        return 0
+    from jupyter_server import serverapp
+    from jupyterlab.labapp import LabApp
+
+    name = word.lstrip("-")
+    if "=" in name or name in {*LabApp.flags, *serverapp.flags, "help-all"}:
+        return 1
+    is_setting = "." in name  # such as --ServerApp.port
+    return 2 if is_setting or name in {*LabApp.aliases, *serverapp.aliases} else 0
 
 
 def course_folder() -> Path:
@@ -76,10 +108,11 @@ def _lab(args: argparse.Namespace) -> int:
     )
     if args.copy_only:
         return 0
-    command = [sys.executable, "-m", "jupyterlab", FIRST_LESSON]
+    # JupyterLab serves the lesson's folder. Paths in its options stay relative to the current one.
+    lesson = str(target.absolute() / FIRST_LESSON)
+    command = [sys.executable, "-m", "jupyterlab", lesson, *args.jupyter]
     if os.name != "posix":
-        return subprocess.call(command, cwd=target)
-    os.chdir(target)
+        return subprocess.call(command)
     os.execv(sys.executable, command)  # so that Ctrl-C goes to JupyterLab alone
 
 
