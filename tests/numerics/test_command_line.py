@@ -11,47 +11,21 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.cli import main
+from tests.numerics.saving import safetensors, save, write
 
 GOOD = np.random.default_rng(0).normal(size=(5, 7, 3)).astype(np.float32)
 BAD = GOOD.copy()
 BAD[3, 1, 2] += 1
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.delitem(sys.modules, "my_kernels", raising=False)
-
-    def call(line):
-        status = main(line.split())
-        return status, *capsys.readouterr()
-
-    return call
-
-
-def write(name, data):
-    with open(name, "wb") as file:
-        file.write(data)
-
-
-def save(name, array, how=np.save):
-    with open(name, "wb") as file:
-        how(file, array)
-
-
-def safetensors(code="F32", **arrays):
-    header, at = {"__metadata__": {"format": "pt"}}, 0
-    for name, x in arrays.items():
-        header[name] = {"dtype": code, "shape": x.shape, "data_offsets": [at, at + x.nbytes]}
-        at += x.nbytes
-    text = json.dumps(header).encode()
-    return len(text).to_bytes(8, "little") + text + b"".join(x.tobytes() for x in arrays.values())
-
-
 def version_3(file, x):
     np.lib.format.write_array(file, x, (3, 0))
+
+
+def from_python_2(x):
+    sizes = ", ".join(f"{n}L" for n in x.shape)
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({sizes}), }}\n".encode()
+    return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header + x.tobytes()
 
 
 WAYS = {
@@ -62,6 +36,13 @@ WAYS = {
     "a.npz": lambda n, x: save(n, x, np.savez),
     "f.Npz": lambda n, x: save(n, np.asfortranarray(x), np.savez_compressed),
     "a.SafeTensors": lambda n, x: write(n, safetensors(y=x)),
+    "python2.npy": lambda n, x: write(n, from_python_2(x)),
+    "named.npz": lambda n, x: np.savez(n, out=x),
+    "safetensors.bin": lambda n, x: write(n, safetensors(y=x)),
+    "a.csv --dtype float32": lambda n, x: np.savetxt(n, x.reshape(35, 3), "%.9g", ","),
+    "a.TXT --dtype float32": lambda n, x: np.savetxt(n, x.reshape(5, 21)),
+    "a.tsv --dtype float32 --shape 5,7,3": lambda n, x: x.tofile(n, "\t"),
+    "a.dat --dtype float32 --order F": lambda n, x: np.savetxt(n, x.ravel("F")),
     "a.bin --dtype float32": lambda n, x: write(n, x.tobytes()),
     "a.BIN --dtype fp32 --shape 5x7x3 --order F": lambda n, x: write(n, x.tobytes("F")),
     "a.bin --dtype >f4 --shape (5,-1,3)": lambda n, x: write(n, x.astype(">f4").tobytes()),
@@ -130,10 +111,11 @@ def bad_files(run):
     write("model.pt", pickle.dumps(Trap()))
     with zipfile.ZipFile("pytorch_model.bin", "w") as archive:
         archive.writestr("model/data.pkl", pickle.dumps(Trap()))
+    write("pickle.bin", pickle.dumps(GOOD, 4))
     write("raw.bin", GOOD.tobytes())
     write("odd.bin", GOOD.tobytes()[:-1])
     write("empty.npy", b"")
-    write("table.csv", b"1,2,3\n")
+    write("table.xls", b"1,2,3\n")
     write("lfs.safetensors", b"version https://git-lfs.github.com/spec/v1\n")
     write("f4.safetensors", safetensors("F4", x=GOOD))
     with open("twice.npy", "wb") as file:
@@ -151,6 +133,7 @@ def bad_files(run):
         ("object.npz ref.npy", "pickled"),
         ("model.pt ref.npy", "pickled"),
         ("pytorch_model.bin ref.npy --dtype float32", "pickled"),
+        ("pickle.bin pickle.bin --dtype uint8", "pickled"),
         ("two.npz ref.npy", "--key"),
         ("two.npz three.npz", "two.npz: lacks z"),
         ("two.npz three.npz --key z", "no array 'z'"),
@@ -166,7 +149,7 @@ def bad_files(run):
         ("ref.npy ref.npy --shape 105", "has shape (5, 7, 3)"),
         ("ref.npy ref.npy --rtol=-1", "rtol"),
         ("empty.npy ref.npy", "empty"),
-        ("table.csv ref.npy", "unknown kind"),
+        ("table.xls ref.npy", "unknown kind"),
         ("lfs.safetensors ref.npy", "Git LFS"),
         ("f4.safetensors ref.npy", "F4"),
         ("twice.npy ref.npy", "too long"),

@@ -9,14 +9,16 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from workbench.dtypes import Array
-from workbench.numerics import streaming
 from workbench.numerics.auditing import audit
-from workbench.numerics.dumps import DumpError, Hints, find_arrays, parse_dtype
+from workbench.numerics.files import settling, streaming
+from workbench.numerics.files.dumps import Dump, DumpError, Hints, parse_dtype
+from workbench.numerics.files.finding import find_members
+from workbench.numerics.files.pairing import Outcome, compare_files
 from workbench.numerics.libraries import LIBRARIES
 
 CLOSE, NOT_CLOSE, ERROR = 0, 1, 2
@@ -25,15 +27,18 @@ CLOSE, NOT_CLOSE, ERROR = 0, 1, 2
 def add_commands(subparsers: Any) -> None:
     """Add the two commands to the `workbench` parser."""
     add = _command(
-        subparsers, "compare", _compare, "compare two .npy, .npz, .safetensors or .bin files"
+        subparsers,
+        "compare",
+        _compare,
+        "compare two .npy, .npz, .safetensors, .pt, .csv, .txt or .bin files",
     )
     add("actual", type=Path, metavar="A", help="the result under test")
     add("expected", type=Path, metavar="B", help="the reference")
     add("--rtol", type=float, help="default: by the narrower dtype")
     add("--atol", type=float, help="default: by the narrower dtype")
-    add("--key", help="the one array to compare, in an .npz or .safetensors file")
+    add("--key", action="append", default=[], help="compare only this named array; may be repeated")
     add("--dtype", help="of files that do not say; for two different ones: bfloat16,float32")
-    add("--shape", help="of raw files, such as 64,128")
+    add("--shape", help="of raw and text files, such as 64,128")
     add("--byte-order", default="little", help="of raw files: little, big, or one each: big,little")
     add("--order", default="C", help="memory order of raw files: C, F, or one each: F,C")
     add("--json", action="store_true", help="print the report as JSON")
@@ -65,12 +70,21 @@ def _command(
             cause = str(error).removeprefix(f"{name}: ")
         except Exception as error:  # a traceback would exit with 1, which means "not close"
             cause = f"{type(error).__name__}: {error}"
-        print(f"workbench {name}: {' '.join(cause.splitlines())}", file=sys.stderr)
+        _complain(name, cause)
         return ERROR
 
     parser = subparsers.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
     return parser.add_argument  # type: ignore[no-any-return]
+
+
+def _complain(command: str, cause: str) -> None:
+    print(f"workbench {command}: {_printable(' '.join(cause.splitlines()))}", file=sys.stderr)
+
+
+def _printable(text: object) -> str:
+    """Names come from the files, so they must not carry escape codes to the terminal."""
+    return str(text) if str(text).isprintable() else repr(text)
 
 
 def _for_each_file(text: str, option: str, choices: tuple[str, ...] = ()) -> list[str]:
@@ -102,23 +116,46 @@ def _hints(args: argparse.Namespace, side: int) -> Hints:
 def _compare(args: argparse.Namespace) -> int:
     paths = args.actual.expanduser(), args.expected.expanduser()
     hints = _hints(args, 0), _hints(args, 1)
-    results = streaming.compare_files(paths, hints, args.key, args.rtol, args.atol)
-    failing = [result for result in results.values() if not result.ok]
+    outcome = compare_files(paths, hints, args.key, args.rtol, args.atol)
+    print(json.dumps(_as_dict(outcome), indent=2) if args.json else "\n".join(_as_lines(outcome)))
+    if outcome.problems:
+        first, *others = outcome.problems.values()
+        more = f" ({len(others)} more in the report)" if others else ""
+        _complain("compare", f"not compared: {first}{more}. Choose arrays with --key")
+    if not all(outcome.results.values()):
+        return NOT_CLOSE
+    return ERROR if outcome.problems else CLOSE
+
+
+def _as_dict(outcome: Outcome) -> dict[str, Any]:
+    results = outcome.results
     if None in results:
-        print(json.dumps(results[None].to_dict(), indent=2) if args.json else results[None])
-    elif args.json:
-        totals = {
-            key: sum(getattr(r, key) for r in results.values()) for key in ("count", "mismatches")
-        }
-        arrays = {name: result.to_dict() for name, result in results.items()}
-        print(json.dumps({"ok": not failing, **totals, "arrays": arrays}, indent=2))
+        report = results[None].to_dict()
     else:
-        for name, result in results.items():
-            # A name comes from the file, so it must not carry escape codes to the terminal.
-            shown = name if str(name).isprintable() else repr(name)
-            print(f"{shown}: {str(result).splitlines()[0] if result.ok else result}")
-        print(f"{len(results) - len(failing)} of {len(results)} arrays are close.")
-    return NOT_CLOSE if failing else CLOSE
+        report = {
+            "ok": all(results.values()),
+            "count": sum(result.count for result in results.values()),
+            "mismatches": sum(result.mismatches for result in results.values()),
+            "arrays": {name: result.to_dict() for name, result in results.items()},
+        }
+    if outcome.skipped:
+        report["skipped"] = outcome.skipped
+    if outcome.problems:
+        report |= {"ok": False, "problems": outcome.problems}
+    return report
+
+
+def _as_lines(outcome: Outcome) -> Iterator[str]:
+    results = outcome.results
+    for name, result in results.items():
+        is_brief = name is not None and result.ok and not result._cautions()
+        text = str(result).splitlines()[0] if is_brief else str(result)
+        yield text if name is None else f"{_printable(name)}: {text}"
+    yield from (f"Skipped {_printable(why)}." for why in outcome.skipped.values())
+    yield from (f"Not compared: {_printable(why)}." for why in outcome.problems.values())
+    if None not in results:
+        total = len(results) + len(outcome.problems)
+        yield f"{sum(map(bool, results.values()))} of {total} arrays are close."
 
 
 def _imported(spec: str) -> Any:
@@ -151,10 +188,15 @@ def _attribute(text: str) -> tuple[str, Any]:
 
 
 def _inputs(path: Path, dtype: str) -> Array:
-    first, *others = find_arrays(path.expanduser(), Hints(parse_dtype(dtype)[0])).values()
+    hints = Hints(parse_dtype(dtype)[0])
+    members = list(find_members(path.expanduser(), hints).values())
+    arrays = [member for member in members if isinstance(member, Dump) or not member.is_note]
+    first, *others = arrays or members
     if others:
         raise DumpError(f"{path}: holds several arrays; --inputs takes one")
-    return streaming.load(first)
+    if not isinstance(first, Dump):
+        raise DumpError(str(first))
+    return streaming.load(settling.alone(first, hints))
 
 
 def _audit(args: argparse.Namespace) -> int:
