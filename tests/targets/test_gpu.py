@@ -1,7 +1,5 @@
 """The GPU target: how it is simulated, and what only a real device can show."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
@@ -19,13 +17,11 @@ from tests.support import (
     python,
     run_in,
 )
+from tests.targets.gpu_marks import on_stand_in, real_gpu
 from workbench import Tensor, ops
-from workbench.backends.cuda import device, driver
+from workbench.backends.cuda import device
 from workbench.backends.cuda.array import DeviceArray
-from workbench.tensor import as_tensor, wrap
 
-HAS_GPU = driver.why_unusable() is None
-real_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a real GPU")
 NO_DEVICE = {"CUDA_VISIBLE_DEVICES": ""}
 
 
@@ -115,52 +111,25 @@ def test_more_than_2_to_the_31_elements_on_a_real_gpu():
         assert ops.relu(x).asnumpy()[-2:].tolist() == [0, 9]
 
 
-class StandInMemory:
-    """Host memory that describes itself as a GPU's, to test the exchange without one."""
-
-    def __init__(self, array):
-        self.array, self.dtype = array, array.dtype
-        self.__cuda_array_interface__ = array.__array_interface__
-
-
-@pytest.fixture
-def stand_in_driver(monkeypatch):
-    def borrow(interface, owner):
-        described = {key: interface[key] for key in ("data", "shape", "typestr", "version")}
-        return np.asarray(SimpleNamespace(__array_interface__=described, owner=owner))
-
-    monkeypatch.setattr(driver, "why_unusable", lambda: None)
-    monkeypatch.setattr(driver, "borrow", borrow)
-
-
-@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.bool_], ids=name_of)
-def test_foreign_arrays_are_borrowed_from_a_stand_in(dtype, stand_in_driver):
-    x = np.arange(24).reshape(4, 6).astype(dtype)
-    for view in (x, x.T, x[1:, ::2], x[2, 3, ...]):
-        tensor = as_tensor(StandInMemory(view), "x")
-        assert np.shares_memory(tensor._data.flat, x)
-        assert_same_bits(tensor.asnumpy(), view)
-        assert isinstance(tensor._data, DeviceArray)
-    with pytest.raises(ValueError, match=r"relu: x has strides .* contiguous"):
-        ops.relu(StandInMemory(x[::-1]))
-
-
-def test_only_device_memory_is_exported_and_then_it_stays_put():
-    assert not hasattr(Tensor([1.0]), "__cuda_array_interface__")
-    memory = np.zeros(6, np.uint16)
-    tensor = wrap(DeviceArray(StandInMemory(memory), (2, 3), wb.float16), shared=False)
-    seen = np.asarray(SimpleNamespace(__array_interface__=tensor.__cuda_array_interface__))
-    assert (seen.shape, seen.dtype, seen.ctypes.data) == ((2, 3), wb.float16, memory.ctypes.data)
-    assert tensor._shared
-
-
-@real_gpu
-@pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_exchange_with_torch_on_a_real_gpu(dtype):
-    torch = pytest.importorskip("torch")
-    x = torch.randn(300, 70, device="cuda", dtype=getattr(torch, dtype))[1:, 3:].T
-    with wb.settings(device_target="GPU"):
-        y = ops.relu(x)
-    theirs = torch.as_tensor(y, device="cuda")
-    assert theirs.data_ptr() == y.__cuda_array_interface__["data"][0]
-    assert torch.equal(theirs, torch.relu(x))
+@on_stand_in
+@pytest.mark.parametrize("source", ["ops.neg(small.astype('int64'))", "ops.amax(large)"])
+def test_idle_memory_makes_way_for_a_result_and_for_an_upload(source):
+    code = f"""
+        import gc, numpy as np, workbench as wb
+        from workbench import ops
+        from workbench.backends.cuda import driver
+        wb.set_context(device_target="GPU", allow_simulator=False)
+        small, large = wb.Tensor(np.ones(1 << 17, np.int8)), np.ones(7 << 16, np.float32)
+        idle = [ops.neg(small) for _ in range(12)]
+        cycle = [ops.neg(small) for _ in range(8)]
+        cycle.append(cycle)
+        gc.disable()
+        del idle, cycle
+        print(driver.pool.idle_bytes >> 17, abs({source}.asnumpy()).max() == 1)
+        try:
+            ops.neg(np.ones(1 << 20, np.float32))
+        except MemoryError as error:
+            print(str(error).split(":")[0], ops.neg([1]))
+    """
+    printed = python(code, CUDA_STANDIN_MEMORY_MB=3)
+    assert printed == "12 True\nThe GPU has no room for 4.0 MiB more [-1]\n"

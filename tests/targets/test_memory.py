@@ -7,6 +7,7 @@ import pytest
 
 from workbench import ops
 from workbench.backends.cpu import memory
+from workbench.backends.pool import Pool
 
 X = np.ones(1 << 18, np.float32)
 
@@ -46,3 +47,17 @@ def test_the_pool_is_bounded(monkeypatch):
     results = [ops.neg(X[k:]) for k in range(40)]
     del results
     assert 4 * X.nbytes < memory.pool.idle_bytes <= 5 * X.nbytes
+
+
+def test_idle_blocks_are_freed_when_memory_runs_out():
+    pool = Pool(limit=100)
+    pool.give_back("small", 10, "an idle block")
+
+    def make():
+        if pool.idle_bytes:
+            raise MemoryError
+        return "a new block"
+
+    assert pool.take("large", 20, make) == "a new block"
+    with pytest.raises(MemoryError):
+        pool.take("huge", 1 << 60, lambda: np.empty(1 << 60, np.uint8))

@@ -3,7 +3,6 @@
 None of this needs a GPU or a driver.
 """
 
-import importlib.util
 import re
 import subprocess
 from importlib import metadata
@@ -13,23 +12,23 @@ import pytest
 
 import workbench as wb
 from tests.support import FLOATS, INTEGERS, backward, calls, name_of
+from tests.targets.gpu_marks import needs_numba_cuda
 from workbench import ops
-from workbench.backends.cuda import driver
+from workbench.backends.cuda import driver, toolkit
 from workbench.catalog import OPERATORS
 from workbench.compiler.emit import emit
 from workbench.inside import sample_kernel
 from workbench.tensor import apply
 
-pytestmark = pytest.mark.skipif(
-    importlib.util.find_spec("numba_cuda") is None, reason="numba-cuda is not installed"
-)
+pytestmark = needs_numba_cuda
 
 
 @pytest.fixture(scope="module")
 def assembled(tmp_path_factory):
     """A function from a kernel's source to its PTX, which ptxas has accepted."""
     folder = tmp_path_factory.mktemp("ptx")
-    [ptxas] = [f.locate() for f in metadata.files("nvidia-cuda-nvcc") if f.stem == "ptxas"]
+    package = "nvidia-cuda-nvcc" if toolkit.linker_version() >= (13, 0) else "nvidia-cuda-nvcc-cu12"
+    [ptxas] = [f.locate() for f in metadata.files(package) if f.stem == "ptxas"]
 
     def assemble(source, in_registers=True):
         ptx = driver.ptx(source)

@@ -1,5 +1,7 @@
 """A bounded store of memory blocks that nobody uses any more."""
 
+import contextlib
+import gc
 import os
 import threading
 from collections.abc import Callable, Hashable
@@ -15,7 +17,7 @@ class Pool(Generic[Block]):
         self.limit = limit  # bytes
         self.idle_bytes = 0
         self._idle: list[tuple[Hashable, int, Block]] = []  # the most recently used is last
-        # Nobody waits for this lock: an array can die at any moment, even while the lock is held.
+        # `give_back` never waits for it: an array can die at any moment, even while it is held.
         self._lock = threading.Lock()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._renew_lock)
@@ -28,6 +30,18 @@ class Pool(Generic[Block]):
                         self.idle_bytes -= size
                         return self._idle.pop(k)[2]
                 self._trim(self.limit - size)
+            finally:
+                self._lock.release()
+        return self.with_room(make)
+
+    def with_room(self, make: Callable[[], Block]) -> Block:
+        """A new block. If memory has run out, all that is idle is freed for a second try."""
+        with contextlib.suppress(MemoryError):
+            return make()
+        gc.collect()  # a dead array in a cycle of references still holds its block
+        if self._lock.acquire(timeout=1):
+            try:
+                self._trim(0)
             finally:
                 self._lock.release()
         return make()

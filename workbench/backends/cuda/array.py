@@ -1,36 +1,80 @@
 """An array in a GPU's memory, or in the simulator's."""
 
 import math
+import weakref
 from typing import Any
 
 import numpy as np
 
 from workbench import dtypes
+from workbench.backends.cuda import driver
 from workbench.dtypes import Array, DType
 from workbench.ir.graph import Shape, c_strides
 
 
 class DeviceArray:
-    """A flat run of device memory, with a shape and strides. The strides are in bytes."""
+    """A flat run of device memory, with a shape and strides. The strides are in bytes.
 
-    def __init__(self, flat: Any, shape: Shape, dtype: DType, strides: Shape | None = None) -> None:
+    If the memory is borrowed, `stream` is the one on which its lender may be working with it.
+    """
+
+    def __init__(
+        self,
+        flat: Any,
+        shape: Shape,
+        dtype: DType,
+        strides: Shape | None = None,
+        stream: int | None = None,
+        read_only: bool = False,
+    ) -> None:
         self.flat = flat
         self.shape = shape
         self.dtype = dtype
-        self.strides = strides or tuple([n * dtype.itemsize for n in c_strides(shape)])
+        self.strides = strides or c_byte_strides(shape, dtype)
+        self.stream = stream
+        self.read_only = read_only
         self.base: DeviceArray | None = None
+        self.return_to_pool: weakref.finalize[Any, Any] | None = None
 
     def reshape(self, shape: Shape) -> "DeviceArray":
         """Of a C-ordered array only."""
-        result = DeviceArray(self.flat, shape, self.dtype)
+        result = DeviceArray(self.flat, shape, self.dtype, None, self.stream, self.read_only)
         result.base = self  # whose death would hand the memory back to the pool
         return result
+
+    def keep_out_of_pool(self) -> None:
+        """For memory that is lent: the borrower's stream may still be using it when it dies."""
+        if self.base is not None:
+            self.base.keep_out_of_pool()
+        elif self.return_to_pool is not None:
+            self.return_to_pool.detach()
+
+    def wait_for_lender(self) -> None:
+        """Before work that reads this array is queued."""
+        if self.stream:
+            driver.make_wait(driver.OUR_STREAM, until=self.stream)
+
+    def hold_back_lender(self) -> None:
+        """After such work is queued, or the lender could overwrite what we have yet to read."""
+        if self.stream:
+            driver.make_wait(self.stream, until=driver.OUR_STREAM)
+
+    def copy(self) -> "DeviceArray":
+        self.wait_for_lender()
+        flat = driver.copy(self.flat)
+        self.hold_back_lender()
+        return DeviceArray(flat, self.shape, self.dtype, self.strides)
 
     def to_host(self) -> Array:
         if math.prod(self.shape) == 0:
             return np.empty(self.shape, self.dtype)
+        self.wait_for_lender()
         flat = self.flat.copy() if isinstance(self.flat, np.ndarray) else self.flat.copy_to_host()
         return np.asarray(np.ndarray(self.shape, self.dtype, flat, strides=self.strides), order="C")
+
+
+def c_byte_strides(shape: Shape, dtype: DType) -> Shape:
+    return tuple([n * dtype.itemsize for n in c_strides(shape)])
 
 
 def packed(array: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench import dtypes
 from workbench.backends.base import Backend, Runner, to_host
-from workbench.backends.cuda import driver, simulator
+from workbench.backends.cuda import driver, simulator, toolkit
 from workbench.backends.cuda.array import DeviceArray, flat_view, packed
 from workbench.backends.pool import Pool
 from workbench.compiler.emit import emit
@@ -32,10 +32,7 @@ class SimulatorWarning(UserWarning):
 
 class Gpu(Backend):
     array_type = DeviceArray
-
-    def __init__(self) -> None:
-        # All launches go to one stream, in order, so a block is free as soon as its array dies.
-        self._pool: Pool[Any] = Pool(limit=1 << 32)
+    _pool = driver.pool
 
     def adopt(self, array: Any) -> DeviceArray:
         if isinstance(array, DeviceArray):
@@ -53,7 +50,8 @@ class Gpu(Backend):
         def allocate() -> DeviceArray:
             flat = self._pool.take(kind, size, lambda: self._empty(count, dtype))
             array = DeviceArray(flat, shape, dtype)
-            weakref.finalize(array, self._pool.give_back, kind, size, flat).atexit = False
+            array.return_to_pool = weakref.finalize(array, self._pool.give_back, kind, size, flat)
+            array.return_to_pool.atexit = False
             return array
 
         return allocate
@@ -69,21 +67,25 @@ class Gpu(Backend):
                 return array.flat
             return array.view(dtypes.storage_dtype(array.dtype))[()]  # a scalar goes by value
 
-        return lambda arrays: start(*sizes, *map(argument, arrays))
+        def launch(arrays: list[Any]) -> None:
+            borrowed = [x for x in arrays if isinstance(x, DeviceArray) and x.stream]
+            for array in borrowed:
+                array.wait_for_lender()
+            start(*sizes, *map(argument, arrays))
+            for array in borrowed:
+                array.hold_back_lender()
+
+        return launch
 
     def _upload(self, flat: Array) -> Any:
         # numba would take one element with a stride of 0 for a broadcast array.
-        return driver.upload(flat if flat.size > 1 else np.resize(flat, 1).copy())
+        return driver.copy(flat if flat.size > 1 else np.resize(flat, 1).copy())
 
     def _empty(self, count: int, dtype: DType) -> Any:
         return driver.empty(count, dtype)
 
     def _configure(self, kernel: Kernel, source: str) -> Callable[..., None]:
-        compiled = driver.compiled(source)
-        with warnings.catch_warnings():  # numba warns of every grid with few blocks
-            warnings.filterwarnings("ignore", message=".*Grid size")
-            start: Callable[..., None] = compiled[grid(kernel)]
-        return start
+        return driver.configured(source, *grid(kernel))
 
 
 def grid(kernel: Kernel) -> tuple[int, int]:
@@ -96,6 +98,8 @@ def grid(kernel: Kernel) -> tuple[int, int]:
 
 
 class SimulatedGpu(Gpu):
+    _pool = Pool[Any](driver.pool.limit)
+
     def adopt(self, array: Any) -> DeviceArray:
         _refuse_if_large(math.prod(array.shape))
         return super().adopt(array)
@@ -143,6 +147,8 @@ def gpu_or_simulator(allow_simulator: bool) -> Gpu:
     reason = driver.why_unusable()
     if reason is None:
         return _gpu()
+    if broken := toolkit.why_no_simulator():
+        raise RuntimeError(f"The GPU target can neither run nor be simulated, because {broken}.")
     if not allow_simulator:
         raise RuntimeError(
             f"The GPU target cannot run, because {reason}. "

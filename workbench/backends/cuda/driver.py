@@ -1,8 +1,8 @@
 """All that touches numba-cuda's compiler or a real device."""
 
 import functools
-import importlib.util
 import sys
+import warnings
 from collections.abc import Callable
 from importlib import metadata
 from types import ModuleType
@@ -10,32 +10,23 @@ from typing import Any
 
 from workbench import dtypes
 from workbench.backends import cache, lanes
+from workbench.backends.cuda import toolkit
+from workbench.backends.cuda.toolkit import why_unusable as why_unusable
+from workbench.backends.pool import Pool
 from workbench.backends.source import define, parameter_hints
-from workbench.dtypes import Array, DType
+from workbench.dtypes import DType
 
+OUR_STREAM = 1  # CUDA's number for its legacy default stream, where all our kernels go
 
-@functools.cache
-def why_unusable() -> str | None:
-    """What stands in the way of running on a GPU, or None."""
-    if importlib.util.find_spec("numba_cuda") is None:
-        return "numba-cuda is not installed (it comes with the extra `cuda`)"
-    from numba import config, cuda
-
-    if config.ENABLE_CUDASIM:
-        return "NUMBA_ENABLE_CUDASIM is set"
-    try:
-        return None if cuda.is_available() else "no CUDA device or driver was found"
-    except Exception as error:  # a half-installed driver fails in many ways
-        return f"the CUDA driver did not load ({type(error).__name__})"
+# All launches go to one stream, in order, so a block is free as soon as its array dies.
+pool: Pool[Any] = Pool(limit=1 << 32)
 
 
 @functools.cache
 def _cuda() -> Any:
     """numba.cuda, taught our vectors."""
-    if importlib.util.find_spec("numba_cuda") is None:
-        raise RuntimeError(
-            "Compiling for CUDA needs numba-cuda, which comes with the extra `cuda`."
-        )
+    if reason := toolkit.why_no_compiler():
+        raise RuntimeError(f"Compiling for CUDA needs numba-cuda, but {reason}.")
     from numba import cuda
     from numba.cuda import extending, typing
 
@@ -71,8 +62,8 @@ def ptx(source: str, capability: tuple[int, int] = (9, 0)) -> str:
 def compiled(source: str) -> Any:
     """The kernel for the current device, through numba's disk cache where that works."""
     cuda = _cuda()
-    device = str(cuda.get_current_device().compute_capability)
-    name = f"cuda_{cache.key(source, device, metadata.version('numba-cuda'))}"
+    target = cuda.get_current_device().compute_capability, toolkit.linker_version()
+    name = f"cuda_{cache.key(source, str(target), metadata.version('numba-cuda'))}"
     # numba caches only functions that have a file and a module. One signature to a file keeps
     # racing processes from mixing up their entries.
     path = cache.directory() / f"{name}.py"
@@ -86,21 +77,58 @@ def compiled(source: str) -> Any:
     return cuda.jit(_signature(function))(function)
 
 
+def configured(source: str, blocks: int, threads: int) -> Callable[..., None]:
+    """A function that launches the kernel on our stream."""
+    kernel = compiled(source)
+    with warnings.catch_warnings():  # numba warns of every grid with few blocks
+        warnings.filterwarnings("ignore", message=".*Grid size")
+        start: Callable[..., None] = kernel[blocks, threads, _cuda().external_stream(OUR_STREAM)]
+    return start
+
+
 def empty(count: int, dtype: DType) -> Any:
-    return _cuda().device_array(count, dtypes.storage_dtype(dtype))
+    cuda = _cuda()
+    try:
+        return cuda.device_array(count, dtypes.storage_dtype(dtype))
+    except cuda.cudadrv.driver.CudaAPIError as error:
+        if "OUT_OF_MEMORY" not in str(error):
+            raise
+    free, total = cuda.current_context().get_memory_info()
+    raise MemoryError(
+        f"The GPU has no room for {count * dtype.itemsize / 2**20:,.1f} MiB more: "
+        f"{free / 2**20:,.1f} of its {total / 2**20:,.1f} MiB are free."
+    )
 
 
-def upload(flat: Array) -> Any:
-    return _cuda().to_device(flat)
+def copy(flat: Any) -> Any:
+    """A copy on the device, of a flat array that is on the host or on the device."""
+    result = pool.with_room(lambda: empty(flat.size, flat.dtype))
+    result.copy_to_device(flat)
+    return result
 
 
-def borrow(interface: dict[str, Any], owner: Any) -> Any:
+def borrow(address: int, count: int, dtype: DType, owner: Any) -> Any:
     """Another library's device memory, without a copy."""
+    typestr = dtypes.storage_dtype(dtype).str
+    interface = {"data": (address, False), "shape": (count,), "typestr": typestr, "version": 3}
     return _cuda().from_cuda_array_interface(interface, owner=owner)
 
 
-def synchronize() -> None:
-    _cuda().synchronize()
+def address(flat: Any) -> int:
+    return int(flat.__cuda_array_interface__["data"][0])
+
+
+def make_wait(stream: int, *, until: int) -> None:
+    """Hold back later work on one stream until the other has done all that it now has."""
+    if stream != until:
+        cuda = _cuda()
+        event = cuda.event(timing=False)
+        event.record(cuda.external_stream(until))
+        event.wait(cuda.external_stream(stream))
+
+
+def device_id() -> int:
+    return int(_cuda().get_current_device().id)
 
 
 def device_name() -> str:

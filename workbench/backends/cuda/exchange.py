@@ -1,4 +1,4 @@
-"""Sharing device memory with torch, CuPy and others, by `__cuda_array_interface__`."""
+"""Sharing device memory with torch, CuPy and others, by the CUDA Array Interface and DLPack."""
 
 import math
 from typing import Any
@@ -6,48 +6,103 @@ from typing import Any
 import numpy as np
 
 from workbench import dtypes
+from workbench.backends import dlpack
 from workbench.backends.cuda import driver
-from workbench.backends.cuda.array import DeviceArray
-from workbench.ir.graph import c_strides
+from workbench.backends.cuda.array import DeviceArray, c_byte_strides
+from workbench.backends.cuda.driver import OUR_STREAM
+from workbench.backends.dlpack import Memory
 
-DEFAULT_STREAM = 1  # the interface's number for the stream that all our kernels go to
+NO_WAITING = -1  # the stream of a DLPack consumer that sees to the order itself
+
+
+def is_foreign(x: Any) -> bool:
+    """Whether it is in device memory that we can borrow."""
+    if hasattr(x, "__cuda_array_interface__"):
+        return True
+    # What can copy itself to the host is left to do so, which works without numba-cuda.
+    device = None if hasattr(x, "__array__") else dlpack.device_of(x)
+    return device is not None and device[0] in (dlpack.CUDA, dlpack.MANAGED)
 
 
 def borrow(owner: Any, who: str) -> DeviceArray:
     """Another library's array, with no copy. It stays alive as long as the result does."""
-    interface = owner.__cuda_array_interface__
+    if reason := driver.why_unusable():
+        raise RuntimeError(f"{who} is in a GPU's memory, but {reason}.")
+    interface, device = getattr(owner, "__cuda_array_interface__", {}), dlpack.device_of(owner)
+    if device and device[0] == dlpack.CUDA and device[1] != (ours := driver.device_id()):
+        raise ValueError(f"{who} is on GPU {device[1]}, but kernels run on GPU {ours}")
+    # Before version 3, which is where torch is, the interface says nothing of streams.
+    if device and interface.get("version", 0) < 3:
+        return _on_device(dlpack.borrow(owner, who, OUR_STREAM), None, who)
+    return _on_device(_described_by(interface, owner, who), _checked(interface, who), who)
+
+
+def _described_by(interface: dict[str, Any], owner: Any, who: str) -> Memory:
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
     if str(getattr(owner, "dtype", "")).endswith("bfloat16"):
         dtype = dtypes.bfloat16  # the interface has no name for it
     if dtype not in dtypes.ALL or interface.get("mask") is not None:
         raise TypeError(f"{who} must be unmasked, of a dtype among {dtypes.names(dtypes.ALL)}")
-    size = dtype.itemsize
-    strides = tuple(interface.get("strides") or [n * size for n in c_strides(shape)])
-    if any(stride < 0 or stride % size for stride in strides):
-        raise ValueError(f"{who} has strides {strides} on the GPU; make it contiguous first")
-    if reason := driver.why_unusable():
-        raise RuntimeError(f"{who} is in a GPU's memory, but {reason}")
+    strides = tuple(interface.get("strides") or c_byte_strides(shape, dtype))
+    address, read_only = interface["data"]
+    return Memory(address, shape, strides, dtype, (dlpack.CUDA, 0), read_only, owner)
+
+
+def _checked(interface: dict[str, Any], who: str) -> int | None:
+    """The stream on which the producer works with the array, unless it is ours too."""
+    stream = interface.get("stream")
+    if stream is not None and not _is_stream(stream):
+        raise ValueError(f"{who} names stream {stream!r}, which the CUDA Array Interface forbids")
+    return None if stream == OUR_STREAM else stream
+
+
+def _is_stream(stream: Any) -> bool:
+    """Both protocols forbid 0, as it could mean either of CUDA's default streams."""
+    return isinstance(stream, int) and stream > 0
+
+
+def _on_device(memory: Memory, stream: int | None, who: str) -> DeviceArray:
+    shape, strides, dtype, size = memory.shape, memory.strides, memory.dtype, memory.dtype.itemsize
     if math.prod(shape) == 0:
         return DeviceArray(driver.empty(1, dtype), shape, dtype)
+    if any(stride < 0 or stride % size for stride in strides):
+        raise ValueError(f"{who} has strides {strides} on the GPU; make it contiguous first")
+    if memory.address % size:
+        raise ValueError(f"{who} is not aligned to its {size}-byte elements; copy it first")
     span = 1 + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True)) // size
-    flat = interface | {
-        "shape": (span,),
-        "strides": None,
-        "typestr": dtypes.storage_dtype(dtype).str,
-    }
-    return DeviceArray(driver.borrow(flat, owner), shape, dtype, strides)
+    flat = driver.borrow(memory.address, span, dtype, memory.owner)
+    return DeviceArray(flat, shape, dtype, strides, stream, memory.read_only)
+
+
+def is_on_real_gpu(array: Any) -> bool:
+    """The simulator's memory is NumPy's."""
+    return isinstance(array, DeviceArray) and not isinstance(array.flat, np.ndarray)
 
 
 def interface_of(array: Any) -> dict[str, Any]:
     """AttributeError is how the protocol says that an array is not on a GPU."""
-    flat = getattr(array, "flat", None) if isinstance(array, DeviceArray) else None
-    if not hasattr(flat, "__cuda_array_interface__"):
+    if not is_on_real_gpu(array):
         raise AttributeError("only a Tensor on a real GPU has __cuda_array_interface__")
+    memory = lend(array, OUR_STREAM)
+    is_c_ordered = memory.strides == c_byte_strides(memory.shape, memory.dtype)
     return {
-        "shape": array.shape,
-        "strides": array.strides,
-        "typestr": array.dtype.str,
-        "data": (array.flat.__cuda_array_interface__["data"][0], False),
-        "stream": DEFAULT_STREAM,
+        "shape": memory.shape,
+        "strides": None if is_c_ordered else memory.strides,
+        "typestr": memory.dtype.str,
+        "data": (memory.address, memory.read_only),
+        "stream": OUR_STREAM,
         "version": 3,
     }
+
+
+def lend(array: DeviceArray, stream: int | None) -> Memory:
+    """The array's memory, ready for whatever the consumer puts on that stream from now on."""
+    if stream not in (None, NO_WAITING) and not _is_stream(stream):
+        raise ValueError(f"stream must be None, -1 or a positive int; got {stream!r}")
+    array.keep_out_of_pool()
+    if stream != NO_WAITING:
+        array.wait_for_lender()
+        driver.make_wait(stream or OUR_STREAM, until=OUR_STREAM)
+    address = driver.address(array.flat) if math.prod(array.shape) else 0
+    device = dlpack.CUDA, driver.device_id()
+    return Memory(address, array.shape, array.strides, array.dtype, device, array.read_only, array)
