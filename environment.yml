@@ -4,6 +4,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - cloudpickle>=3
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.8 # without Qt

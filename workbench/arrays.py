@@ -42,6 +42,19 @@ def copied(data: Any, dtype: DType | None, who: str) -> Array:
     return dtypes.convert(array, dtype)
 
 
+def snapshot(array: Array) -> Array:
+    """A copy that is laid out like the array. What is broadcast is not repeated."""
+    distinct = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
+    copy = np.array(distinct, order="K")
+    return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)
+
+
+def holds_floats(data: Any) -> bool:
+    """Python's floats, which have more digits than the float32 that they become by default."""
+    is_python = isinstance(data, float | list | tuple) and not _holds_arrays(data)
+    return is_python and _from_python(data, None, "a list")[1] == dtypes.float32
+
+
 def _from_python(data: Any, dtype: DType | None, who: str) -> tuple[Array, DType | None]:
     """The numbers with nothing lost yet, and the dtype that they should get."""
     try:

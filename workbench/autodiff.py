@@ -12,22 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from workbench import axes
+from workbench import axes, tape, trees
 from workbench.catalog import reductions, shaping
-from workbench.dispatch import Event, note, taped
-from workbench.dtypes import FLOATS
+from workbench.dispatch import note
+from workbench.dtypes import FLOATS, float64
 from workbench.summing import add_all
+from workbench.tape import Event, GradientTape
 from workbench.tensor import Tensor, apply, as_tensor, wrap
 from workbench.transforms import call_in_mode, check_callable, is_jitted, jit
 
 _COPY = shaping.copy.bind()
-
-
-class _Depth(threading.local):
-    differentiating = False
-
-
-_depth = _Depth()
+_FIRST_ORDER = "a second derivative is not supported; gradients are first order only"
 
 
 def grad(fn: Callable[..., Any], grad_position: int | Sequence[int] = 0) -> Callable[..., Any]:
@@ -36,18 +31,18 @@ def grad(fn: Callable[..., Any], grad_position: int | Sequence[int] = 0) -> Call
     Several positions give a tuple. An output that is not a scalar is seeded with ones, which
     differentiates its sum.
     """
-    return _transformed(fn, grad_position, "grad", lambda value, gradients: gradients)
+    return _transformed(fn, grad_position, "grad", with_value=False)
 
 
 def value_and_grad(
     fn: Callable[..., Any], grad_position: int | Sequence[int] = 0
 ) -> Callable[..., tuple[Any, Any]]:
     """As `grad`, but the function returns `fn`'s value and the gradient."""
-    return _transformed(fn, grad_position, "value_and_grad", lambda *both: both)
+    return _transformed(fn, grad_position, "value_and_grad", with_value=True)
 
 
 def _transformed(
-    fn: Callable[..., Any], grad_position: Any, who: str, choose: Callable[[Any, Any], Any]
+    fn: Callable[..., Any], grad_position: Any, who: str, with_value: bool
 ) -> Callable[..., Any]:
     check_callable(fn, who)
     is_several = isinstance(grad_position, tuple | list)
@@ -57,12 +52,16 @@ def _transformed(
     if not positions or min(positions) < 0:
         raise ValueError(f"{who}: grad_position must be 0 or more, got {grad_position!r}")
 
-    def body(*args: Any, **kwargs: Any) -> Any:
-        bound = functools.partial(fn, **kwargs)
-        value, gradients = differentiate(bound, args, positions, None, who)
-        return choose(value, tuple(gradients) if is_several else gradients[0])
-
+    body = functools.partial(_gradients, fn, tuple(positions), is_several, with_value, who)
     return in_mode_of(fn, body, who)
+
+
+def _gradients(
+    fn: Any, positions: Any, is_several: bool, with_value: bool, who: str, /, *args: Any, **kw: Any
+) -> Any:
+    value, each = differentiate(functools.partial(fn, **kw), args, positions, None, who)
+    gradients = tuple(each) if is_several else each[0]
+    return (value, gradients) if with_value else gradients
 
 
 def in_mode_of(fn: Any, body: Callable[..., Any], who: str) -> Callable[..., Any]:
@@ -74,10 +73,11 @@ def differentiate(
     fn: Callable[..., Any], args: Sequence[Any], positions: list[int], seed: Any, who: str
 ) -> tuple[Any, list[Any]]:
     """`fn`'s value, and its gradients for the inputs at the positions."""
-    if _depth.differentiating:
-        raise NotImplementedError(
-            f"{who}: a second derivative is not supported; gradients are first order only"
-        )
+    given = [x for x in trees.leaves(args) if isinstance(x, Tensor)]
+    for outer in tuple(tape.OPEN):
+        is_here = outer.thread == threading.get_ident()
+        if isinstance(outer, GradientTape) and (is_here or outer.follows_any(given)):
+            raise NotImplementedError(f"{who}: {_FIRST_ORDER}")
     if max(positions, default=-1) >= len(args):
         raise ValueError(
             f"{who}: grad_position {max(positions)} needs more than {len(args)} input(s)"
@@ -86,34 +86,25 @@ def differentiate(
     sources: list[Tensor] = []
     for position in dict.fromkeys(positions):
         args[position] = _sources_in(args[position], sources, f"{who}: input {position}")
-    _depth.differentiating = True
-    try:
-        value, tape = taped(fn, *args)
-    finally:
-        _depth.differentiating = False
-    backward = _Backward(tape, sources, _seeds(value, seed, who))
-    gradients = [_each(backward.gradient_of, args[position]) for position in positions]
-    return _each(lambda y: apply(_COPY, y) if y in set(sources) else y, value), gradients
-
-
-def _each(function: Callable[[Any], Any], tensors: Any) -> Any:
-    """Apply to one tensor, or to each of a list or tuple."""
-    if isinstance(tensors, tuple | list):
-        return (list if isinstance(tensors, list) else tuple)(_each(function, x) for x in tensors)
-    return function(tensors)
+    forward = GradientTape(sources, given)
+    value = forward.run(fn, *args)
+    backward = _Backward(forward, _seeds(value, seed, who))
+    gradients = [trees.mapped(args[position], backward.gradient_of) for position in positions]
+    return trees.mapped(value, lambda y: apply(_COPY, y) if y in set(sources) else y), gradients
 
 
 def _sources_in(arg: Any, sources: list[Tensor], who: str) -> Any:
     """New Tensors for the same values, to tell apart f(x, x), or an x that f closes over."""
-    if isinstance(arg, tuple | list) and arg and all(isinstance(x, Tensor) for x in arg):
-        return type(arg)(_sources_in(x, sources, who) for x in arg)
+    is_list = isinstance(arg, tuple | list) and arg and all(isinstance(x, Tensor) for x in arg)
+    if is_list or isinstance(arg, dict) or trees.is_named_tuple(arg):
+        return trees.rebuilt(arg, lambda x: _sources_in(x, sources, who))
     x = as_tensor(arg, who)
     if x.dtype not in FLOATS:
         raise TypeError(f"{who} must have a float dtype to be differentiated, got {x.dtype}")
     source = wrap(x._data, x._shared)
     if x._data is None:
         x._recording.attach(source, x._node)
-    note(Event(_COPY, [x], source))
+    note(_COPY, [x], source)
     sources.append(source)
     return source
 
@@ -121,7 +112,7 @@ def _sources_in(arg: Any, sources: list[Tensor], who: str) -> Any:
 def _filled(number: float, like: Tensor) -> Tensor:
     """One number in memory, broadcast to the shape."""
     one = np.array([number], like.dtype)
-    return wrap(np.ndarray(like.shape, like.dtype, one, strides=(0,) * like.ndim), shared=True)
+    return wrap(np.ndarray(like.shape, like.dtype, one, strides=(0,) * like.ndim), shared=False)
 
 
 def _seeds(value: Any, seed: Any, who: str) -> list[tuple[Tensor, Tensor]]:
@@ -136,39 +127,30 @@ def _seeds(value: Any, seed: Any, who: str) -> list[tuple[Tensor, Tensor]]:
     if seed is None:
         return [(y, _filled(1, y)) for y in outputs]
     given = seed if isinstance(value, tuple | list) and isinstance(seed, tuple | list) else [seed]
-    seeds = [as_tensor(dy, f"{who}: sens") for dy in given]
+    beside = float64 if any(y.dtype == float64 for y in outputs) else None
+    seeds = [as_tensor(dy, f"{who}: sens", beside) for dy in given]
     if (ours := [y.shape for y in outputs]) != (theirs := [dy.shape for dy in seeds]):
         raise ValueError(f"{who}: sens must have the shapes of the outputs, {ours}; got {theirs}")
     return list(zip(outputs, seeds, strict=True))
 
 
 class _Backward:
-    def __init__(
-        self, tape: list[Event], sources: list[Tensor], seeds: list[tuple[Tensor, Tensor]]
-    ) -> None:
-        self._active = set(sources)  # what depends on a source
-        path = []  # each call that passes a gradient on, and to which of its inputs
-        for event in tape:
-            if event.output.dtype in FLOATS and (positions := self._active_inputs(event)):
-                self._active.add(event.output)
-                path.append((event, positions))
-        tape.clear()
+    def __init__(self, forward: GradientTape, seeds: list[tuple[Tensor, Tensor]]) -> None:
         self._shares: dict[Tensor, list[Tensor]] = defaultdict(list)
         self._in_use = {dy for _, dy in seeds}
         for y, dy in seeds:
-            if y in self._active:
+            if y in forward.followed:
                 self._shares[y].append(_shaped_like(dy, y))
-        while path:
-            event, positions = path.pop()
+        while forward.events:
+            event = forward.events.pop()
+            forward.followed.discard(event.output)  # so that its memory is free from now on
             if event.output in self._shares:
-                dy = _total(self._shares.pop(event.output))
-                for position in positions:
-                    x = event.inputs[position]
-                    self._shares[x].append(_shaped_like(_pull_back(event, position, dy), x))
+                self._pass_on(event, _total(self._shares.pop(event.output)), forward)
 
-    def _active_inputs(self, event: Event) -> list[int]:
-        inputs = enumerate(event.inputs)
-        return [k for k, x in inputs if isinstance(x, Tensor) and x in self._active]
+    def _pass_on(self, event: Event, dy: Tensor, forward: GradientTape) -> None:
+        for position, x in enumerate(event.inputs):
+            if isinstance(x, Tensor) and x in forward.followed:
+                self._shares[x].append(_shaped_like(_pull_back(event, position, dy), x))
 
     def gradient_of(self, source: Tensor) -> Tensor:
         """A tensor with memory of its own, even when it is just the seed, or zero."""
@@ -187,6 +169,10 @@ def _total(shares: list[Tensor]) -> Tensor:
 
 def _pull_back(event: Event, position: int, dy: Tensor) -> Tensor:
     op, attributes, x = event.call.op, event.call.attributes, event.inputs[position]
+    if op.gradient_of:
+        raise NotImplementedError(f"{op.name}: {_FIRST_ORDER}")
+    if op is shaping.stack:
+        return apply(shaping.view(shaping.pick, index=position), dy)
     if op.identity_gradient:
         return dy
     if op is shaping.reshape:
@@ -195,7 +181,7 @@ def _pull_back(event: Event, position: int, dy: Tensor) -> Tensor:
         return axes.transpose(dy, axes.inverse(attributes["axes"]))
     if op.loop == "reduce":
         dy = axes.reshape(dy, (*x.shape[:-1], 1))
-    return apply(op.backward(position).bind(**attributes), dy, *event.inputs)
+    return apply(op.backward(position).bind(**attributes), dy, *event.values)
 
 
 def _shaped_like(gradient: Tensor, x: Tensor) -> Tensor:

@@ -100,7 +100,7 @@ def layer_norm(
     if x.dtype not in FLOATS:
         raise TypeError(f"layer_norm: x must have a float dtype, got {x.dtype}")
     parameters = [
-        default if given is None else _parameter(given, name, x.shape[params_axis:])
+        default if given is None else _parameter(given, name, x, params_axis)
         for name, given, default in (("gamma", gamma, 1.0), ("beta", beta, 0.0))
     ]
     if norm_axis == x.ndim - 1:
@@ -119,8 +119,8 @@ def layer_norm(
     )
 
 
-def _parameter(given: Any, name: str, shape: Shape) -> Tensor:
-    parameter = as_tensor(given, f"layer_norm: {name}")
+def _parameter(given: Any, name: str, x: Tensor, axis: int) -> Tensor:
+    parameter, shape = as_tensor(given, f"layer_norm: {name}", beside=x.dtype), x.shape[axis:]
     if parameter.shape != shape:
         raise ValueError(f"layer_norm: {name} must have shape {shape}, got {parameter.shape}")
     return parameter

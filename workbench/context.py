@@ -1,9 +1,9 @@
 """Where and how operators run: process-wide with `set_context`, for one block with `settings`."""
 
 import functools
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -42,18 +42,15 @@ class Settings:
         return _interned.get(values) or _interned.setdefault(values, Settings(*values))
 
 
-class _Overrides(threading.local):
-    values: tuple[tuple[str, Any], ...] = ()
-
-
 _interned: dict[tuple[Any, ...], Settings] = {}
-_overrides = _Overrides()
+# Each thread and each asyncio task sees its own.
+_overrides: ContextVar[tuple[tuple[str, Any], ...]] = ContextVar("settings", default=())
 _process = Settings().changed()
 
 
 def current() -> Settings:
-    """The settings in force in this thread."""
-    overrides = _overrides.values
+    """The settings in force in this thread or task."""
+    overrides = _overrides.get()
     return _overridden(_process, overrides) if overrides else _process
 
 
@@ -78,7 +75,7 @@ def set_context(**changes: Any) -> None:
 
 
 def get_context(attr_key: str) -> Any:
-    """The value that a setting has in this thread."""
+    """The value that a setting has in this thread or task."""
     _check_key("get_context", attr_key)
     return getattr(current(), attr_key)
 
@@ -90,24 +87,23 @@ def set_device(device_target: str) -> None:
 
 @contextmanager
 def settings(**changes: Any) -> Iterator[None]:
-    """Like `set_context`, but for this `with` block and this thread only."""
+    """Like `set_context`, but for this `with` block and this thread or task only."""
     _check("settings", changes)
-    before = _overrides.values
-    _overrides.values = (*before, *changes.items())
+    before = _overrides.get()
+    _overrides.set((*before, *changes.items()))
     try:
         yield
     finally:
-        _overrides.values = before
+        _overrides.set(before)
 
 
 def fused(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """Call it in graph mode with fusion. `settings` does the same, at several times the cost."""
-    before = _overrides.values
-    _overrides.values = (*before, ("mode", GRAPH_MODE), ("enable_graph_kernel", True))
+    token = _overrides.set((*_overrides.get(), ("mode", GRAPH_MODE), ("enable_graph_kernel", True)))
     try:
         return function(*args, **kwargs)
     finally:
-        _overrides.values = before
+        _overrides.reset(token)
 
 
 def _check_key(who: str, key: str) -> None:

@@ -1,7 +1,11 @@
 """A user's own operator."""
 
+import io
+import pickle
 from collections.abc import Callable, Iterable
 from typing import Any, overload
+
+import cloudpickle
 
 from workbench.catalog import USER_OPERATORS
 from workbench.compiler.fuse import MAX_ARRAYS, MAX_SCALARS
@@ -25,6 +29,22 @@ class UserOperator(Operator):
                 f"and {MAX_SCALARS} attributes"
             )
         return apply(self.bind(**attributes), *inputs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its functions go by value: the decorators have given their names to other things."""
+        pickled = io.BytesIO()
+        _ByValue(pickled).dump(self)
+        return pickle.loads, (pickled.getvalue(),)
+
+
+class _ByValue(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, thing: Any) -> Any:
+        if not isinstance(thing, UserOperator):
+            return super().reducer_override(thing)
+        # As the state, which is pickled last, a gradient may call its own operator.
+        parts = ("_gradient", "_reference", "_gradient_reference")
+        state = {name: getattr(thing, name) for name in parts}
+        return UserOperator, (thing.formula, thing.name, thing.dtypes, thing.latex), state
 
 
 @overload

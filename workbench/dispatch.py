@@ -3,42 +3,34 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from workbench import context
+from workbench import context, tape
 from workbench.backends import backend_for
 from workbench.backends.base import Runner, leaf_for
 from workbench.context import Settings
 from workbench.ir.graph import Graph
 from workbench.ir.operator import Call, Typed
+from workbench.lru import Lru
 from workbench.recording import (
+    MOST_PLANS,
     SCALAR_TYPES,
     Handle,
     Observer,
     Recording,
     operation_on,
-    remember,
     scalar_argument,
 )
 
 T = TypeVar("T")
 
 
-class Event(NamedTuple):
-    """One call of an operator. The inputs are Tensors and Python scalars."""
-
-    call: Call
-    inputs: Sequence[Any]
-    output: Any
-
-
 class _State:
-    __slots__ = ("observer", "recording", "tapes")
+    __slots__ = ("observer", "recording")
 
     def __init__(self) -> None:
         self.recording: Recording | None = None
         self.observer: Observer | None = None
-        self.tapes: list[list[Event]] = []
 
 
 class _PerThread(threading.local):
@@ -47,14 +39,16 @@ class _PerThread(threading.local):
 
 
 _thread = _PerThread()
-_eager_plans: dict[Any, tuple[Runner, Typed, list[int]]] = {}
+_eager_plans: Lru[tuple[Runner, Typed, list[int]]] = Lru(MOST_PLANS)
 
 
 def dispatch(call: Call, operands: Sequence[Any], result: Handle) -> None:
     """Fill in `result`. The operands are handles and Python scalars."""
     state = _thread.state
     settings = context.current()
-    if state.recording is not None:
+    if call.op.loop == "host":
+        result._data = call.op.formula(*(x._peek() for x in operands), **call.attributes)
+    elif state.recording is not None:
         state.recording.record(call, operands, settings, result)
     elif state.observer is None and call.op.loop != "view":
         result._data = _run_now(call, operands, settings)
@@ -62,8 +56,13 @@ def dispatch(call: Call, operands: Sequence[Any], result: Handle) -> None:
         recording = Recording(settings, state.observer)
         recording.record(call, operands, settings, result)
         recording.run()
-    for tape in state.tapes:
-        tape.append(Event(call, operands, result))
+    if tape.OPEN:
+        note(call, operands, result)
+
+
+def note(call: Call, operands: Sequence[Any], result: Handle) -> None:
+    for each in tuple(tape.OPEN):
+        each.note(call, operands, result)
 
 
 def _run_now(call: Call, operands: Sequence[Any], settings: Settings) -> Any:
@@ -82,9 +81,7 @@ def _run_now(call: Call, operands: Sequence[Any], settings: Settings) -> Any:
         key += (array.shape, array.dtype, array.strides)
         values.append(array)
     found = _eager_plans.get(tuple(key))
-    plan, typed, numbers = found or remember(
-        _eager_plans, tuple(key), _plan(call, values, settings)
-    )
+    plan, typed, numbers = found or _eager_plans.put(tuple(key), _plan(call, values, settings))
     for k in numbers:
         values[k] = scalar_argument(values[k], call, typed, k)
     if call.floats:
@@ -118,24 +115,8 @@ def run_recorded() -> None:
         recording.run()
 
 
-def is_taping() -> bool:
-    return bool(_thread.state.tapes)
-
-
-def note(event: Event) -> None:
-    """Tell the tapes of something that needed no dispatch."""
-    for tape in _thread.state.tapes:
-        tape.append(event)
-
-
-def taped(function: Callable[..., T], /, *args: Any) -> tuple[T, list[Event]]:
-    """The function's result, and its operator calls in order. They keep all their tensors alive."""
-    tapes = _thread.state.tapes
-    tapes.append([])
-    try:
-        return function(*args), tapes[-1]
-    finally:
-        tapes.pop()
+def is_recording() -> bool:
+    return _thread.state.recording is not None
 
 
 @contextmanager

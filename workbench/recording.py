@@ -10,18 +10,19 @@ the nodes that it made the first time, and by its outputs the kernels.
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self
 
-from workbench import dtypes
+import numpy as np
+
+from workbench import arrays, dtypes
 from workbench.backends import backend_for
-from workbench.backends.base import Backend, Runner, leaf_for
+from workbench.backends.base import Backend, Runner, leaf_for, to_host
 from workbench.catalog.shaping import copy
 from workbench.context import Settings
 from workbench.dtypes import DType
 from workbench.ir.graph import Graph, Node, Operation, Scalar, base_of, reshaped, transposed
 from workbench.ir.operator import Call, Typed
-
-T = TypeVar("T")
+from workbench.lru import Lru
 
 SCALAR_TYPES = (bool, int, float)
 MOST_PLANS = 1024
@@ -43,6 +44,17 @@ class Handle:
             self._recording.run()
         return self._data
 
+    def _peek(self) -> dtypes.Array:
+        """The values, to be read at once. A tensor on the GPU stays there."""
+        return to_host(self._computed())
+
+    def _snapshot(self) -> Self:
+        """The values as they are now, safe from later writes to a NumPy array."""
+        copy, data = object.__new__(type(self)), self._computed()
+        copy._data = arrays.snapshot(data) if isinstance(data, np.ndarray) else data
+        copy._shared = copy._data is data
+        return copy
+
     def _array_on(self, backend: Backend) -> Any:
         """The values on a back end. They move there for good, unless they are shared."""
         array = backend.adopt(self._computed())
@@ -61,7 +73,7 @@ class Observer(Protocol):
     ) -> None: ...
 
 
-_plans: dict[Any, Runner] = {}
+_plans: Lru[Runner] = Lru(MOST_PLANS)
 
 
 class _Known:
@@ -69,17 +81,10 @@ class _Known:
 
     def __init__(self) -> None:
         self.nodes: dict[Any, Node] = {}
-        self.runs: dict[Any, tuple[Graph, Runner]] = {}
+        self.runs: Lru[tuple[Graph, Runner]] = Lru(MOST_PLANS)
 
 
 _known = _Known()
-
-
-def remember(cache: dict[Any, T], key: Any, value: T) -> T:
-    if len(cache) >= MOST_PLANS:
-        cache.clear()  # a plan is quick to make again; its kernels stay compiled
-    cache[key] = value
-    return value
 
 
 def operation_on(call: Call, operands: Sequence[Any]) -> Operation:
@@ -196,8 +201,8 @@ class Recording:
     def _execute(self, outputs: list[Node]) -> list[Any]:
         backend = self._backend()
         key = (backend, self._settings, *outputs)
-        graph, plan = self._runs.get(key) or remember(
-            self._runs, key, _prepared(outputs, backend, self._settings)
+        graph, plan = self._runs.get(key) or self._runs.put(
+            key, _prepared(outputs, backend, self._settings)
         )
         leaves = [self._values[leaf] for leaf in graph.leaves]
         results = plan(leaves)
@@ -209,7 +214,7 @@ class Recording:
 def _prepared(outputs: list[Node], backend: Backend, settings: Settings) -> tuple[Graph, Runner]:
     graph = Graph(_owning(outputs))
     key = (backend, settings, graph.structure())
-    return graph, _plans.get(key) or remember(_plans, key, backend.prepare(graph, settings))
+    return graph, _plans.get(key) or _plans.put(key, backend.prepare(graph, settings))
 
 
 def _copy_of(node: Node) -> Node:

@@ -7,11 +7,11 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from workbench import arrays, dtypes
+from workbench import arrays, dtypes, tape, trees
 from workbench.backends.base import to_host
 from workbench.backends.cuda import exchange
 from workbench.catalog import arithmetic, elementary, exponential, logic, reductions, shaping
-from workbench.dispatch import dispatch, is_taping, run_recorded
+from workbench.dispatch import dispatch, is_recording, run_recorded
 from workbench.dtypes import Array, DType
 from workbench.ir.graph import Shape
 from workbench.ir.operator import Call, Operator
@@ -25,7 +25,8 @@ def _method(op: Operator, reflected: bool = False) -> Any:
     call = op.bind()
 
     def method(self: "Tensor", other: Any) -> Any:
-        if not isinstance(other, Tensor | np.ndarray | np.generic | int | float | list | tuple):
+        is_known = isinstance(other, Tensor | np.generic | int | float | list | tuple)
+        if not (is_known or hasattr(other, "__dlpack__") or _is_on_gpu(other)):
             return NotImplemented
         return apply(call, other, self) if reflected else apply(call, self, other)
 
@@ -65,8 +66,8 @@ class Tensor(Handle):
             if input_data is not None or dtype is None:
                 raise ValueError("Tensor: give either input_data, or a shape and a dtype")
             self._data = _Placeholder(tuple(shape), dtype)
-        elif isinstance(input_data, Tensor) or _is_on_gpu(input_data):
-            input_data = as_tensor(input_data, "Tensor: input_data")
+        elif isinstance(input_data, Tensor) or _is_on_gpu(input_data) or _is_taped(input_data):
+            input_data = as_tensor(input_data, "Tensor: input_data", beside=dtype)
             call = shaping.cast.bind(dtype=input_data.dtype if dtype is None else dtype)
             dispatch(call, [input_data], self)
         else:
@@ -85,15 +86,14 @@ class Tensor(Handle):
         If the Tensor shares GPU memory with another library, it stays there and this is a copy.
         """
         run_recorded()  # the caller may write to what recorded operators have yet to read
+        tape.note_reading(self)
+        for each in tuple(tape.OPEN):
+            each.keep_values_of(self)
         if self._shared:
             return self._peek()
         array = self._data = to_host(self._computed())
         self._shared = True
         return array
-
-    def _peek(self) -> Array:
-        """The values, to be read at once. A tensor on the GPU stays there."""
-        return to_host(self._computed())
 
     @property
     def shape(self) -> Shape:
@@ -124,6 +124,10 @@ class Tensor(Handle):
 
     def item(self) -> Any:
         """The only element, as a Python number."""
+        tape.note_reading(self)
+        return self._only_element()
+
+    def _only_element(self) -> Any:
         if self.size != 1:
             raise ValueError(
                 f"Only a Tensor of one element is a number or a truth value; this one has shape "
@@ -133,11 +137,12 @@ class Tensor(Handle):
 
     def tolist(self) -> Any:
         """The values as nested lists of Python numbers."""
+        tape.note_reading(self)
         return self._peek().tolist()
 
     def __getitem__(self, index: Any) -> "Tensor":
         """A copy of some elements, chosen as in NumPy. This is no operator: NumPy does it."""
-        if is_taping():
+        if tape.following(self):
             raise NotImplementedError(
                 "Indexing a Tensor is not an operator, so wb.grad and wb.exact cannot follow it. "
                 "Index the array before you pass it in, or multiply by a mask."
@@ -148,13 +153,14 @@ class Tensor(Handle):
         return (self[k] for k in range(len(self)))
 
     def __bool__(self) -> bool:
-        return bool(self.item())
+        return bool(self._only_element())
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self._only_element())
 
     def __float__(self) -> float:
-        return float(self.item())
+        tape.note_reading(self, by="float(), or a function of math,")
+        return float(self._only_element())
 
     def __len__(self) -> int:
         if not self.shape:
@@ -162,9 +168,16 @@ class Tensor(Handle):
         return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        tape.note_reading(self, by="NumPy")
         if copy or (dtype is not None and dtype != self.dtype):
             return np.array(self._peek(), dtype)
         return self.asnumpy()
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """NumPy's functions get an array. `np.sum` would call our `sum` with NumPy's keywords."""
+        if args and args[0] is self and function not in (np.shape, np.ndim, np.size):
+            args = (np.asarray(self), *args[1:])
+        return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -174,13 +187,20 @@ class Tensor(Handle):
         return interface
 
     def __reduce__(self) -> tuple[Any, ...]:
+        tape.note_reading(self, by="pickle")
         return Tensor, (self._peek(),)
+
+    def __copy__(self) -> "Tensor":
+        return Tensor(self)
+
+    def __deepcopy__(self, memo: Any) -> "Tensor":
+        return Tensor(self)
 
     def __str__(self) -> str:
         return repr(self) if isinstance(self._data, _Placeholder) else str(self._peek())
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else str(self)
+        return format(self._only_element(), spec) if spec else str(self)
 
     def __repr__(self) -> str:
         head = f"Tensor(shape={list(self.shape)}, dtype={self.dtype}"
@@ -251,17 +271,39 @@ def wrap(array: Any, shared: bool) -> Tensor:
     return tensor
 
 
-def as_tensor(x: Any, who: str) -> Tensor:
-    """Tensors pass, arrays are wrapped with no copy, and numbers and lists are converted."""
+def as_tensor(x: Any, who: str, beside: DType | None = None) -> Tensor:
+    """Tensors pass, arrays are wrapped, and numbers and lists are converted.
+
+    Python's floats become float32, unless they are to be used `beside` float64.
+    """
     if isinstance(x, Tensor):
         if isinstance(x._data, _Placeholder):
             x._data.to_host()
         return x
     if isinstance(x, np.ndarray):
-        return wrap(arrays.readable(x, who), shared=True)
+        tensor = wrap(arrays.readable(x, who), shared=True)
+        # A graph reads its inputs later, when the array may hold something else.
+        return tensor._snapshot() if is_recording() else tensor
     if _is_on_gpu(x):
         return wrap(exchange.borrow(x, who), shared=True)
-    return wrap(arrays.copied(x, None, who), shared=False)
+    if _is_taped(x):
+        return _stacked(x, who)
+    is_wide = beside is not None and beside == dtypes.float64 and arrays.holds_floats(x)
+    return wrap(arrays.copied(x, beside if is_wide else None, who), shared=False)
+
+
+def _is_taped(x: Any) -> bool:
+    """A list with Tensors in it, of which NumPy would take the values and lose the gradient."""
+    is_list = bool(tape.OPEN) and isinstance(x, list | tuple)
+    return is_list and any(isinstance(item, Tensor) for item in trees.leaves(x))
+
+
+def _stacked(items: Sequence[Any], who: str) -> Tensor:
+    """The Tensor that NumPy would make of the list, made by operators."""
+    values = trees.mapped(items, lambda x: x._peek() if isinstance(x, Tensor) else x)
+    dtype = arrays.copied(values, None, who).dtype
+    rows = [x if type(x) is Tensor and x.dtype == dtype else Tensor(x, dtype) for x in items]
+    return apply(shaping.stack.bind(), *rows)
 
 
 def _is_on_gpu(x: Any) -> bool:
@@ -300,4 +342,10 @@ def _operand(op: Operator, position: int, inputs: Sequence[Any]) -> Any:
         return x
     if isinstance(x, float) and len(inputs) > 1:
         return float(x)  # np.float64, as np.sqrt(2) gives, is a Python float too
-    return as_tensor(x, f"{op.name}: {op.input_name(position)}")
+    is_wide = isinstance(x, list | tuple) and any(map(_is_float64, inputs))
+    who = f"{op.name}: {op.input_name(position)}"
+    return as_tensor(x, who, beside=dtypes.float64 if is_wide else None)
+
+
+def _is_float64(x: Any) -> bool:
+    return hasattr(x, "dtype") and str(x.dtype).endswith("float64")  # torch's has a prefix

@@ -6,7 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.support import MODES, Net, assert_same_bits, run_in
-from workbench import Tensor, ops
+from workbench import Tensor, dispatch, ops
 from workbench.backends.cpu import memory, native
 from workbench.compiler import fuse
 from workbench.ops import operations as P
@@ -71,9 +71,12 @@ def test_explain_shows_each_stage_in_every_form():
     assert json.loads(json.dumps(explanation.to_dict()))["bytes_moved"] == A.nbytes
 
 
-def test_the_source_shown_is_the_text_that_runs():
+def test_the_source_shown_is_the_text_that_runs(monkeypatch):
+    ran, kernel_code = [], native.kernel_code
+    monkeypatch.setattr(native, "kernel_code", lambda text: ran.append(text) or kernel_code(text))
+    monkeypatch.setattr(dispatch, "_eager_plans", dispatch.Lru(1))
     ops.softsign(A)
-    assert wb.source("softsign") in native._addresses
+    assert ran == [wb.source("softsign")]
     assert wb.source("softsign") == wb.explain(ops.softsign, A).kernels[0].source
 
 
@@ -167,10 +170,10 @@ def test_a_changed_attribute_or_size_takes_effect_with_no_new_kernel():
     celu = P.CeLU(1.0)
     net = wb.jit(lambda x: celu(x) + 1.0)
     net(Tensor([-50.0, 0]))
-    compiled = len(native._addresses)
+    compiled = native.kernel_code.cache_info().misses
     for size, celu.alpha in enumerate([0.5, 1.0, 2.0], start=1):
         assert net(np.full(size, -50, np.float32)).tolist() == [1 - celu.alpha] * size
-    assert len(native._addresses) == compiled
+    assert native.kernel_code.cache_info().misses == compiled
 
 
 def test_settings_can_change_inside_a_graph():

@@ -1,11 +1,12 @@
 import ast
 import math
+import pickle
 
 import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import FLOATS, as_float64, assert_within, name_of, rounded, run_in
+from tests.support import FLOATS, as_float64, assert_within, name_of, python, rounded, run_in
 from workbench import ops
 from workbench import primitives as p
 
@@ -151,3 +152,20 @@ def test_a_users_words_stay_words_in_source_and_html(target):
     tree = ast.parse(explanation.kernels[0].source)
     assert not any(isinstance(node, ast.Raise) for node in ast.walk(tree))
     assert "<b>" not in explanation._repr_html_()
+
+
+def test_an_operator_goes_to_another_process_with_its_gradient_and_reference(tmp_path):
+    @wb.operator(dtypes=["float32"])
+    def scaled(x, *, by: p.NonZero = 3.0):
+        return by * ops.relu(x)
+
+    scaled.gradient(lambda dy, x, *, by: dy * scaled(x, by=by))  # not the derived one
+    scaled.reference(lambda x, *, by: by * np.abs(x))
+    (tmp_path / "op").write_bytes(pickle.dumps((scaled, wb.grad(scaled))))
+    code = """
+        import pickle, sys, numpy as np, workbench as wb
+        op, slope = pickle.load(open(sys.argv[1], "rb"))
+        x = np.float32([2, -1])
+        print(op(x, by=2), slope(x), wb.exact(op, x), op.name)
+    """
+    assert python(code, tmp_path / "op") == "[4. 0.] [6. 0.] [6. 3.] scaled\n"

@@ -1,3 +1,4 @@
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -65,3 +66,17 @@ def test_a_refused_change_changes_nothing():
     with pytest.raises(ValueError, match="rounding"):
         wb.set_context(mode=wb.GRAPH_MODE, rounding="up")
     assert wb.get_context("mode") == wb.PYNATIVE_MODE
+
+
+def test_each_asyncio_task_has_its_own_settings():
+    async def seen(rounding, turns):
+        with wb.settings(rounding=rounding):
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            return wb.get_context("rounding")
+
+    async def both():
+        return await asyncio.gather(seen("kernel", 1), seen("primitive", 3))
+
+    assert asyncio.run(both()) == ["kernel", "primitive"]
+    assert wb.get_context("rounding") == "operator"

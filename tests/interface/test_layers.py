@@ -5,12 +5,13 @@ import ast
 from tests.support import ROOT
 
 LAYERS = [
-    "dtype_names dtypes dtype context report",
+    "dtype_names dtypes dtype context report lru trees",
     "ir primitives",
     "catalog",
     "compiler",
     "backends",
-    "arrays recording dispatch tensor axes summing transforms autodiff custom explanation inside",
+    "arrays recording tape dispatch tensor axes summing "
+    "transforms autodiff custom explanation inside",
     "ops nn common",
     "numerics",
     "ui",

@@ -153,3 +153,21 @@ def test_more_than_2_to_the_31_elements():
     del y
     assert ops.sum(x.reshape(2, -1), -1).tolist() == [7, 1]
     assert ops.neg(x[:: 2**31 + 1]).tolist() == [0, 8]
+
+
+def test_a_list_of_floats_keeps_its_digits_beside_float64():
+    one = Tensor(np.ones(1))
+    assert (one * [0.1]).item() == ([0.1] * one).item() == 0.1
+    assert ops.where([True], (0.1,), one).item() == 0.1
+    assert ops.prelu(-one, [0.1]).item() == -0.1
+    assert ops.layer_norm(one, 1, [1.0], [0.1]).item() == 0.1
+    assert ops.GradOperation(sens_param=True)(ops.neg)(one, [0.1]).item() == -0.1
+    assert (one.astype("float16") * [0.1]).dtype == wb.float32
+
+
+@pytest.mark.parametrize("name", "sum mean max amin prod std all any cumsum argmax shape".split())
+def test_numpy_functions_take_a_tensor_as_an_array(name):
+    x, function = np.float32([[1, 5, 2], [0, 3, 4]]), getattr(np, name)
+    np.testing.assert_array_equal(function(Tensor(x)), function(x), strict=True)
+    assert np.mean(Tensor(x), axis=0, keepdims=True).tolist() == [[0.5, 4, 3]]
+    assert np.concatenate([Tensor(x), x]).shape == (4, 3)

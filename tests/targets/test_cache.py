@@ -1,18 +1,25 @@
 """The disk cache, in new processes. Whatever happens to it, results stay right."""
 
+import gc
+import os
 import shutil
+import weakref
 
+import numpy as np
 import pytest
 
 from tests.support import ROOT, output_of, python, start_python
+from workbench import dispatch, ops
+from workbench.backends import cache
+from workbench.backends.cpu import native
 
 # It prints how many functions numba compiled.
 WORK = """
     import sys, numpy as np
     from workbench import ops
     from workbench.backends.cpu import native
-    compiled, compile_function = [], native.compile_function
-    native.compile_function = lambda *args: compiled.append(1) or compile_function(*args)
+    compiled, compile_function = [], native.compile_c_function
+    native.compile_c_function = lambda *args: compiled.append(1) or compile_function(*args)
     dtypes = ["f4", "i4", "f2"]
     turn = int(sys.argv[1]) if sys.argv[1:] else 0
     for dtype in dtypes[turn:] + dtypes[:turn]:
@@ -89,3 +96,39 @@ def test_threaded_and_row_kernels_load_with_no_compile(tmp_path):
         (1, "True"),
         (1, "False"),
     ]
+
+
+def test_the_disk_keeps_what_was_used_last_and_all_that_is_not_ours(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(cache, "_room", 0)
+    (tmp_path / "__pycache__").mkdir()
+    cuda = [tmp_path / f"cuda_{0:032x}.py", tmp_path / "__pycache__" / f"cuda_{0:032x}.k-7.nbi"]
+    for path in (*cuda, tmp_path / "notes.txt", tmp_path / "cpu_mine.bin"):
+        path.write_bytes(bytes(500))
+        os.utime(path, (1, 1))
+    names = [f"cpu_{k:032x}.bin" for k in range(30)]
+    for k, name in enumerate(names):
+        cache.write(name, bytes(968))
+        os.utime(tmp_path / name, (10 + k, 10 + k))
+        assert cache.read(names[0])
+        assert sum(path.stat().st_size for path in tmp_path.glob("cpu_0*")) <= 10_000
+    left = {path.name for path in tmp_path.rglob("*.*")}
+    assert left == {"notes.txt", "cpu_mine.bin", names[0], *names[-8:]}
+
+
+def test_memory_keeps_the_plans_that_were_used_last_and_frees_other_code(monkeypatch):
+    monkeypatch.setattr(dispatch, "_eager_plans", dispatch.Lru(3))
+    loaded, kernel_code = [], native.kernel_code.__wrapped__
+
+    def watched(source):
+        code = kernel_code(source)
+        loaded.append(weakref.ref(code))
+        return code
+
+    monkeypatch.setattr(native, "kernel_code", watched)
+    for size in range(2, 8):
+        assert ops.neg(np.ones(size, "f4")).tolist() == [-1] * size
+        assert ops.neg(np.ones(99, "f4")).tolist() == [-1] * 99
+    gc.collect()
+    assert [ref() is not None for ref in loaded] == [False, True, False, False, False, True, True]

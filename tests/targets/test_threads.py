@@ -79,3 +79,21 @@ def test_the_number_of_threads_changes_no_bit():
 def test_chunks_and_streamed_stores_cover_every_element(shape):
     x = np.random.default_rng(0).random(shape, np.float32)
     assert_same_bits(ops.add(x, x[0]), x + x[0])
+
+
+def test_no_thread_takes_over_the_callers_way_of_rounding():
+    code = """
+        import ctypes, ctypes.util, platform, numpy as np
+        from workbench import ops
+        libm = ctypes.CDLL(ctypes.util.find_library("m"))
+        upward = 0x800 if platform.machine() == "x86_64" else 0x400000
+        ones, tiny = np.ones(1 << 22, "f4"), np.full(1 << 22, 1e-30, "f4")
+        ops.add(ones[:5], tiny[:5])
+        libm.fesetround(upward)  # in the register that also flushes subnormals
+        during = ops.add(ones, tiny).asnumpy()  # the helpers start here, and inherit it
+        theirs = ones[:1] + tiny[:1]
+        libm.fesetround(0)
+        after = [ops.add(ones, tiny).asnumpy().max() for _ in range(10)]
+        print(during.max(), max(after), theirs[0] > 1)
+    """
+    assert python(code, NUMBA_NUM_THREADS=3) == "1.0 1.0 True\n"

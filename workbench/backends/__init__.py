@@ -2,11 +2,13 @@
 
 import functools
 
+from workbench.backends import signals
 from workbench.backends.base import Backend
 from workbench.context import Settings
 
 
 @functools.cache
+@signals.deferred()  # an import of numba that is cut short cannot be tried again
 def backend_for(settings: Settings) -> Backend:
     if settings.device_target == "CPU":
         from workbench.backends.cpu.device import Cpu

@@ -3,16 +3,25 @@
 numba's own cache can mix up two processes' code, misses edits to helpers, and raises for good
 once a file is truncated. Here a file appears in one rename and carries a checksum. Whatever is
 wrong with the folder or a file, the only consequence is a recompile.
+Past MOST_BYTES, the kernels that have gone unused for longest are deleted.
 """
 
 import contextlib
 import functools
 import hashlib
 import os
+import re
 import threading
+import time
+from collections import defaultdict
 from pathlib import Path
 
+MOST_BYTES = 128 << 20
+
 _CHECKSUM_BYTES = 32
+# The folder may hold a user's own files too. numba adds some for each CUDA kernel, in __pycache__.
+_OURS = re.compile(r"(cpu|cuda)_[0-9a-f]{32}(?=\.)")
+_room = 0  # bytes that this process may write before it measures the folder again
 
 
 def directory() -> Path:
@@ -45,6 +54,7 @@ def read(name: str) -> bytes | None:
         stored = (directory() / name).read_bytes()
     except OSError:
         return None
+    mark_used(directory() / name)
     checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     return content if checksum == _checksum(name, content) else None
 
@@ -64,4 +74,35 @@ def replace(path: Path, content: bytes) -> bool:
         with contextlib.suppress(OSError):
             draft.unlink()
         return False
+    count_written(len(content))
     return True
+
+
+def mark_used(path: Path) -> None:
+    """By its access time, which not every file system sets itself. numba checks the other time."""
+    with contextlib.suppress(OSError):
+        os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+
+
+def count_written(size: int) -> None:
+    """To measure a full folder takes longer than a compile, so it is done only now and then."""
+    global _room
+    _room -= size
+    if _room < 0:
+        _room = MOST_BYTES // 32
+        _trim(MOST_BYTES - _room)
+
+
+def _trim(limit: int) -> None:
+    kernels: dict[str, dict[Path, os.stat_result]] = defaultdict(dict)
+    for path in (*directory().glob("*"), *directory().glob("__pycache__/*")):
+        with contextlib.suppress(OSError):  # another process may be trimming too
+            if match := _OURS.match(path.name):
+                status = path.stat()
+                kernels[match[0]][path] = status
+    total = 0
+    for files in sorted(kernels.values(), key=lambda each: -max(x.st_atime for x in each.values())):
+        total += sum(status.st_size for status in files.values())
+        for path in files if total > limit else ():
+            with contextlib.suppress(OSError):
+                path.unlink()

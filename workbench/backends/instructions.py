@@ -135,7 +135,15 @@ class Instructions:
             name = "sitofp" if x.dtype in SIGNED else "uitofp"
         else:
             name = "trunc" if not grows else "sext" if x.dtype in SIGNED else "zext"
-        return Vector(getattr(self.builder, name)(x.value, vector_type(dtype, x.width)), dtype)
+        result = Vector(getattr(self.builder, name)(x.value, vector_type(dtype, x.width)), dtype)
+        return self.opaque(result) if x.dtype in FLOATS else result
+
+    def opaque(self, x: Vector) -> Vector:
+        """The same floats, at no cost, but LLVM does not see where they came from.
+
+        It takes `where(x < 0, 0, x)` of a converted x for a maximum, and loses the sign of -0.
+        """
+        return x
 
     def _saturate(self, x: Vector, dtype: DType) -> Vector:
         """LLVM leaves the result undefined for NaN and out of range; replace those lanes."""

@@ -1,18 +1,24 @@
 """From a kernel's text to a Python function."""
 
+import ast
 import linecache
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 
 def define(source: str, name: str, filename: str | None = None) -> Any:
-    """Run the text as a module, and return the last thing that it defines."""
-    filename = filename or f"<{name}>"
+    """Run the text as a module, and return its last function, without the decorator."""
+    filename = filename or f"<{name} {hash(source):x}>"
+    module: Any = ast.parse(source)
+    module.body[-1].decorator_list = []
+    namespace: dict[str, Any] = {"__name__": name}
+    exec(compile(module, filename, "exec", dont_inherit=True), namespace)
+    function = namespace[module.body[-1].name]
     # So that a traceback from the simulator can show the kernel's lines.
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
-    namespace: dict[str, Any] = {"__name__": name}
-    exec(compile(source, filename, "exec", dont_inherit=True), namespace)
-    return list(namespace.values())[-1]
+    weakref.finalize(function, linecache.cache.pop, filename, None)
+    return function
 
 
 def parameter_hints(function: Callable[..., Any]) -> list[Any]:

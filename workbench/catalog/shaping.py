@@ -1,5 +1,7 @@
 """Operators that keep the values, and change their dtype or arrangement."""
 
+from typing import Any
+
 import numpy as np
 
 from workbench import dtypes
@@ -21,7 +23,7 @@ def _(x: Array, *, dtype: DType) -> Array:
     return x.astype(float) if dtype in FLOATS else dtypes.convert(x, dtype)
 
 
-# The three below are plumbing, so they are not listed in the catalogue.
+# Those below are plumbing, so they are not listed in the catalogue.
 
 copy = Operator(lambda x: x, "copy", ALL, identity_gradient=True)
 copy.reference(lambda x: x)
@@ -32,7 +34,13 @@ reshape.reference(lambda x, *, shape: np.reshape(x, shape))
 transpose = Operator(lambda x: x, "transpose", ALL, loop="view")
 transpose.reference(lambda x, *, axes: np.transpose(x, axes))
 
+stack = Operator(lambda *x: np.stack(x), "stack", ALL, loop="host")
+stack.reference(lambda *x: np.stack(x))
 
-def view(op: Operator, **options: tuple[int, ...]) -> Call:
-    """`reshape` with its shape, or `transpose` with its axes."""
+pick = Operator(lambda x, *, index: np.array(x[index]), "pick", ALL, loop="host")
+pick.reference(lambda x, *, index: x[index])
+
+
+def view(op: Operator, **options: Any) -> Call:
+    """`reshape` with its shape, `transpose` with its axes, or `pick` with its index."""
     return Call(Form(op, options), options)

@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 import typing
+import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -24,7 +25,8 @@ InputType: TypeAlias = DType | type
 
 # "map" works element by element, "row" on whole rows of the last axis, and "reduce" gives one
 # value a row. A "view" computes nothing: it only reads the same memory in another way.
-Loop: TypeAlias = Literal["map", "row", "reduce", "view"]
+# For "host" there is no kernel: NumPy moves the values at once.
+Loop: TypeAlias = Literal["map", "row", "reduce", "view", "host"]
 
 
 @dataclass(eq=False, repr=False)
@@ -49,7 +51,7 @@ class Operator:
         self._reference: Callable[..., Any] | None = None
         self._gradient_reference: Callable[..., Any] | None = None
         self._backward: dict[int, Operator] = {}
-        self._forms: dict[tuple[Any, ...], Form] = {}
+        self._forms: weakref.WeakValueDictionary[Any, Form] = weakref.WeakValueDictionary()
         self._bind = functools.lru_cache(maxsize=256, typed=True)(self._bind_anew)
         self._read_parameters()
 
@@ -281,7 +283,7 @@ class Call:
                 traced = self.form.typed(tuple(x.dtype for x in wide)).trace
                 args = zip([*wide, *floats.values()], traced.inputs, strict=True)
                 result = evaluate(traced, [x.astype(each.dtype) for x, each in args])
-        if self.op.loop in ("reduce", "view"):
+        if self.op.loop in ("reduce", "view", "host"):
             return np.asarray(result)
         shape = np.broadcast_shapes(*(x.shape for x in wide))
         return np.asarray(result) if np.shape(result) == shape else np.broadcast_to(result, shape)

@@ -13,6 +13,7 @@ from workbench.catalog import OPERATORS, lookup
 from workbench.dtypes import FLOATS, Array, DType
 from workbench.ir.operator import Call, Operator, Typed
 from workbench.numerics.libraries import to_numpy, widened
+from workbench.tape import Event, Tape
 from workbench.tensor import Tensor, apply, wrap
 from workbench.transforms import check_callable
 
@@ -154,37 +155,41 @@ def _as_argument(x: Any, tensors: list[Tensor], who: str) -> Any:
 def _take_down(fn: Callable[..., Any], inputs: Sequence[Any], who: str) -> Program:
     given: list[Tensor] = []
     args = [_as_argument(x, given, f"{who}: input {k}") for k, x in enumerate(inputs)]
-    result, tape = dispatch.taped(fn, *args)
+    tape = Tape(given)
+    result = tape.run(fn, *args)
     results = list(result) if isinstance(result, tuple | list) else [result]
-    events = _needed(tape, results, given, who)
+    events = _needed(tape.events, results, given, who)
     nodes: dict[Tensor, Node] = {x: Leaf(x._peek(), is_input=True) for x in given}
     leaves = [node for node in nodes.values() if isinstance(node, Leaf)]
 
-    def node_of(x: Any) -> Node:
-        if isinstance(x, Tensor) and x in nodes:
-            return nodes[x]
+    def node_of(made: Any, x: Any) -> Node:
+        for known in (made, x):
+            if isinstance(known, Tensor) and known in nodes:
+                return nodes[known]
         leaves.append(Leaf(x._peek()) if isinstance(x, Tensor) else Leaf(np.array(x), True))
         if isinstance(x, Tensor):
             nodes[x] = leaves[-1]
         return leaves[-1]
 
     steps = []
-    for call, operands, output in events:
+    for call, operands, output, values in events:
         types = tuple(x.dtype if isinstance(x, Tensor) else type(x) for x in operands)
-        typed = None if call.op.loop == "view" else call.form.typed(types)
-        steps.append(Step(call, tuple(map(node_of, operands)), typed, output.dtype, output.shape))
+        typed = None if call.op.loop in ("view", "host") else call.form.typed(types)
+        args = list(map(node_of, operands, values))
+        steps.append(Step(call, tuple(args), typed, output.dtype, output.shape))
         nodes[output] = steps[-1]
-    was_read = any(x._shared for x in [*given, *(event.output for event in tape)])
-    if was_read and any(not (leaf.is_input or leaf.is_number) for leaf in leaves):
-        message = f"{who}: fn takes values out to NumPy; what it computes there is taken as exact"
+    has_attributes = any(step.call.floats for step in steps)
+    if tape.gave_floats and (has_attributes or not all(leaf.is_input for leaf in leaves)):
+        message = (
+            f"{who}: fn takes values out to NumPy or Python, as asnumpy() and item() do; "
+            "what comes back from there is taken as exact, though it has been rounded"
+        )
         warnings.warn(message, stacklevel=5)
     outputs = tuple(nodes[y] for y in results)
     return Program(tuple(leaves), tuple(steps), outputs, isinstance(result, Tensor))
 
 
-def _needed(
-    tape: list[dispatch.Event], results: list[Any], given: list[Tensor], who: str
-) -> list[dispatch.Event]:
+def _needed(tape: list[Event], results: list[Any], given: list[Tensor], who: str) -> list[Event]:
     """The calls that the results depend on."""
     made = {event.output for event in tape}.union(given)
     for y in results:

@@ -197,7 +197,8 @@ def gelu(input: TensorLike, approximate: str = "none") -> Tensor:
 
 def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
     """Leaky ReLU with one slope, or with a slope for each channel along axis 1."""
-    input, slopes = as_tensor(input, "prelu: x"), as_tensor(weight, "prelu: weight")
+    input = as_tensor(input, "prelu: x")
+    slopes = as_tensor(weight, "prelu: weight", beside=input.dtype)
     channels = input.shape[1] if input.ndim > 1 else 1
     if slopes.shape not in ((), (1,), (channels,)):
         raise ValueError(

@@ -3,9 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+from workbench.backends import signals
+
 
 def kernel(function: Callable[..., None]) -> Any:
     """Compile a kernel to a C function, with the types that its parameters are annotated with."""
-    from workbench.backends.cpu import native
+    with signals.deferred():
+        import numba
 
-    return native.compile_kernel(function)
+        from workbench.backends.cpu import native
+
+        signature = numba.void(*native.parameter_types(function))
+        return numba.cfunc(signature, error_model="numpy")(function)

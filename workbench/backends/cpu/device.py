@@ -31,10 +31,8 @@ class Cpu(Backend):
 
     def launcher(self, kernel: Kernel) -> Launch:
         size = kernel.layout.rows if kernel.by_rows else kernel.elements
-        chunk = _chunk(kernel, size)
-        chunks = -(-size // chunk)
-        address = native.kernel_address(emit(kernel, "CPU"))
-        job = ctypes.byref((ctypes.c_int64 * 4)(address, size, chunk, chunks))
+        work = threads.Job(native.kernel_code(emit(kernel, "CPU")), size, _chunk(kernel, size))
+        job, chunks = ctypes.byref(work), work.chunks
         numbers = list(kernel.layout.named_numbers().values())
         layout = [np.array(numbers, np.int64)] if numbers else []
         helpers = min(threads.count(), chunks) - 1

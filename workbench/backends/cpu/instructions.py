@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 
 from workbench import dtypes
 from workbench.backends.cpu import transposing
@@ -19,17 +17,12 @@ from workbench.backends.instructions import (
     element_type,
     vector_type,
 )
+from workbench.backends.numba_internals import machine
 from workbench.dtypes import DType
 
 _PREFETCH_BYTES = 2048
 _PAGE = 4096  # bytes; the smallest that there is
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fma", "libm_pow": "pow"}
-
-
-def machine() -> tuple[str, str, str]:
-    """The triple, the CPU and the features that numba compiles for."""
-    triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
-    return triple, cpu, features
 
 
 @functools.cache
@@ -57,6 +50,11 @@ class CpuInstructions(Instructions):
             return self.bitcast(rounded, dtypes.uint16)
         as_halves = Vector(self.builder.bitcast(x.value, halves), dtypes.float16)
         return self._in_step(self.cast(as_halves, dtypes.float32))
+
+    def opaque(self, x: Vector) -> Vector:
+        kind = x.value.type
+        name = f"llvm.arithmetic.fence.v{x.width}f{8 * x.dtype.itemsize}"
+        return Vector(self.builder.call(self.declare(name, kind, [kind]), [x.value]), x.dtype)
 
     def _in_step(self, x: Vector) -> Vector:
         """Make the AVX registers of `x` pass together through an instruction that does nothing.
@@ -191,68 +189,3 @@ def _define_copy(function: Any) -> None:
         element = builder.load(builder.gep(source, [builder.mul(loop.index, step)]), align=1)
         builder.store(element, builder.gep(target, [loop.index]), align=1)
     builder.ret_void()
-
-
-def _word(builder: Any, address: Any) -> Any:
-    return builder.inttoptr(address, I64.as_pointer())
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def peek(typing_context: Any, address: Any) -> Any:
-    """Read the int64 at an address, seeing all that its last writer did before."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(_word(builder, args[0]), "acquire", 8)
-
-    return types.int64(types.int64), lower
-
-
-def _atomic(operation: str) -> Any:
-    def change(typing_context: Any, address: Any, number: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.atomic_rmw(operation, _word(builder, args[0]), args[1], "seq_cst")
-
-        return types.int64(types.int64, types.int64), lower
-
-    return extending.intrinsic(change)
-
-
-# Both return what was there before.
-atomic_add = _atomic("add")
-atomic_swap = _atomic("xchg")
-
-# Enough for the largest kernel that `fuse` makes. The C calling conventions let a caller pass more
-# words than a function takes, so one launcher serves every kernel.
-MAX_ARGUMENTS = 100
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def call_kernel(typing_context: Any, address: Any, start: Any, stop: Any, arrays: Any) -> Any:
-    """Call a kernel with the data pointer of each NumPy array in the Python tuple at `arrays`."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def field(address: Any, offset: int) -> Any:
-            return _word(builder, builder.add(address, I64(offset)))
-
-        # A tuple's length and an array's data pointer both follow the header of every object.
-        header = object.__basicsize__
-        items = field(args[3], tuple.__basicsize__)
-        words = cgutils.alloca_once(builder, I64, size=MAX_ARGUMENTS)
-        with cgutils.for_range(builder, builder.load(field(args[3], header))) as loop:
-            array = builder.load(builder.gep(items, [loop.index]))
-            builder.store(builder.load(field(array, header)), builder.gep(words, [loop.index]))
-        pointers = [builder.load(builder.gep(words, [I64(k)])) for k in range(MAX_ARGUMENTS)]
-        kind = ir.FunctionType(ir.VoidType(), [I64] * (2 + MAX_ARGUMENTS))
-        builder.call(builder.inttoptr(args[0], kind.as_pointer()), [args[1], args[2], *pointers])
-
-    return types.void(*[types.int64] * 4), lower
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def call(typing_context: Any, address: Any) -> Any:
-    """Call a C function that takes nothing."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.call(builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
-
-    return types.void(types.int64), lower

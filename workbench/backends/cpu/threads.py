@@ -20,21 +20,48 @@ import numba
 import numpy as np
 from numba import types
 
-from workbench.backends.cpu import native
-from workbench.backends.cpu.instructions import atomic_add, atomic_swap, call, call_kernel, peek
+from workbench.backends.cpu import native, system
+from workbench.backends.cpu.system import atomic_add, call, call_kernel, peek, poke
 
 # Byte offsets in a job, and on the board. Each of the board's counters has a cache line to itself.
 KERNEL, SIZE, CHUNK, CHUNKS = 0, 8, 16, 24
 JOB, ARRAYS, YIELD, THREADS, DONE, PILES = 0, 8, 16, 24, 64, 128
 LINE = 64
 
+
+class Job(ctypes.Structure):
+    """A kernel, and how its work is cut up. It keeps the kernel's code in memory."""
+
+    _fields_ = tuple((name, ctypes.c_int64) for name in ("kernel", "size", "chunk", "chunks"))
+
+    def __init__(self, code: native.Code, size: int, chunk: int) -> None:
+        super().__init__(code.address, size, chunk, -(-size // chunk))
+        self.code = code
+
+
 # How often an idle helper looks for work before it sleeps: about a millisecond, which
 # spans the gap between one operator and the next.
 PATIENCE = 1000
 
 
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _find_data(arrays: int, pointers: int) -> bool:
+    """Write where each array of a Python tuple keeps its elements. If this fails, Python raises."""
+    buffer = system.stack_room()  # a Py_buffer, which begins with that address
+    for k in range(system.tuple_size(arrays)):
+        if system.get_buffer(system.tuple_item(arrays, k), buffer, system.ANY_STRIDES):
+            return False
+        poke(pointers + 8 * k, peek(buffer))
+        system.release_buffer(buffer)
+    return True
+
+
 def _run_alone(job: int, arrays: int) -> None:
-    call_kernel(peek(job + KERNEL), 0, peek(job + SIZE), arrays)
+    pointers = system.stack_room()
+    if _find_data(arrays, pointers):
+        python = system.release_gil()
+        call_kernel(peek(job + KERNEL), 0, peek(job + SIZE), pointers)
+        system.take_gil(python)
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
@@ -64,15 +91,20 @@ def _take_chunk(board: int, thread: int) -> bool:
 
 
 def _lead(job: int, arrays: int, board: int) -> None:
-    atomic_swap(board + JOB, job)
-    atomic_swap(board + ARRAYS, arrays)
-    atomic_swap(board + DONE, 0)
+    pointers = system.stack_room()
+    if not _find_data(arrays, pointers):
+        return
+    python = system.release_gil()
+    poke(board + JOB, job)
+    poke(board + ARRAYS, pointers)
+    poke(board + DONE, 0)
     threads = peek(board + THREADS)
     for pile in range(threads):
-        atomic_swap(board + PILES + pile * LINE, _pile_size(job, threads, pile)[1])
+        poke(board + PILES + pile * LINE, _pile_size(job, threads, pile)[1])
     while peek(board + DONE) < peek(job + CHUNKS):
         if not _take_chunk(board, 0):
             call(peek(board + YIELD))
+    system.take_gil(python)
 
 
 def _help(board: int, thread: int) -> None:
@@ -86,10 +118,12 @@ def _help(board: int, thread: int) -> None:
 
 
 def _compiled(function: Callable[..., None], *parameters: Any) -> Callable[..., None]:
-    """The function as machine code. A call through ctypes releases the GIL."""
-    words = [types.int64] * len(parameters)
-    address = native.address(function.__name__, lambda _: native.compile_function(function, words))
-    return ctypes.CFUNCTYPE(None, *parameters)(address)
+    """The function as machine code. One that takes a Python object starts out with the GIL."""
+    code = native.code_of(function, [types.int64] * len(parameters), function.__name__)
+    prototype = ctypes.PYFUNCTYPE if ctypes.py_object in parameters else ctypes.CFUNCTYPE
+    compiled: Any = prototype(None, *parameters)(code.address)
+    compiled.code = code
+    return compiled  # type: ignore[no-any-return]
 
 
 @functools.cache

@@ -1,0 +1,114 @@
+"""What the thread pool needs from the machine and from Python, as functions for numba."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from workbench.backends.instructions import I32, I64
+from workbench.backends.numba_internals import machine
+
+# Enough for the largest kernel that `fuse` makes. The C calling conventions let a caller pass more
+# words than a function takes, so one launcher serves every kernel.
+MAX_ARGUMENTS = 100
+
+_WORD = types.int64
+
+# From Python's stable C API.
+tuple_size = types.ExternalFunction("PyTuple_Size", _WORD(_WORD))
+tuple_item = types.ExternalFunction("PyTuple_GetItem", _WORD(_WORD, _WORD))
+get_buffer = types.ExternalFunction("PyObject_GetBuffer", types.intc(_WORD, _WORD, types.intc))
+release_buffer = types.ExternalFunction("PyBuffer_Release", types.void(_WORD))
+release_gil = types.ExternalFunction("PyEval_SaveThread", _WORD())
+take_gil = types.ExternalFunction("PyEval_RestoreThread", types.void(_WORD))
+ANY_STRIDES = 0x18  # PyBUF_STRIDES. It asks for no format, which bfloat16 would lack.
+
+
+def _on_words(count: int, gives_word: bool = True) -> Callable[[Callable[..., Any]], Any]:
+    """Make a numba function of so many int64s from one that writes its instructions."""
+
+    def define(instructions: Callable[..., Any]) -> Any:
+        signature = (_WORD if gives_word else types.void)(*[_WORD] * count)
+
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return instructions(builder, *args)
+
+        # numba wants the parameters written out.
+        typers: list[Callable[..., Any]] = [
+            lambda context: (signature, lower),
+            lambda context, a: (signature, lower),
+            lambda context, a, b: (signature, lower),
+            lambda context, a, b, c: (signature, lower),
+            lambda context, a, b, c, d: (signature, lower),
+        ]
+        return extending.intrinsic(typers[count])
+
+    return define
+
+
+def _word(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, I64.as_pointer())
+
+
+@_on_words(0)
+def stack_room(builder: Any) -> Any:
+    """The address of MAX_ARGUMENTS words on the stack."""
+    return builder.ptrtoint(cgutils.alloca_once(builder, I64, size=MAX_ARGUMENTS), I64)
+
+
+@_on_words(1)
+def peek(builder: Any, address: Any) -> Any:
+    """Read the int64 at an address, seeing all that its last writer did before."""
+    return builder.load_atomic(_word(builder, address), "acquire", 8)
+
+
+@_on_words(2, gives_word=False)
+def poke(builder: Any, address: Any, number: Any) -> None:
+    builder.store_atomic(number, _word(builder, address), "release", 8)
+
+
+@_on_words(2)
+def atomic_add(builder: Any, address: Any, number: Any) -> Any:
+    """Returns what was there before."""
+    return builder.atomic_rmw("add", _word(builder, address), number, "seq_cst")
+
+
+@_on_words(1, gives_word=False)
+def call(builder: Any, address: Any) -> None:
+    """Call a C function that takes nothing."""
+    builder.call(builder.inttoptr(address, ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
+
+
+@_on_words(4, gives_word=False)
+def call_kernel(builder: Any, address: Any, start: Any, stop: Any, pointers: Any) -> None:
+    """Call a kernel on the arrays whose addresses are at `pointers`, under IEEE's default rules.
+
+    Another library may have told this thread, or the one that started it, to flush subnormals.
+    """
+    words = _word(builder, pointers)
+    arrays = [builder.load(builder.gep(words, [I64(k)])) for k in range(MAX_ARGUMENTS)]
+    kind = ir.FunctionType(ir.VoidType(), [I64] * (2 + MAX_ARGUMENTS))
+    restore = default_float_rules(builder, machine()[0])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), [start, stop, *arrays])
+    restore()
+
+
+def default_float_rules(builder: Any, triple: str) -> Callable[[], Any]:
+    """Set the CPU's register that says how to round and whether to flush. Returns the way back."""
+
+    def intrinsic(name: str, result: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(result, [each.type for each in args])
+        return builder.call(builder.module.declare_intrinsic(name, fnty=kind), args)
+
+    if triple.startswith("x86_64"):
+        before, default = (cgutils.alloca_once_value(builder, I32(n)) for n in (0, 0x1F80))
+        intrinsic("llvm.x86.sse.stmxcsr", ir.VoidType(), before)
+        intrinsic("llvm.x86.sse.ldmxcsr", ir.VoidType(), default)
+        return lambda: intrinsic("llvm.x86.sse.ldmxcsr", ir.VoidType(), before)
+    if triple.startswith(("aarch64", "arm64")):
+        before = intrinsic("llvm.aarch64.get.fpcr", I64)
+        intrinsic("llvm.aarch64.set.fpcr", ir.VoidType(), I64(0))
+        return lambda: intrinsic("llvm.aarch64.set.fpcr", ir.VoidType(), before)
+    return lambda: None
