@@ -124,11 +124,11 @@ def _version_of(distribution: str) -> str:
 
 
 def _info(args: argparse.Namespace) -> int:
-    from workbench.backends import cache
-    from workbench.backends.cpu import instructions, threads
+    from workbench.backends import cache, numba_internals
+    from workbench.backends.cpu import threads
     from workbench.backends.cuda import driver
 
-    triple, cpu, features = instructions.machine()
+    triple, cpu, features = numba_internals.machine()
     notable = ["sse2", "sse4.2", "avx", "avx2", "avx512f", "fma", "f16c", "neon", "sve"]
     simd = [name for name in notable if f"+{name}" in features.split(",")]
     baseline = "sse2" if triple.startswith("x86") else "neon"
