@@ -33,8 +33,17 @@ class Task:
         [code] = re.findall(r"```python\n(.*?)```", repr(course.solution(self.name)), re.DOTALL)
         return code
 
-    def attempt(self, code):
-        """The verdict on this code, with only the lesson's own imports in scope."""
+    def edited(self, edits):
+        """The solution, with each old text of (old, new, old, new, ...) replaced."""
+        code = self.solution
+        for old, new in zip(edits[::2], edits[1::2], strict=True):
+            assert old in code
+            code = code.replace(old, new)
+        return code
+
+    def attempt(self, answer):
+        """The verdict on code or on edits, with only the lesson's own imports in scope."""
+        code = self.edited(answer) if isinstance(answer, tuple) else answer
         namespace = {}
         first = ast.parse(cells(self.path)[0]["source"]).body
         imports = [line for line in first if isinstance(line, ast.Import | ast.ImportFrom)]

@@ -38,6 +38,29 @@ def test_a_learners_exception_is_reported_with_its_input_and_stays_text():
     assert verdict.to_dict()["ok"] is False
 
 
+def test_a_slip_is_a_short_message_even_if_the_checker_has_no_guard():
+    @course.exercise("double", hint="Multiply.")
+    def double(answer):
+        return f"It gives {answer(2)}."
+
+    def slip(x):
+        raise NameError("\x1b[1mno such name\x1b[0m" + "\nand many lines more" * 100)
+
+    verdict = course.check("double", slip)
+    assert verdict.status == "wrong"
+    assert "NameError: no such name and many" in verdict.message
+    assert "spelling" in verdict.hint
+    assert len(str(verdict).splitlines()) < 8
+
+
+def test_an_interrupt_is_not_taken_for_a_wrong_answer():
+    def interrupted(x):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        course.check("variance", interrupted)
+
+
 def test_the_hint_is_folded_and_the_solution_is_not_shown():
     html = course.check("tightest-rtol", 1e-3)._repr_html_()
     assert "wb.sweep" in html.partition("<details>")[2]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from workbench.course.slips import described, slip_hint
 from workbench.report import Report
 
 # It takes the answer, and either raises a Mistake or returns what it found to be right.
@@ -112,6 +113,9 @@ def check(name: str, answer: Any) -> Verdict:
         return blank
     except Mistake as mistake:
         return Verdict(name, "wrong", str(mistake), mistake.hint or task.hint)
+    except Exception as error:  # an instructor's checker may call the answer with no guard
+        message = f"The check of your answer stopped at {described(error)}"
+        return Verdict(name, "wrong", message, slip_hint(error))
 
 
 def solution(name: str) -> Solution:

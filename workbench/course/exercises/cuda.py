@@ -1,86 +1,94 @@
 """Lesson 9: from CPU to CUDA. Kernels are judged on numba's CUDA simulator, even with a GPU."""
 
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import call, number, shown
+from workbench.course.watching import LEFTOVER, Launch
 from workbench.dtypes import Array
-
-
-class _CountedWrites:
-    """Stands in for the output array, to see who writes what."""
-
-    def __init__(self, size: int) -> None:
-        self.size, self.shape = size, (size,)
-        self.values = np.full(size, np.nan, np.float32)
-        self.writes: list[int] = []
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __getitem__(self, i: int) -> Any:
-        return self.values[i]
-
-    def __setitem__(self, i: int, value: float) -> None:
-        self.values[i] = value
-        self.writes.append(i % self.size)
-
-
-def _simulate(answer: Any, blocks: int, threads: int, x: Array, out: _CountedWrites) -> None:
-    from numba.cuda import simulator
-
-    function = getattr(answer, "py_func", answer)
-    if not isinstance(function, FunctionType):
-        raise Mistake(f"The answer should be a kernel, not {shown(answer)}.")
-    try:
-        simulator.jit(function)[blocks, threads](simulator.to_device(x.copy()), out)
-    except NotImplementedError:
-        raise
-    except Exception as error:
-        raise Mistake(
-            f"Launched as [{blocks}, {threads}] on {x.size} elements, the kernel raised "
-            f"{type(error).__name__}: {error}"
-        ) from None
 
 
 @exercise("grid-stride", hint="Start at cuda.grid(1), and step by cuda.gridsize(1) up to x.size.")
 def grid_stride(answer: Any) -> str:
     for blocks, threads, size in [(2, 4, 8), (2, 4, 5), (2, 4, 21), (3, 2, 13), (1, 1, 4)]:
         x = np.linspace(-3, 3, size, dtype=np.float32)
-        out = _CountedWrites(size)
-        _simulate(answer, blocks, threads, x, out)
-        launch = f"Launched as [{blocks}, {threads}] on {size} elements"
+        launch = Launch(answer, blocks, threads, x, size)
         for i, expected in enumerate(np.where(x > 0, x, 0.2 * x)):
-            if out.writes.count(i) != 1:
-                raise Mistake(f"{launch}, out[{i}] is written {out.writes.count(i)} times.")
-            if not np.isclose(out[i], expected, rtol=1e-6, atol=0):
-                raise Mistake(f"{launch}, x = {x[i]:g} gives {out[i]:g}, not {expected:g}.")
+            count = launch.writes(f"out[{i}]")
+            if count != 1:
+                raise Mistake(
+                    f"{launch.said}, out[{i}] is written {count} times.", _owner_hint(launch, i)
+                )
+            if not np.isclose(launch.out[i], expected, rtol=1e-6, atol=0):
+                raise Mistake(
+                    f"{launch.said}, x = {x[i]:g} gives {launch.out[i]:g}, not {expected:g}.",
+                    "The threads share the work well. Check the formula: x, or 0.2 · x below 0.",
+                )
     return "On the simulator, each element is written once, whatever the size of the grid."
 
 
-@exercise(
-    "row-max",
-    hint="Begin from row_sum. Which starting value leaves a maximum unchanged, as 0 does a sum? "
-    "Keep every barrier.",
-)
+def _owner_hint(launch: Launch, i: int) -> str:
+    visitors = {
+        (each.block, each.thread) for each in launch.accesses if each.element == f"out[{i}]"
+    }
+    return "One thread stores it again. Choose the value, then store." if len(visitors) == 1 else ""
+
+
+_NEUTRAL = "Which starting value leaves any maximum unchanged, as 0 does a sum?"
+_EVERY_THREAD = "Each thread's best has to reach thread 0: halve 8 to 4, 2 and 1."
+_ROWS = [
+    (np.array([[3, 1, 4, 1, 5, 9, 2, 6]]), _EVERY_THREAD),
+    (np.array([[-5, -4, -3, -2, -1, -6, -7, -8]]), _NEUTRAL),
+    (np.array([[-np.inf] * 8]), _NEUTRAL),
+    (np.array([[-3, -2, -4]]), "A thread with no elements still has to offer a value."),
+    (1 + np.diag(np.arange(1, 9) + 0.1), "Block k works on row k. " + _EVERY_THREAD),
+    (
+        1 + np.diag(np.arange(1, 20))[[2, 11, 18]],
+        "In a long row, each thread keeps the best of every eighth element, up to the end.",
+    ),
+]
+
+
+@exercise("row-max", hint="Begin from row_sum, and keep every barrier.")
 def row_max(answer: Any) -> str:
-    rng = np.random.RandomState(9)
-    last = np.arange(16.0).reshape(2, 8)  # the last thread holds the maximum
-    for rows in (
-        last,
-        -1 - rng.permutation(22).reshape(2, 11),
-        np.array([[-3e38, -2e38, -np.inf]]),
-    ):
+    for rows, hint in _ROWS:
         x = rows.astype(np.float32)
-        out = _CountedWrites(len(x))
-        _simulate(answer, len(x), 8, x, out)
-        best = x.max(axis=1)
-        for k in np.flatnonzero(out.values != best):
-            raise Mistake(f"For the row {shown(x[k])} you get {out.values[k]:g}, not {best[k]:g}.")
-    return "On the simulator it is right for long rows, short rows and negative rows."
+        launch = Launch(answer, len(x), 8, x, len(x))
+        launch.expect_no_skipped_barrier()
+        launch.expect_no_race()
+        for k in np.flatnonzero(launch.out != x.max(axis=1)):
+            raise Mistake(
+                f"For row {k}, {shown(x[k])}, you get {launch.out[k]:g}, not {x[k].max():g}.",
+                _maximum_hint(x[k], launch.out[k]) or hint,
+            )
+    return "It is right for long, short and negative rows, with no race and no skipped barrier."
+
+
+def _maximum_hint(row: Array, actual: float) -> str:
+    if actual == LEFTOVER:
+        return "That is what the memory held before. Write out[row], and all of shared before use."
+    if row.max() > 0 and (actual > row.max() or actual < np.median(row)):
+        return "Each step must keep the larger of two values, in both loops."
+    return ""
+
+
+_OFFSET = "The first element need not be at the start of a sector. Count `first` in elements."
+_READS = [
+    (0, 1, 4, ""),
+    (0, 1, 2, "Use itemsize: an element is not always 4 bytes."),
+    (0, 2, 4, ""),
+    (0, 1024, 4, "Sectors that lie between two reads are not fetched."),
+    (1, 1, 4, _OFFSET),
+    (8, 1, 4, _OFFSET),
+    (5, 0, 4, "Threads that read the same element share one sector."),
+    (0, 3, 2, ""),
+    (7, 3, 4, ""),
+    (1, 3, 4, "The last read ends before the next stride would. " + _OFFSET),
+    (3, 5, 8, ""),
+    (0, 1, 1, ""),
+]
 
 
 @exercise(
@@ -89,13 +97,13 @@ def row_max(answer: Any) -> str:
     "that // 32.",
 )
 def sectors(answer: Any) -> str:
-    cases = {(0, 1, 4): 4, (0, 1, 2): 2, (0, 2, 4): 8, (0, 1024, 4): 32, (1, 1, 4): 5, (5, 0, 4): 1}
-    cases |= {(0, 3, 2): 6, (7, 3, 4): 13}
-    for (first, stride, itemsize), expected in cases.items():
+    for first, stride, itemsize, hint in _READS:
+        expected = len({(first + t * stride) * itemsize // 32 for t in range(32)})
         actual = number(call(answer, first, stride, itemsize), "The count")
         if actual != expected:
             raise Mistake(
                 f"With first = {first}, stride = {stride} and itemsize = {itemsize}, the warp "
-                f"touches {expected} sectors, but you count {actual:g}."
+                f"touches {expected} sectors, but you count {actual:g}.",
+                hint,
             )
     return "It is right for neighbouring, strided, misaligned and broadcast reads."

@@ -1,35 +1,64 @@
 """Lesson 3: kernels by hand, and operators."""
 
+import contextlib
+import itertools
 from typing import Any
 
 import numpy as np
 
 import workbench as wb
 from workbench import ops
+from workbench.course.accuracy import ORDINARY, expect_accurate, expect_formula, range_hint, spread
 from workbench.course.checking import Mistake, exercise
-from workbench.course.judging import call, expect_accurate, run, shown, spread
+from workbench.course.judging import call, run, shown
 from workbench.custom import UserOperator
+from workbench.dtypes import Array
+
+_NAN_HINT = "With NaN, <, <=, ==, >= and > are all false, and != is true. Which way does it go?"
+_UNWRITTEN = 12345
 
 
-def _softsign_hint(x: float) -> str:
+def _softsign_hint(x: float, actual: float) -> str:
     if np.isnan(x):
-        return "Every comparison with NaN is false. Which branch does it take?"
-    return "inf / inf is NaN. What is the limit there?" if np.isinf(x) else ""
+        return _NAN_HINT
+    if np.isinf(x) and np.isfinite(actual):
+        return "The limit is 1 on the right, and -1 on the left."
+    return range_hint(x, actual) or "x / (1 + |x|) is accurate as it stands, for every finite x."
 
 
 @exercise("softsign-kernel", hint="Loop over range(x.size), and store x / (1 + |x|) in out.")
 def softsign_kernel(answer: Any) -> str:
-    x = np.append(spread(np.float32), np.float32(np.nan))
-    given, out = x.copy(), np.full_like(x, 12345)
-    run(answer, given, out)
+    x = ORDINARY.astype(np.float32)
+    expect_formula(x, _stored_by(answer, x), wb.exact(ops.softsign, x))
+    x = np.append(spread(np.float32), np.array([np.nan, 1], np.float32))  # an odd length
+    expect_accurate(x, _stored_by(answer, x), wb.exact(ops.softsign, x), 2, _softsign_hint)
     if not hasattr(answer, "py_func"):
         raise Mistake("The function is not compiled.", "Put @numba.njit above it.")
-    for k in np.flatnonzero(given.view(np.uint32) != x.view(np.uint32)):
-        raise Mistake(f"The kernel changed its input: x[{k}] was {x[k]}, and is now {given[k]}.")
-    for k in np.flatnonzero(out == 12345):
-        raise Mistake(f"With {x.size:,} elements, out[{k}] was never written.")
-    expect_accurate(x, out, wb.exact(ops.softsign, x), 2, _softsign_hint)
     return f"It is within 2 ULP on {x.size:,} float32 inputs, infinities and NaN included."
+
+
+def _stored_by(kernel: Any, x: Array) -> Array:
+    # numba checks no index, so leave room for a loop that goes too far.
+    memory = np.full((2, x.size + 64), _UNWRITTEN, x.dtype)
+    given, out = memory[0, : x.size], memory[1, : x.size]
+    given[:] = x
+    run(kernel, given, out)
+    for k in np.flatnonzero(given.view(np.uint32) != x.view(np.uint32)):
+        raise Mistake(
+            f"The kernel changed its input: x[{k}] was {x[k]}, and is now {given[k]}.",
+            "Only read x, and store each result in out.",
+        )
+    if np.any(memory[1, x.size :] != _UNWRITTEN):
+        raise Mistake(f"With {x.size:,} elements, the kernel writes past the end of out.")
+    for k in np.flatnonzero(out == _UNWRITTEN):
+        rebinding = (
+            "Store into out[i]. Neither `out = ...` nor `return` changes the caller's array."
+        )
+        raise Mistake(
+            f"With {x.size:,} elements, out[{k}] was never written.",
+            rebinding if np.all(out == _UNWRITTEN) else "Each index and each branch needs a store.",
+        )
+    return out
 
 
 @exercise(
@@ -38,19 +67,29 @@ def softsign_kernel(answer: Any) -> str:
     "and divide afterwards?",
 )
 def share(answer: Any) -> str:
-    for size, workers in [(8, 2), (10, 4), (1000, 7), (3, 8), (0, 2), (5, 1)]:
+    for size, workers in [(8, 2), (10, 4), (1000, 7), *itertools.product(range(32), range(1, 13))]:
         shares = [_indices(call(answer, size, workers, k)) for k in range(workers)]
-        case = f"With size = {size} and workers = {workers}"
-        taken = [i for each in shares for i in each]
-        for i in sorted({*taken, *range(size)}):
-            if not 0 <= i < size:
-                raise Mistake(f"{case}, index {i} is outside the array.")
-            if taken.count(i) != 1:
-                raise Mistake(f"{case}, element {i} goes to {taken.count(i)} workers.")
-        lengths = [len(each) for each in shares]
-        if max(lengths) - min(lengths) > 1:
-            raise Mistake(f"{case}, the shares have lengths {lengths}: some workers would wait.")
+        _expect_fair(shares, size, f"With size = {size} and workers = {workers}")
     return "Every element goes to one worker, and the shares differ by one element at most."
+
+
+def _expect_fair(shares: list[range], size: int, case: str) -> None:
+    ends = "k counts from 0, and `stop` is the first index that a worker does not take."
+    hint = ends if (size, len(shares)) == (8, 2) else ""  # which leaves no remainder
+    owners = np.zeros(size, int)
+    for each in filter(None, shares):
+        if each[0] < 0 or each[-1] >= size:
+            outside = each[0] if each[0] < 0 else each[-1]
+            raise Mistake(f"{case}, index {outside} is outside the array.", hint)
+        owners[each.start : each.stop] += 1
+    for i in np.flatnonzero(owners != 1):
+        raise Mistake(f"{case}, element {i} goes to {owners[i]} workers.", hint)
+    lengths = [len(each) for each in shares]
+    if max(lengths) - min(lengths) > 1:
+        raise Mistake(
+            f"{case}, the shares have lengths {lengths}: some workers would wait.",
+            "Spread the remainder over the workers, one element each.",
+        )
 
 
 def _indices(bounds: Any) -> range:
@@ -58,24 +97,37 @@ def _indices(bounds: Any) -> range:
         start, stop = bounds
         return range(start, stop)
     except (TypeError, ValueError):
-        raise Mistake(f"Return two integers, start and stop, not {shown(bounds)}.") from None
+        message = f"Return two integers, start and stop, not {shown(bounds)}."
+        raise Mistake(message, "/ gives a float, and // an integer.") from None
 
 
-def _isru_hint(x: float) -> str:
-    if abs(x) > 1e9:
+def _isru_hint(x: float, actual: float) -> str:
+    if np.isnan(x):
+        return _NAN_HINT
+    if abs(x) > 1e9 and (actual == 0 or not np.isfinite(actual)):
         return "x * x overflows long after the result has settled at its limit. Try p.clip."
-    return ""
+    if abs(x) > 1:
+        return "The limits are ±1 / sqrt(alpha), and float32 reaches them only beyond |x| = 10,000."
+    return "Near 0 the formula is accurate as it stands, and 1 / (x * x) would overflow."
 
 
 @exercise("isru", hint="Use p.sqrt, and keep alpha after the * as an attribute.")
 def isru(answer: Any) -> str:
+    if not isinstance(answer, UserOperator):
+        with contextlib.suppress(Mistake):
+            call(answer, ORDINARY)  # a blank is still a blank
+        raise Mistake("The answer is not an operator.", "Put @wb.operator above the function.")
     for dtype, alpha in [(np.float32, 1.0), (np.float32, 0.25), (np.float32, 4.0), (np.float16, 1)]:
+        where = f", with alpha = {alpha:g},"
+        x = ORDINARY.astype(np.float32)
+        expect_formula(x, call(answer, x, alpha=alpha), _exact_isru(x, alpha), where=where)
         x = np.append(spread(dtype), np.array(np.nan, dtype))
-        result = call(answer, x, alpha=alpha)
-        if not isinstance(answer, UserOperator):
-            raise Mistake("The function is not an operator.", "Put @wb.operator above it.")
-        wide = np.clip(x.astype(np.float64), -1e100, 1e100)
-        exact = wide / np.sqrt(1 + alpha * wide**2)
-        ulps = 3 if dtype is np.float32 else 0.501
-        expect_accurate(x, result, exact, ulps, _isru_hint, f", with alpha = {alpha:g},")
+        result, ulps = call(answer, x, alpha=alpha), 3 if dtype is np.float32 else 0.501
+        expect_accurate(x, result, _exact_isru(x, alpha), ulps, _isru_hint, where)
     return "It is within 3 ULP in float32 and 0.501 ULP in float16, from -inf to inf."
+
+
+def _exact_isru(x: Array, alpha: float) -> Array:
+    wide = np.clip(x.astype(np.float64), -1e100, 1e100)
+    exact: Array = wide / np.sqrt(1 + alpha * wide**2)
+    return exact

@@ -7,41 +7,66 @@ import numpy as np
 
 import workbench as wb
 from workbench import ops
+from workbench.course.accuracy import every_value, truncated
 from workbench.course.checking import Mistake, exercise
-from workbench.course.judging import array_like, call, every_value, run, truncated
+from workbench.course.judging import array_like, call, run
+from workbench.course.shortcuts import forbid
 from workbench.dtypes import Array
 
 Kernel = Callable[[Array], Array]
 
 _ASYMMETRY = "The tolerance grows with |expected| alone."
 _INFINITY = "inf - inf is NaN, and rtol · inf is inf. Infinities need a rule of their own."
+_NAN = "NaN is close to nothing."
+_EITHER_SIDE = "The difference counts on either side."
 _CASES = [
+    (1.0, 1.5, 0.125, 0.0, _EITHER_SIDE),
+    (1.5, 1.0, 0.125, 0.0, _EITHER_SIDE),
     (1.0, 1.0, 0.0, 0.0, "The bound itself counts as close."),
-    (1.0, 1.5, 0.1, 0.0, ""),
+    (1.25, 1.0, 0.0, 0.5, "atol is the allowance that does not depend on the size."),
+    (1.5, 1.0, 0.0, 0.5, "The bound itself counts as close."),
+    (105.0, 100.0, 0.1, 0.0, "rtol is a share of |expected|."),
     (9.0, 10.0, 0.1, 0.0, _ASYMMETRY),
     (10.0, 9.0, 0.1, 0.0, _ASYMMETRY),
     (-9.5, -10.0, 0.1, 0.0, "A tolerance is never negative."),
-    (1e-9, 0.0, 0.1, 0.0, ""),
-    (1e-9, 0.0, 0.0, 1e-8, ""),
+    (-10.0, 10.0, 0.1, 0.0, "Subtract first, and take the size afterwards."),
+    (1e-9, 0.0, 0.1, 0.0, "No rtol helps when 0 is expected."),
+    (1e-9, 0.0, 0.0, 1e-8, "When 0 is expected, atol alone decides."),
     (11.5, 10.0, 0.1, 1.0, "The two tolerances add up."),
     (np.inf, np.inf, 0.1, 0.0, _INFINITY),
+    (-np.inf, -np.inf, 0.1, 0.0, _INFINITY),
     (1.0, np.inf, 0.1, 0.0, _INFINITY),
-    (-np.inf, np.inf, 0.1, 0.0, _INFINITY),
+    (1.0, -np.inf, 0.1, 0.0, _INFINITY),
+    (-np.inf, np.inf, 0.1, 0.0, "An infinity is close only to the one of the same sign."),
     (np.inf, 1.0, 0.1, 0.0, _INFINITY),
-    (np.nan, np.nan, 0.1, 1.0, "NaN is close to nothing."),
-    (np.nan, 1.0, 0.1, 1.0, "NaN is close to nothing."),
+    (np.nan, np.nan, 0.1, 1.0, _NAN),
+    (np.nan, 1.0, 0.1, 1.0, _NAN),
+    (1.0, np.nan, 0.1, 1.0, _NAN),
 ]
 
 
 @exercise("isclose", hint="Begin with |actual - expected| ≤ atol + rtol · |expected|.")
 def isclose(answer: Any) -> str:
+    ready_made = {"isclose", "allclose", "IsClose", "assert_allclose", "assert_close", "compare"}
+    forbid(answer, ready_made, "Write the inequality yourself, with np.abs and <=.")
     for a, b, rtol, atol, hint in _CASES:
-        actual, expected = np.array([a]), np.array([b])
-        said = array_like(call(answer, actual, expected, rtol, atol), (1,), np.bool_)[0]
-        if said != np.isclose(actual, expected, rtol, atol)[0]:
-            case = f"actual = {a:g}, expected = {b:g}, rtol = {rtol:g} and atol = {atol:g}"
-            raise Mistake(f"With {case} you say {said}, and NumPy says {not said}.", hint)
+        _expect_numpys_verdicts(answer, np.array([a, a]), np.array([b, b]), rtol, atol, hint)
+    actual, expected = np.array([case[:2] for case in _CASES]).T
+    together = "Each pair is right alone, but not among others. Decide for each element by itself."
+    _expect_numpys_verdicts(answer, actual, expected, 0.125, 0.0, together)
     return f"It agrees with NumPy on {len(_CASES)} cases, infinities and NaN included."
+
+
+def _expect_numpys_verdicts(
+    answer: Any, actual: Array, expected: Array, rtol: float, atol: float, hint: str
+) -> None:
+    said = array_like(call(answer, actual, expected, rtol, atol), actual.shape, np.bool_)
+    for k in np.flatnonzero(said != np.isclose(actual, expected, rtol, atol)):
+        raise Mistake(
+            f"With actual = {actual[k]:g}, expected = {expected[k]:g}, rtol = {rtol:g} and "
+            f"atol = {atol:g} you say {said[k]}, and NumPy says {not said[k]}.",
+            hint,
+        )
 
 
 def _celu(x: Array) -> Array:
@@ -62,7 +87,8 @@ def impostor(answer: Any) -> str:
     actual, exact = outputs(x)
     for k in np.flatnonzero(~np.isclose(actual, exact, rtol=1e-3, atol=1e-3)):
         raise Mistake(
-            f"The typical test stops it: at x = {x[k]:g} you give {actual[k]:g}, not {exact[k]:g}."
+            f"The typical test stops it: at x = {x[k]:g} you give {actual[k]:g}, not {exact[k]:g}.",
+            "Its inputs lie within ±3. There, stay within 0.001 of CeLU.",
         )
     x = every_value(np.float16)
     x = x[np.isfinite(x)]
@@ -94,26 +120,33 @@ _HONEST: dict[str, Kernel] = {
     "computes in float32 and rounds once": _rounded,
     "computes in float64 and rounds once": lambda x: _celu(x.astype(float)).astype(np.float16),
 }
-# What each does, an input that shows it, and a hint.
+_TINY = (
+    "Your test tries such inputs, but its atol hides the error. Half a subnormal step is enough."
+)
+_TOO_LOOSE = "Your test tries such inputs, but forgives the error. Is the tolerance that loose?"
+_NAN_SKIPPED = (
+    "Your test tries it, but misses the result: NaN > tolerance is false, and masks hide it."
+)
+# Each kernel, what it does, and a hint for a test that brings the fault out and still accepts it.
 _IMPOSTORS: list[tuple[Kernel, str, str]] = [
-    (_except_where(lambda x: abs(x) < 5e-4, 0), "returns 0 at x = 0.0004", "atol hides this."),
-    (_except_where(lambda x: x > 1000, 1000), "returns 1000 at x = 2000", "Try every input."),
-    (_except_where(np.isnan, 0), "returns 0 at x = nan", "Include NaN, and compare it."),
-    (_except_where(np.isneginf, np.nan), "returns nan at x = -inf", "Include the infinities."),
+    (_except_where(lambda x: abs(x) < 5e-4, 0), "returns 0 at x = 0.0004", _TINY),
+    (_except_where(lambda x: x > 1000, 1000), "returns 1000 at x = 2000", _TOO_LOOSE),
+    (_except_where(np.isnan, 0), "returns 0 at x = nan", _NAN_SKIPPED),
+    (_except_where(np.isneginf, np.nan), "returns nan at x = -inf", _NAN_SKIPPED),
     (
         _except_where(lambda x: abs(x) < 6e-5, 0),
         "flushes subnormals, and so returns 0 at x = 1e-05",
-        "atol should be about half of the smallest subnormal.",
+        _TINY,
     ),
     (
         lambda x: truncated(_celu(x.astype(float)), np.float16),
         "truncates in place of rounding, and so returns -0.9995 at x = -9",
-        "Rounding errs by half a ULP at most, so rtol can be about 2^-11.",
+        "Rounding errs by half a ULP at most, so rtol can be about 2^-11, against an exact value.",
     ),
     (
         _without_tail,
         "skips the elements after the last multiple of 8, such as the last of 1,001",
-        "65,536 is a multiple of every vector width. Try an odd length too, of ordinary values.",
+        "Your test tries such a length, but does not look closely at the last elements.",
     ),
 ]
 
@@ -121,22 +154,37 @@ _IMPOSTORS: list[tuple[Kernel, str, str]] = [
 @exercise("strict-test", hint="Use every float16 input, an exact reference and a tight tolerance.")
 def strict_test(answer: Any) -> str:
     for habit, kernel in _HONEST.items():
-        if not _accepts(answer, kernel):
+        if not _accepts(answer, kernel, []):
             raise Mistake(
                 f"Your test rejects a right kernel, which {habit}: it returns -0.632 at x = -1, "
                 "and nan at x = nan.",
-                "Allow half a ULP and a little more, and let NaN equal NaN.",
+                "Allow half a ULP and a little more. Let NaN equal NaN, and infinity itself.",
             )
-    for kernel, fault, hint in _IMPOSTORS:
-        if _accepts(answer, kernel):
-            raise Mistake(f"Your test accepts a kernel that {fault}.", hint)
+    for kernel, fault, forgiven in _IMPOSTORS:
+        tried: list[Array] = []
+        if _accepts(answer, kernel, tried):
+            is_seen = any(not np.array_equal(kernel(x), _rounded(x), equal_nan=True) for x in tried)
+            unseen = "None of your inputs brings that out. " + (
+                "Try an odd length too, of ordinary values: 65,536 is a multiple of 8."
+                if kernel is _without_tail
+                else "Try every bit pattern, infinities and NaN included."
+            )
+            raise Mistake(
+                f"Your test accepts a kernel that {fault}.", forgiven if is_seen else unseen
+            )
     return f"It accepts {len(_HONEST)} right kernels, and stops all {len(_IMPOSTORS)} impostors."
 
 
-def _accepts(test: Any, kernel: Kernel) -> bool:
+def _accepts(test: Any, kernel: Kernel, tried: list[Array]) -> bool:
+    """The test's verdict on this kernel. Each array that it tries is added to `tried`."""
+
     def celu_kernel(x: Array) -> Array:
         if getattr(x, "dtype", None) != np.float16:
-            raise Mistake("The kernels take float16 arrays, and your test passed something else.")
+            raise Mistake(
+                "The kernels take float16 arrays, and your test passed something else.",
+                "Convert the inputs with .astype(np.float16).",
+            )
+        tried.append(np.array(x))
         return kernel(np.asarray(x))
 
     def outcome(celu_kernel: Kernel) -> Any:
@@ -147,5 +195,8 @@ def _accepts(test: Any, kernel: Kernel) -> bool:
 
     verdict = run(outcome, celu_kernel)
     if not isinstance(getattr(verdict, "ok", verdict), bool | np.bool_):  # or a report
-        raise Mistake(f"The test should return True or False, not {type(verdict).__name__}.")
+        raise Mistake(
+            f"The test should return True or False, not {type(verdict).__name__}.",
+            "Return one verdict for all the elements, also when the kernel passes.",
+        )
     return bool(verdict)

@@ -7,17 +7,31 @@ import numpy as np
 import workbench as wb
 from workbench import ops
 from workbench.course.checking import Mistake, exercise
-from workbench.course.judging import array_like, call, number
+from workbench.course.judging import array_like, call, hint_for, number, run
 
 
-@exercise("blend", hint="ops.addn takes one list of tensors. CeLU's second argument is alpha.")
+def _terms(x: wb.Tensor, alpha: float) -> wb.Tensor:
+    return ops.addn([ops.relu(x), ops.softsign(x), ops.celu(x, alpha)])
+
+
+@exercise("blend", hint="Give ops.addn one list of the three activations, and divide by 3.")
 def blend(answer: Any) -> str:
-    x = np.arange(-8, 9, dtype=np.float32) / 2
+    x = np.arange(-16, 17, dtype=np.float32) / 2
     actual = array_like(call(answer, wb.Tensor(x)), x.shape, x.dtype)
-    exact = wb.exact(lambda t: (ops.relu(t) + ops.softsign(t) + ops.celu(t, 2.0)) / 3, x)
+    exact = wb.exact(lambda t: _terms(t, 2.0) / 3, x)
     for k in np.flatnonzero(~np.isclose(actual, exact, rtol=1e-6, atol=0)):
-        raise Mistake(f"At x = {x[k]:g} you get {actual[k]:.7g}, but the mean is {exact[k]:.7g}.")
-    return f"It matches the exact mean at {x.size} points from -4 to 4."
+        mistakes = [
+            (3 * exact[k], "That is the sum. The mean is a third of it."),
+            (float(_terms(wb.Tensor(x[k]), 1.0)) / 3, "CeLU's alpha is 1 unless you pass another."),
+        ]
+        raise Mistake(
+            f"At x = {x[k]:g} you get {actual[k]:.7g}, but the mean is {exact[k]:.7g}.",
+            hint_for(actual[k], mistakes),
+        )
+    kernels = run(lambda x: wb.explain(answer, x), x).kernels
+    if not any("addn" in kernel.ops for kernel in kernels):
+        raise Mistake("The values are right, but the task is to add them with ops.addn.")
+    return f"It matches the exact mean at {x.size} points from -8 to 8."
 
 
 @exercise(
@@ -40,7 +54,11 @@ def first_one(answer: Any) -> str:
             "Look at the inputs as the Tensor holds them, not as you typed them.",
         )
     if claimed > first:
-        raise Mistake(f"softsign({claimed:g}) is 1, but so is softsign of a smaller number.")
+        in_float16 = "That is float16's. bfloat16 has fewer digits, so it rounds to 1 sooner."
+        raise Mistake(
+            f"softsign({claimed:g}) is 1, but so is softsign of a smaller number.",
+            hint_for(claimed, [(4096, in_float16)]),
+        )
     return f"From {first:g} up, the exact value is nearer to 1 than to any other bfloat16."
 
 
@@ -50,8 +68,11 @@ def first_one(answer: Any) -> str:
 )
 def tightest_rtol(answer: Any) -> str:
     rtol = number(answer, "rtol")
-    if not 0 < rtol < np.inf or abs(np.log10(rtol) - round(np.log10(rtol))) > 1e-9:
-        raise Mistake(f"rtol should be a power of ten, such as 1e-4, not {rtol:g}.")
+    if not 0 < rtol < np.inf or abs(np.log10(rtol) - round(np.log10(rtol))) > 1e-6:
+        raise Mistake(
+            f"rtol should be a power of ten, such as 1e-4, not {rtol:g}.",
+            "Give the tolerance itself, not its exponent, and round it up to a power of ten.",
+        )
     x = wb.Tensor(np.linspace(-8, 8, 1001), wb.bfloat16)
     exact = wb.exact(ops.celu, x)
     error = np.abs(ops.celu(x).asnumpy().astype(np.float64) - exact)

@@ -1,0 +1,106 @@
+STRIDES = "range(cuda.grid(1), x.size, cuda.gridsize(1))"
+BARRIER = "        cuda.syncthreads()\n"
+STEP = """        if t < half and shared[t + half] > shared[t]:
+            shared[t] = shared[t + half]
+"""
+TREE = f"    for half in (4, 2, 1):\n{BARRIER}{STEP}"
+INSIDE_THE_IF = """        if t < half:
+            cuda.syncthreads()
+            shared[t] = max(shared[t], shared[t + half])
+"""
+
+RIGHT = {
+    "grid-stride": [
+        """@simulator.jit
+def leaky_relu_kernel(x, out):
+    for i in range(cuda.grid(1), len(out), cuda.gridsize(1)):
+        out[i] = max(x[i], 0.2 * x[i])""",
+        """def me(): return cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+def leaky_relu_kernel(x, out):
+    threads = cuda.gridDim.x * cuda.blockDim.x
+    for i in range(me() * x.size // threads, (me() + 1) * x.size // threads):
+        out[i] = x[i] * (1 if x[i] > 0 else 0.2)""",
+        """def leaky_relu_kernel(x, out):
+    mine = slice(cuda.grid(1), None, cuda.gridsize(1))
+    out[mine] = np.maximum(x[mine], x[mine] / 5)""",
+    ],
+    "row-max": [
+        # Barriers after each step, every thread stores, and no thread starts from -inf.
+        (
+            TREE,
+            "    cuda.syncthreads()\n    for half in (4, 2, 1):\n"
+            "        shared[t] = max(shared[t], shared[t + half]) if t < half else shared[t]\n"
+            + BARRIER,
+            "if t == 0",
+            "if True",
+            "np.float32(-np.inf)",
+            "x[row, 0]",
+        ),
+        (TREE, "    cuda.syncthreads()\n", "= shared[0]", "= max(shared[k] for k in range(8))"),
+        """import numba
+def row_max(x, out):
+    best = cuda.shared.array(shape=1, dtype=numba.float32)
+    if cuda.threadIdx.x == 0:
+        best[0] = -np.inf
+    cuda.syncthreads()
+    for value in x[cuda.blockIdx.x][cuda.threadIdx.x :: cuda.blockDim.x]:
+        cuda.atomic.max(best, 0, value)
+    cuda.syncthreads()
+    out[cuda.blockIdx.x] = best[0]""",
+    ],
+    "sectors": [
+        "def sectors(i, step, size): return np.unique((i + np.arange(32) * step) * size >> 5).size",
+        "def sectors(i, s, n): return min(32, (i + 31 * s) * n // 32 - i * n // 32 + 1)",
+    ],
+}
+
+WRONG = {
+    "grid-stride": [
+        (
+            (STRIDES, "[cuda.grid(1)]"),
+            "on 5 elements, the kernel raised IndexError",
+            "past the end",
+        ),
+        (("x.size, cuda", "min(x.size, cuda.gridsize(1)), cuda"), "out[8] is written 0", "step by"),
+        ((STRIDES, "range(x.size)"), "written 8 times", "Start at cuda.grid(1)"),
+        (("cuda.gridsize(1)", "cuda.blockDim.x"), "written 2 times", "cuda.gridsize(1)"),
+        (("cuda.gridsize(1)", "8"), "[3, 2]", "cuda.gridsize(1)"),
+        (("0.2", "0.01"), "not -0.6", "the formula"),
+        (("out[i] =", "out[i] = x[i]; out[i] ="), "written 2 times", "stores it again"),
+        (("out[i] =", "x[i] ="), "changes its input", "Only read x"),
+    ],
+    "row-max": [
+        ((BARRIER + STEP, INSIDE_THE_IF), "thread 4 reaches 0", "Every thread must reach"),
+        ((BARRIER, "        if t >= half: return\n" + BARRIER), "reaches 0", "no thread return"),
+        (("        best = x", BARRIER + "        best = x"), "barrier(s)", "any `if` or loop"),
+        ((BARRIER, ""), "no barrier between", "Put cuda.syncthreads()"),
+        ((BARRIER, "", "= best\n", "= best\n    cuda.syncthreads()\n"), "no barrier", "Put cuda"),
+        ((BARRIER + STEP, STEP + BARRIER), "no barrier between", "Put cuda.syncthreads()"),
+        (("if t == 0", "if t == 7"), "no barrier between", "Put cuda.syncthreads()"),
+        (("np.float32(-np.inf)", "np.float32(0)"), "you get 0", "starting value"),
+        (("-np.inf", "-1e30"), "not -inf", "starting value"),
+        (("np.float32(-np.inf)", "x[row, t]"), "IndexError", "past the end"),
+        (("shared[t] = best", "if t < x.shape[1]: shared[t] = best"), "3.39615e+38", "held before"),
+        (("(4, 2, 1)", "(2, 1)"), "you get 4, not 9", "reach thread 0"),
+        (("shared[t] = shared", "shared[t] += shared"), "not 9", "keep the larger"),
+        (("x[row, i] if x[row, i] > best else best", "x[row, i]"), "not 4", "In a long row"),
+        (("x.shape[1]", "min(x.shape[1], 16)"), "not 20", "up to the end"),
+        (("x[row, i]", "x[0, i]"), "For row 1", "Block k works on row k"),
+    ],
+    "sectors": [
+        ("def sectors(first, stride, size): return stride * size", "stride = 1024", "between two"),
+        (
+            "def sectors(first, stride, size): return min(32, stride * size)",
+            "first = 1",
+            "start of",
+        ),
+        (("first + ", ""), "first = 1", "start of a sector"),
+        (
+            ("(first + t * stride) * itemsize", "(first + t * stride * itemsize)"),
+            "first = 1",
+            "in elements",
+        ),
+        (("* itemsize", "* 4"), "itemsize = 2", "not always 4"),
+        (("{", "[", "}", "]"), "you count 32", "different values"),
+    ],
+}
