@@ -9,6 +9,7 @@ import pytest
 import workbench as wb
 from scripts.run_notebooks import WIDGET_VIEW
 from tests.course.lessons import PATHS, ROOT, TASKS, cells
+from tests.course.names import unsafe_names
 
 each_lesson = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 WIDGET_CALL = re.compile(r"^wb\.(?:ui\.(\w+)|(explore))\(", re.MULTILINE)
@@ -104,3 +105,27 @@ def test_it_uses_only_public_names(path):
             assert not re.match(r"_[^_]", node.attr)
             if module := public.get(getattr(node.value, "id", None)):
                 assert node.attr in module.__all__
+
+
+@each_lesson
+def test_any_cell_can_be_run_again_after_later_ones(path):
+    lesson = [cell["source"] for cell in cells(path) if "exercise" not in cell["tags"]]
+    tasks = [task for task in TASKS.values() if task.path == path]
+    for answers in ([task.blank for task in tasks], [task.solution for task in tasks]):
+        checks = [f"{answer}\n{task.check}" for answer, task in zip(answers, tasks, strict=True)]
+        assert not unsafe_names(lesson + checks)
+
+
+@pytest.mark.parametrize(
+    ("sources", "unsafe"),
+    [
+        (["x = 1", "print(x)", "x = 2"], {"x"}),
+        (["x = 1", "x += 1"], {"x"}),
+        (["rows = []", "rows.append(1)"], {"rows"}),
+        (["def f(): pass", "f()", "def f(): raise NotImplementedError"], {"f"}),
+        (["x = 1\ndef f(): return x", "x = 2", "f()"], {"x"}),
+        (["x = 1\nprint([x for _ in 'ab'])", "x = 2\nprint(x)", "def f(x): return x"], set()),
+    ],
+)
+def test_the_search_for_names_that_depend_on_order(sources, unsafe):
+    assert unsafe_names(sources) == unsafe
