@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from workbench import dtypes
+from workbench.backends import dlpack
 from workbench.backends.cpu import memory
 from workbench.dtypes import Array, DType
 
@@ -28,8 +29,8 @@ def copied(data: Any, dtype: DType | None, who: str) -> Array:
         array = readable(np.asanyarray(data), who)
     elif isinstance(data, bool | int | float | list | tuple | range):
         array, dtype = _from_python(data, dtype, who)
-    elif hasattr(data, "__array__"):
-        array = readable(np.asarray(data), who)
+    elif hasattr(data, "__array__") or dlpack.device_of(data):
+        array = readable(_from_library(data, who), who)
     else:
         raise TypeError(
             f"{who} must be a Tensor, a NumPy array, a number or a list of numbers; "
@@ -53,6 +54,16 @@ def holds_floats(data: Any) -> bool:
     """Python's floats, which have more digits than the float32 that they become by default."""
     is_python = isinstance(data, float | list | tuple) and not _holds_arrays(data)
     return is_python and _from_python(data, None, "a list")[1] == dtypes.float32
+
+
+def _from_library(data: Any, who: str) -> Array:
+    if hasattr(data, "__array__"):
+        try:
+            return np.asarray(data)
+        except TypeError:  # how torch refuses bfloat16, for which NumPy has no dtype of its own
+            if dlpack.device_of(data) is None:
+                raise
+    return dlpack.borrow_on_host(data, who)
 
 
 def _from_python(data: Any, dtype: DType | None, who: str) -> tuple[Array, DType | None]:

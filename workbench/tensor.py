@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from workbench import arrays, dtypes, tape, trees
+from workbench.backends import dlpack
 from workbench.backends.base import to_host
 from workbench.backends.cuda import exchange
 from workbench.catalog import arithmetic, elementary, exponential, logic, reductions, shaping
@@ -85,10 +86,8 @@ class Tensor(Handle):
 
         If the Tensor shares GPU memory with another library, it stays there and this is a copy.
         """
-        run_recorded()  # the caller may write to what recorded operators have yet to read
         tape.note_reading(self)
-        for each in tuple(tape.OPEN):
-            each.keep_values_of(self)
+        self._prepare_for_writes()
         if self._shared:
             return self._peek()
         array = self._data = to_host(self._computed())
@@ -182,9 +181,45 @@ class Tensor(Handle):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         """For `torch.as_tensor(tensor, device="cuda")` and `cupy.asarray(tensor)`, with no copy."""
-        interface = exchange.interface_of(self._computed())
+        if not exchange.is_on_real_gpu(self._computed()):  # which the protocol says in this way
+            raise AttributeError("only a Tensor on a real GPU has __cuda_array_interface__")
+        tape.note_reading(self, by="The CUDA Array Interface")
+        self._share_on_gpu()
+        return exchange.interface_of(self._data)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return exchange.dlpack_device(self._computed())
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """For `torch.from_dlpack(tensor)` and the like, which then share the Tensor's memory."""
+        tape.note_reading(self, by="DLPack")
+        request = dlpack.Request(stream, max_version, dl_device, copy)
+        if not exchange.is_on_real_gpu(self._computed()):
+            return dlpack.lend_from_host(self.asnumpy(), request)
+        self._share_on_gpu()
+        return exchange.dlpack_capsule(self._data, request)
+
+    def _share_on_gpu(self) -> None:
         self._shared = True
-        return interface
+        self._prepare_for_writes()
+
+    def _prepare_for_writes(self) -> None:
+        """Recorded operators and open tapes must see the values as they are now."""
+        run_recorded()
+        for each in tuple(tape.OPEN):
+            each.keep_values_of(self)
+
+    def _snapshot(self) -> "Tensor":
+        if self._shared and exchange.is_on_real_gpu(self._computed()):
+            return wrap(self._data.copy(), shared=False)
+        return super()._snapshot()
 
     def __reduce__(self) -> tuple[Any, ...]:
         tape.note_reading(self, by="pickle")
@@ -280,12 +315,11 @@ def as_tensor(x: Any, who: str, beside: DType | None = None) -> Tensor:
         if isinstance(x._data, _Placeholder):
             x._data.to_host()
         return x
-    if isinstance(x, np.ndarray):
-        tensor = wrap(arrays.readable(x, who), shared=True)
+    if isinstance(x, np.ndarray) or _is_on_gpu(x):
+        read = arrays.readable if isinstance(x, np.ndarray) else exchange.borrow
+        tensor = wrap(read(x, who), shared=True)
         # A graph reads its inputs later, when the array may hold something else.
         return tensor._snapshot() if is_recording() else tensor
-    if _is_on_gpu(x):
-        return wrap(exchange.borrow(x, who), shared=True)
     if _is_taped(x):
         return _stacked(x, who)
     is_wide = beside is not None and beside == dtypes.float64 and arrays.holds_floats(x)
@@ -308,14 +342,20 @@ def _stacked(items: Sequence[Any], who: str) -> Tensor:
 
 def _is_on_gpu(x: Any) -> bool:
     """Another library's array in device memory."""
-    return not isinstance(x, Tensor) and hasattr(x, "__cuda_array_interface__")
+    return not isinstance(x, Tensor) and exchange.is_foreign(x)
+
+
+def _is_array(x: Any) -> bool:
+    """Host arrays of torch and jax are left out, as a function may want them as they are."""
+    speaks_only_dlpack = hasattr(x, "__dlpack__") and not hasattr(x, "__array__")
+    return isinstance(x, np.ndarray) or speaks_only_dlpack or _is_on_gpu(x)
 
 
 def wrap_arrays(x: Any, who: str) -> Any:
     """An argument for a user's function: arrays become Tensors, inside lists and tuples too."""
-    if isinstance(x, np.ndarray) or _is_on_gpu(x):
+    if _is_array(x):
         return as_tensor(x, who)
-    if type(x) in (list, tuple) and any(isinstance(item, np.ndarray | list | tuple) for item in x):
+    if type(x) in (list, tuple) and any(isinstance(y, list | tuple) or _is_array(y) for y in x):
         return type(x)(wrap_arrays(item, who) for item in x)
     return x
 

@@ -111,6 +111,23 @@ def test_more_than_2_to_the_31_elements_on_a_real_gpu():
         assert ops.relu(x).asnumpy()[-2:].tolist() == [0, 9]
 
 
+@real_gpu
+def test_a_kernel_comes_back_from_the_disk_and_survives_damage_to_it(tmp_path):
+    code = """
+        import sys, workbench as wb
+        from workbench.backends.cuda import driver
+        kernel = driver.compiled(wb.source("neg", "GPU"))
+        wb.set_context(device_target="GPU", allow_simulator=False)
+        left = kernel.py_func.__module__ in sys.modules
+        print(sum(kernel.stats.cache_hits.values()), wb.ops.neg([1.0]), left)
+    """
+    for hits in (0, 1):
+        assert python(code, WORKBENCH_CACHE_DIR=tmp_path) == f"{hits} [-1.] False\n"
+    for path in tmp_path.glob("__pycache__/*.nbc"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert python(code, WORKBENCH_CACHE_DIR=tmp_path) == "0 [-1.] False\n"
+
+
 @on_stand_in
 @pytest.mark.parametrize("source", ["ops.neg(small.astype('int64'))", "ops.amax(large)"])
 def test_idle_memory_makes_way_for_a_result_and_for_an_upload(source):

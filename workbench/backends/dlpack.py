@@ -21,6 +21,7 @@ Device = tuple[int, int]  # a kind, and which one of that kind
 CPU, CUDA, PINNED, MANAGED = 1, 2, 3, 13
 HOST: Device = (CPU, 0)
 VERSION = (1, 0)
+NO_WAITING = -1  # the stream of a consumer that sees to the order of work itself
 _READ_ONLY, _IS_COPIED = 1, 2
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 _CODES = {kind: code for code, kind in _KINDS.items()}
@@ -132,6 +133,27 @@ def carries_flags(max_version: tuple[int, int] | None) -> bool:
     return _NUMPY_HAS_VERSIONS and max_version is not None and max_version[0] >= VERSION[0]
 
 
+class Request(NamedTuple):
+    """What a consumer passes to `__dlpack__`. With `copy=None`, it takes a copy if need be."""
+
+    stream: int | None
+    max_version: tuple[int, int] | None
+    device: Device | None
+    copy: bool | None
+
+    def copies(self, read_only: bool, obstacle: str | None = None) -> bool:
+        """Whether to lend a copy. An obstacle says why the array itself will not do."""
+        if read_only and not carries_flags(self.max_version):
+            obstacle = "is read-only, which this version of DLPack cannot say"
+        if obstacle and self.copy is False:
+            raise BufferError(f"The Tensor {obstacle}, so it cannot be lent with copy=False")
+        return bool(obstacle or self.copy)
+
+    def check_device(self, *possible: Device) -> None:
+        if self.device is not None and self.device not in possible:
+            raise BufferError(f"The Tensor cannot move to DLPack's device {self.device}")
+
+
 def lend(memory: Memory, max_version: tuple[int, int] | None, is_copy: bool) -> Any:
     """A capsule for a consumer that knows DLPack up to `max_version`."""
     blank = _Blank(memory.shape, np.uint8, bytearray(1), strides=(0,) * len(memory.shape))
@@ -151,15 +173,24 @@ def lend(memory: Memory, max_version: tuple[int, int] | None, is_copy: bool) -> 
     return capsule
 
 
-def from_numpy(array: Array) -> Memory:
-    read_only = not array.flags.writeable
-    return Memory(
-        array.ctypes.data, array.shape, array.strides, array.dtype, HOST, read_only, array
-    )
+def lend_from_host(array: Array, request: Request, is_copy: bool = False) -> Any:
+    request.check_device(HOST)
+    if request.stream not in (None, NO_WAITING):
+        raise ValueError(f"stream must be None for memory on the host; got {request.stream!r}")
+    # DLPack allows negative strides, but torch cannot take them.
+    obstacle = "has negative strides" if min(array.strides, default=0) < 0 else None
+    if not is_copy and request.copies(not array.flags.writeable, obstacle):
+        array, is_copy = array.copy(), True
+    where = array.ctypes.data, array.shape, array.strides, array.dtype, HOST
+    return lend(Memory(*where, not array.flags.writeable, array), request.max_version, is_copy)
 
 
-def to_numpy(memory: Memory) -> Array:
-    """A view of host memory."""
+def borrow_on_host(producer: Any, who: str) -> Array:
+    """A view of the producer's memory."""
+    kind, _ = producer.__dlpack_device__()
+    if kind not in (CPU, PINNED):
+        raise TypeError(f"{who} is on a device of DLPack's kind {int(kind)}; copy it to the host")
+    memory = borrow(producer, who)
     if math.prod(memory.shape) == 0:
         return np.empty(memory.shape, memory.dtype)
     interface = {

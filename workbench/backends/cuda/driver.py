@@ -1,21 +1,24 @@
 """All that touches numba-cuda's compiler or a real device."""
 
+import contextlib
 import functools
 import sys
 import warnings
 from collections.abc import Callable
 from importlib import metadata
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from workbench import dtypes
-from workbench.backends import cache, lanes
+from workbench.backends import cache, lanes, signals
 from workbench.backends.cuda import toolkit
 from workbench.backends.cuda.toolkit import why_unusable as why_unusable
 from workbench.backends.pool import Pool
 from workbench.backends.source import define, parameter_hints
 from workbench.dtypes import DType
 
+MOST_KERNELS = 512
 OUR_STREAM = 1  # CUDA's number for its legacy default stream, where all our kernels go
 
 # All launches go to one stream, in order, so a block is free as soon as its array dies.
@@ -23,6 +26,7 @@ pool: Pool[Any] = Pool(limit=1 << 32)
 
 
 @functools.cache
+@signals.deferred()
 def _cuda() -> Any:
     """numba.cuda, taught our vectors."""
     if reason := toolkit.why_no_compiler():
@@ -50,6 +54,7 @@ def _signature(function: Callable[..., None]) -> Any:
     return types.void(*map(parameter, parameter_hints(function)))
 
 
+@signals.deferred()
 def ptx(source: str, capability: tuple[int, int] = (9, 0)) -> str:
     """The kernel as PTX. This needs numba-cuda, but no device and no driver."""
     cuda = _cuda()
@@ -58,7 +63,8 @@ def ptx(source: str, capability: tuple[int, int] = (9, 0)) -> str:
     return str(text)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=MOST_KERNELS)
+@signals.deferred()
 def compiled(source: str) -> Any:
     """The kernel for the current device, through numba's disk cache where that works."""
     cuda = _cuda()
@@ -70,11 +76,26 @@ def compiled(source: str) -> Any:
     function = define(source, name, str(path))
     sys.modules[name] = ModuleType(name)
     try:
-        if path.exists() or cache.replace(path, source.encode()):
-            return cuda.jit(_signature(function), cache=True)(function)
-    except Exception:  # a damaged entry; a fault in the kernel itself comes up again below
+        return _through_cache(function, path, source) or cuda.jit(_signature(function))(function)
+    finally:
+        sys.modules.pop(name, None)
+
+
+def _through_cache(function: Callable[..., None], path: Path, source: str) -> Any:
+    """None if the cache cannot be used."""
+    is_new = not path.exists()
+    if is_new and not cache.replace(path, source.encode()):
+        return None
+    try:
+        kernel = _cuda().jit(_signature(function), cache=True)(function)
+    except Exception:  # a damaged entry; a fault in the kernel itself comes up again without it
         cache.replace(path, source.encode())  # a new timestamp makes numba drop the entry
-    return cuda.jit(_signature(function))(function)
+        return None
+    cache.mark_used(path)
+    with contextlib.suppress(OSError):  # another process may be trimming the cache
+        saved = path.parent.glob(f"__pycache__/{path.stem}.*") if is_new else ()
+        cache.count_written(sum(each.stat().st_size for each in saved))
+    return kernel
 
 
 def configured(source: str, blocks: int, threads: int) -> Callable[..., None]:

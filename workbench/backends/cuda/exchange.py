@@ -10,9 +10,7 @@ from workbench.backends import dlpack
 from workbench.backends.cuda import driver
 from workbench.backends.cuda.array import DeviceArray, c_byte_strides
 from workbench.backends.cuda.driver import OUR_STREAM
-from workbench.backends.dlpack import Memory
-
-NO_WAITING = -1  # the stream of a DLPack consumer that sees to the order itself
+from workbench.backends.dlpack import NO_WAITING, Memory
 
 
 def is_foreign(x: Any) -> bool:
@@ -79,11 +77,8 @@ def is_on_real_gpu(array: Any) -> bool:
     return isinstance(array, DeviceArray) and not isinstance(array.flat, np.ndarray)
 
 
-def interface_of(array: Any) -> dict[str, Any]:
-    """AttributeError is how the protocol says that an array is not on a GPU."""
-    if not is_on_real_gpu(array):
-        raise AttributeError("only a Tensor on a real GPU has __cuda_array_interface__")
-    memory = lend(array, OUR_STREAM)
+def interface_of(array: DeviceArray) -> dict[str, Any]:
+    memory = _lend(array, OUR_STREAM)
     is_c_ordered = memory.strides == c_byte_strides(memory.shape, memory.dtype)
     return {
         "shape": memory.shape,
@@ -95,7 +90,20 @@ def interface_of(array: Any) -> dict[str, Any]:
     }
 
 
-def lend(array: DeviceArray, stream: int | None) -> Memory:
+def dlpack_device(array: Any) -> dlpack.Device:
+    return (dlpack.CUDA, driver.device_id()) if is_on_real_gpu(array) else dlpack.HOST
+
+
+def dlpack_capsule(array: DeviceArray, request: dlpack.Request) -> Any:
+    request.check_device(dlpack_device(array), dlpack.HOST)
+    if request.device == dlpack.HOST and request.copies(False, "is on the GPU"):
+        return dlpack.lend_from_host(array.to_host(), request, is_copy=True)
+    is_copy = request.copies(array.read_only)
+    memory = _lend(array.copy() if is_copy else array, request.stream)
+    return dlpack.lend(memory, request.max_version, is_copy)
+
+
+def _lend(array: DeviceArray, stream: int | None) -> Memory:
     """The array's memory, ready for whatever the consumer puts on that stream from now on."""
     if stream not in (None, NO_WAITING) and not _is_stream(stream):
         raise ValueError(f"stream must be None, -1 or a positive int; got {stream!r}")
@@ -104,5 +112,5 @@ def lend(array: DeviceArray, stream: int | None) -> Memory:
         array.wait_for_lender()
         driver.make_wait(stream or OUR_STREAM, until=OUR_STREAM)
     address = driver.address(array.flat) if math.prod(array.shape) else 0
-    device = dlpack.CUDA, driver.device_id()
+    device = dlpack_device(array)
     return Memory(address, array.shape, array.strides, array.dtype, device, array.read_only, array)

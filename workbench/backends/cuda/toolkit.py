@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench.backends import signals
+
 Version = tuple[int, int]
 
 OLDEST_GPU_FOR_CUDA_13 = (7, 5)
@@ -22,6 +24,7 @@ CUDA_13_LIBRARIES = "nvidia-nvvm nvidia-nvjitlink nvidia-cuda-nvrtc"
 
 
 @functools.cache
+@signals.deferred()
 def why_unusable() -> str | None:
     """What stands in the way of running on a GPU, or None."""
     if reason := why_no_compiler():
