@@ -9,7 +9,7 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib-base>=3.8 # without Qt
   - ml_dtypes>=0.5
-  - numba>=0.65
+  - numba>=0.65,<0.69
   - numpy>=1.26
   - pillow>=9.1
   - platformdirs>=4
