@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import Array
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array
 
 ROW = 1024
 DTYPES = ("float32", "float16", "bfloat16")

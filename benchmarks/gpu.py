@@ -15,11 +15,11 @@ import numpy as np
 import workbench as wb
 from benchmarks.cases import DTYPES, GROUPS, ROW, Case, make_input
 from benchmarks.libraries import Torch, TorchCompile, Workbench
-from workbench import dtypes
 from workbench.backends.cuda import driver
 from workbench.catalog import OPERATORS
-from workbench.dtypes import Array
-from workbench.tensor import apply, as_tensor
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array
+from workbench.runtime.tensor import apply, as_tensor
 
 WORK = [*GROUPS["first"], "gelu", "silu", "gelu_grad", *GROUPS["rows"]]
 MEMORY_BOUND = ("relu", "softsign", "addn", "isclose")

@@ -18,7 +18,7 @@ from benchmarks.worker import median_seconds
 from benchmarks.write_up import PAGE
 from scripts.sections import replace_section, table
 from workbench import ops
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 ROUNDS = 9
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.cases import ROW, Case
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 Function = Callable[..., Any]
 Table = dict[str, Function]

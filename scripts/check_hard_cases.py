@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 import workbench as wb
-from workbench import dtypes
-from workbench.dtypes import Array
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array
 
 
 def _array(numbers: list[str], case: dict[str, Any]) -> Array:

@@ -6,10 +6,10 @@ import numpy as np
 
 import workbench as wb
 from scripts.sections import ROOT, table
-from workbench import dtypes
 from workbench.catalog import OPERATORS
-from workbench.ir.attributes import REQUIRED
+from workbench.ir import dtypes
 from workbench.ir.operator import Operator
+from workbench.ir.parameters import REQUIRED
 
 FIRST_FIVE = ("relu", "softsign", "celu", "addn", "isclose")
 HEADINGS = {"activation": "Activations", "elementwise": "Elementwise", "along axes": "Along axes"}

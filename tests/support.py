@@ -11,7 +11,7 @@ import numpy as np
 
 import workbench as wb
 from workbench.catalog import OPERATORS
-from workbench.tensor import apply
+from workbench.runtime.tensor import apply
 
 ROOT = Path(__file__).parent.parent
 FLOATS = (wb.float16, wb.bfloat16, wb.float32, wb.float64)

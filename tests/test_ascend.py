@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench import dtypes, ops
+from workbench import ops
 from workbench.backends.ascend import STAND_IN, names
 from workbench.catalog import OPERATORS
-from workbench.ir import evaluate
-from workbench.ir.trace import trace
+from workbench.ir import dtypes, evaluate
+from workbench.ir.tracing import trace
 
 TRANSLATED = {*names.PRIMITIVES, *names.ALONG_ROWS, *names.COMPOSED}
 BUILT_IN = {"cast", "constant", "row_length"}

@@ -4,7 +4,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from workbench import common, context, dtype, nn, ops, primitives
-from workbench.autodiff import grad, value_and_grad
 from workbench.context import (
     GRAPH_MODE,
     PYNATIVE_MODE,
@@ -13,8 +12,8 @@ from workbench.context import (
     set_device,
     settings,
 )
-from workbench.custom import operator
 from workbench.dtype import (
+    bfloat16,
     bool_,
     float16,
     float32,
@@ -28,13 +27,15 @@ from workbench.dtype import (
     uint32,
     uint64,
 )
-from workbench.inside import explain, source
+from workbench.introspection.explain import explain
+from workbench.introspection.source import source
+from workbench.runtime.autodiff import grad, value_and_grad
+from workbench.runtime.jit import jit
+from workbench.runtime.user_operators import operator
 from workbench.tensor import Tensor
-from workbench.transforms import jit
 
 if TYPE_CHECKING:
     from workbench import ui
-    from workbench.dtype import bfloat16
     from workbench.numerics import (
         assert_close,
         audit,
@@ -100,9 +101,7 @@ _NUMERICS = "assert_close audit compare diagnose exact formats sweep tolerance u
 
 
 def __getattr__(name: str) -> Any:
-    """bfloat16, the analysis tools and the widgets load on first use, to keep the import quick."""
-    if name == "bfloat16":
-        return dtype.bfloat16
+    """The analysis tools and the widgets load on first use, to keep the import quick."""
     if name in _NUMERICS:
         return getattr(importlib.import_module("workbench.numerics"), name)
     if name in ("ui", "explore"):

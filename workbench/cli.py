@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 import workbench
-from workbench.report import text_table
+from workbench.introspection.report import text_table
 
 FIRST_LESSON = "01_tour.ipynb"
 
@@ -124,9 +124,10 @@ def _version_of(distribution: str) -> str:
 
 
 def _info(args: argparse.Namespace) -> int:
-    from workbench.backends import cache, numba_internals
+    from workbench.backends import cache
     from workbench.backends.cpu import threads
     from workbench.backends.cuda import driver
+    from workbench.backends.llvm import numba_internals
 
     triple, cpu, features = numba_internals.machine()
     notable = ["sse2", "sse4.2", "avx", "avx2", "avx512f", "fma", "f16c", "neon", "sve"]

@@ -1,7 +1,6 @@
 """What the formula of a `@wb.operator` may use, besides + - * / **, comparisons and & | ~."""
 
-from workbench.ir.attributes import NonNegative, NonZero
-from workbench.ir.primitives import (
+from workbench.ir.functions import (
     abs,
     clip,
     copysign,
@@ -22,6 +21,7 @@ from workbench.ir.primitives import (
     where,
     wide,
 )
+from workbench.ir.parameters import NonNegative, NonZero
 
 __all__ = [
     "NonNegative",

@@ -6,10 +6,11 @@ import pytest
 
 import workbench as wb
 from tests.support import MODES, Net, assert_same_bits, run_in
-from workbench import Tensor, dispatch, ops
+from workbench import Tensor, ops
 from workbench.backends.cpu import memory, native
 from workbench.compiler import fuse
 from workbench.ops import operations as P
+from workbench.runtime import dispatch
 
 RANDOM = np.random.default_rng(0)
 A, B, C = RANDOM.normal(0, 2, (3, 6, 50)).astype(np.float32)

@@ -5,8 +5,9 @@ import pytest
 
 import workbench as wb
 from tests.support import FLOATS, MODES, assert_same_bits, inputs_for, name_of, run_in
-from workbench import ops, recording
+from workbench import ops
 from workbench import primitives as p
+from workbench.runtime import recording
 
 X = np.linspace(-3, 3, 74, dtype=np.float32).reshape(2, 37)
 

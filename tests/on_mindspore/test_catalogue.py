@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench import dtypes, ops
+from workbench import ops
 from workbench.catalog import OPERATORS
-from workbench.tensor import apply
-from workbench.transforms import call_in_mode
+from workbench.ir import dtypes
+from workbench.runtime.jit import call_in_mode
+from workbench.runtime.tensor import apply
 
 SHAPE = (3, 8)
 POSITIVE_ONLY = {"log", "log1p", "pow", "rsqrt", "sqrt"}

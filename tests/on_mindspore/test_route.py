@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench import dtypes, ops
+from workbench import ops
 from workbench import primitives as p
 from workbench.backends.ascend import names
 from workbench.backends.ascend.program import Program
+from workbench.ir import dtypes
 from workbench.ops import operations as P
-from workbench.transforms import call_in_mode
+from workbench.runtime.jit import call_in_mode
 
 
 def normal(*shape):

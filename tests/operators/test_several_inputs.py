@@ -22,7 +22,7 @@ from tests.support import (
     special_values,
 )
 from workbench import ops
-from workbench.tensor import apply
+from workbench.runtime.tensor import apply
 
 SEVERAL = list(calls(lambda op: op.loop == "map" and not is_unary(op)))
 every_target = pytest.mark.parametrize("target", ["CPU", "GPU"])

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from tests.support import ROOT, output_of, python, start_python
-from workbench import dispatch, ops
+from workbench import ops
 from workbench.backends import cache
 from workbench.backends.cpu import native
+from workbench.runtime import dispatch
 
 # It prints how many functions numba compiled.
 WORK = """

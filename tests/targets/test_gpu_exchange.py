@@ -13,10 +13,11 @@ import pytest
 import workbench as wb
 from tests.support import MODES, assert_same_bits, name_of, run_in
 from tests.targets.gpu_marks import real_gpu
-from workbench import Tensor, dtypes, ops
+from workbench import Tensor, ops
 from workbench.backends.cuda import driver
 from workbench.backends.cuda.array import DeviceArray
-from workbench.tensor import as_tensor
+from workbench.ir import dtypes
+from workbench.runtime.tensor import as_tensor
 
 X = np.arange(-12, 12, dtype=np.float32).reshape(4, 6)
 OURS = 1

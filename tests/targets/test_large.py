@@ -18,7 +18,7 @@ from tests.support import (
     run,
 )
 from workbench import ops
-from workbench.compiler.loops import LARGE
+from workbench.compiler.codegen.targets import LARGE
 
 
 def sources(function, *inputs):

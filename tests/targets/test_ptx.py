@@ -16,9 +16,9 @@ from tests.targets.gpu_marks import needs_numba_cuda
 from workbench import ops
 from workbench.backends.cuda import driver, toolkit
 from workbench.catalog import OPERATORS
-from workbench.compiler.emit import emit
-from workbench.inside import sample_kernel
-from workbench.tensor import apply
+from workbench.compiler.codegen import emit
+from workbench.introspection.source import sample_kernel
+from workbench.runtime.tensor import apply
 
 pytestmark = needs_numba_cuda
 

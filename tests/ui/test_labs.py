@@ -14,7 +14,7 @@ from PIL import Image
 
 import workbench as wb
 from tests.ui.plotted import choose
-from workbench import context
+from workbench.runtime.settings import current_settings
 from workbench.ui.lab import WORKING
 from workbench.ui.style import DTYPE_COLOURS
 
@@ -38,14 +38,14 @@ def pixels(png):
 def test_a_widget_is_a_good_guest(name):
     title, change = WIDGETS[name]
     wb.set_context(device_target="Ascend", rounding="primitive", mode=wb.GRAPH_MODE)
-    settings = context.current()
+    settings = current_settings()
     with matplotlib.rc_context({"text.color": "white", "axes.facecolor": "black"}):
         rc = dict(matplotlib.rcParams.copy())
         lab = getattr(wb.ui, name)()
         first = bytes(lab.picture.value)
         choose(lab, **change)
         assert dict(matplotlib.rcParams.copy()) == rc
-    assert context.current() is settings
+    assert current_settings() is settings
     assert bytes(lab.picture.value) != first
     assert lab.figure.canvas.manager is None  # pyplot does not know of it
 

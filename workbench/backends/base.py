@@ -5,9 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from workbench.context import Settings
-from workbench.dtypes import Array
-from workbench.ir.graph import Graph, Node
+from workbench.compiler.options import Options
+from workbench.ir.dtypes import Array
+from workbench.ir.graph import Graph, Leaf
+from workbench.ir.shapes import Strided
 
 # From the values of a graph's leaves to those of its outputs.
 Runner: TypeAlias = Callable[[Sequence[Any]], list[Any]]
@@ -22,7 +23,7 @@ class Backend:
         """An array from anywhere, as one that this back end can read."""
         raise NotImplementedError
 
-    def prepare(self, graph: Graph, settings: Settings) -> Runner:
+    def prepare(self, graph: Graph, options: Options) -> Runner:
         """Compile a graph. The values of its `Scalar` leaves will be 0-d NumPy arrays."""
         raise NotImplementedError
 
@@ -32,6 +33,6 @@ def to_host(array: Any) -> Array:
     return host
 
 
-def leaf_for(array: Any) -> Node:
+def leaf_for(array: Any) -> Leaf:
     size = array.dtype.itemsize
-    return Node(array.shape, array.dtype, tuple([stride // size for stride in array.strides]))
+    return Leaf(Strided(array.shape, tuple([n // size for n in array.strides])), array.dtype)

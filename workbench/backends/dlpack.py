@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import Array, DType
-from workbench.ir.graph import Shape, c_strides
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array, DType
+from workbench.ir.shapes import Shape, c_strides
 
 Device = tuple[int, int]  # a kind, and which one of that kind
 

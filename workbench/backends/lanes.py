@@ -3,7 +3,7 @@
 A value in a kernel is a short vector, and behaves like a small NumPy array: the operators work
 lane by lane, a vector of one lane broadcasts, and a bare number takes the dtype beside it. On the
 CUDA simulator it is such an array, and the functions below run as they stand. When a kernel is
-compiled, `lane_types` puts LLVM instructions in their place.
+compiled, `llvm/vector_types.py` puts LLVM instructions in their place.
 """
 
 import functools
@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.backends import library
-from workbench.compiler.loops import SCRATCH_LENGTH
-from workbench.compiler.tiles import TILE_BYTES
-from workbench.ir import evaluate
-from workbench.ir.trace import Value
+from workbench.backends.mathlib import library
+from workbench.compiler.codegen.targets import SCRATCH_LENGTH
+from workbench.compiler.codegen.tiles import TILE_BYTES
+from workbench.ir import dtypes, special
+from workbench.ir.tracing import CONSTANT
+from workbench.ir.value import Value
 
 Vector = dtypes.Array
 
@@ -125,7 +125,7 @@ def where(condition: Vector, a: Any, b: Any) -> Vector:
 
 def fma(a: Any, b: Any, c: Any) -> Vector:
     """a * b + c with one rounding. Simulated, float64 rounds twice."""
-    return np.asarray(evaluate.NUMPY["fma"](*_vectors(a, b, c)))
+    return np.asarray(special.fma(*_vectors(a, b, c)))
 
 
 def sqrt(vector: Vector) -> Vector:
@@ -136,10 +136,10 @@ def sqrt(vector: Vector) -> Vector:
 def _program(name: str, dtype: dtypes.DType) -> Callable[[list[Vector]], Vector]:
     """A library formula as a flat list of NumPy calls; the simulator runs it for every vector."""
     trace = library.traced(name, dtype)
-    constants = [value for value in trace.steps if value.primitive == "constant"]
-    steps = [value for value in trace.steps if value.primitive != "constant"]
+    constants = [value for value in trace.steps if value.primitive is CONSTANT]
+    steps = [value for value in trace.steps if value.primitive is not CONSTANT]
     slot = {value: k for k, value in enumerate([*trace.inputs, *constants, *steps])}
-    numbers = [np.array([value.param], value.dtype) for value in constants]
+    numbers = [np.array([value.number], value.dtype) for value in constants]
     calls = [(_numpy_function(value), [slot[arg] for arg in value.args]) for value in steps]
 
     def run(args: list[Vector]) -> Vector:
@@ -152,9 +152,8 @@ def _program(name: str, dtype: dtypes.DType) -> Callable[[list[Vector]], Vector]
 
 
 def _numpy_function(value: Value) -> Callable[..., Vector]:
-    name = {"libm_pow": "power", "divide_toward_zero": "quotient"}.get(value.primitive)
-    function = evaluate.NUMPY.get(name or value.primitive)
-    return function or (lambda *args: evaluate.run_step(value, list(args)))
+    function = value.primitive.numpy
+    return (lambda x: function(x, value.dtype)) if value.primitive.converts else function
 
 
 def _from_library(name: str) -> Callable[..., Vector]:
@@ -176,7 +175,7 @@ def _across_lanes(name: str, combine: Callable[[Vector, Vector], Vector]) -> Cal
     return call
 
 
-# exp, expm1, to_float16 and the rest: see vector_math.py and halves.py for their formulas.
+# exp, expm1, to_float16 and the rest: their formulas are in mathlib/.
 LIBRARY = {name: _from_library(name) for name in library.FORMULAS}
 globals().update(LIBRARY)
 

@@ -1,29 +1,13 @@
-"""Every operator, defined once. Kernels, sliders, docs and tests all derive from these."""
+"""Every operator, defined once. Kernels, public names, sliders, docs and tests derive from it."""
 
-from workbench.catalog import (
-    arithmetic,
-    elementary,
-    exponential,
-    gated,
-    logic,
-    normalisation,
-    piecewise,
-    reductions,
-    shaping,
-)
+import importlib
+import pkgutil
+
+from workbench.catalog.names import PUBLIC
 from workbench.catalog.registry import OPERATORS, USER_OPERATORS, lookup
 
-__all__ = [
-    "OPERATORS",
-    "USER_OPERATORS",
-    "arithmetic",
-    "elementary",
-    "exponential",
-    "gated",
-    "logic",
-    "lookup",
-    "normalisation",
-    "piecewise",
-    "reductions",
-    "shaping",
-]
+__all__ = ["OPERATORS", "PUBLIC", "USER_OPERATORS", "lookup"]
+
+# A definition registers itself, so a new file needs no mention here.
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,25 +1,33 @@
 """Sums, products and their kin. Integers wrap around, as in NumPy."""
 
-import functools
-import operator
-
 import numpy as np
 
+from workbench.catalog import errors
+from workbench.catalog.names import public
 from workbench.catalog.piecewise import unless_nan
 from workbench.catalog.registry import elementwise
-from workbench.dtypes import ALL, FLOATS, NUMBERS, Array, float32, float64
-from workbench.ir import primitives
-from workbench.ir.primitives import isnan, narrow, quotient, where
-from workbench.ir.trace import Value, cast
+from workbench.ir import functions
+from workbench.ir.dtypes import ALL, FLOATS, NUMBERS, Array, float32, float64
+from workbench.ir.functions import isnan, narrow, quotient, where
+from workbench.ir.tensors import Tensor
+from workbench.ir.tracing import cast
+from workbench.ir.traits import Counterpart
+from workbench.ir.value import Value
 
 Pair = tuple[Value, Value]
 ArrayPair = tuple[Array, Array]
 
 
-@elementwise(dtypes=ALL, latex="x + y", identity_gradient=True)
+@public(function="add", inputs="input other", primitive="Add", method="__add__ __radd__")
+@elementwise(dtypes=ALL, latex="x + y", errs=errors.IEEE_SUM)
 def add(x: Value, y: Value) -> Value:
     """The sum. For bool it is `or`."""
     return x + y
+
+
+@add.vjp
+def _(dy: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    return dy, dy
 
 
 @add.reference
@@ -27,18 +35,8 @@ def _(x: Array, y: Array) -> Array:
     return x + y
 
 
-@elementwise(dtypes=ALL, latex=r"x_0 + x_1 + \cdots", identity_gradient=True)
-def addn(*x: Value) -> Value:
-    """The sum of a list, from left to right in the compute dtype, rounded once."""
-    return functools.reduce(operator.or_ if x[0].dtype.kind == "b" else operator.add, x)
-
-
-@addn.reference
-def _(*x: Array) -> Array:
-    return sum(x[1:], x[0])
-
-
-@elementwise(dtypes=NUMBERS, latex="x - y")
+@public(function="sub", inputs="input other", primitive="Sub", method="__sub__ __rsub__")
+@elementwise(dtypes=NUMBERS, latex="x - y", errs=errors.IEEE_SUM)
 def sub(x: Value, y: Value) -> Value:
     """The difference."""
     return x - y
@@ -59,7 +57,8 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return dy, -dy
 
 
-@elementwise(dtypes=ALL, latex=r"x \, y")
+@public(function="mul", inputs="input other", primitive="Mul", method="__mul__ __rmul__")
+@elementwise(dtypes=ALL, latex=r"x \, y", errs=errors.IEEE)
 def mul(x: Value, y: Value) -> Value:
     """The product. For bool it is `and`."""
     return x * y
@@ -80,13 +79,19 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return dy * y, dy * x
 
 
+@public(function="div", inputs="input other", primitive="Div", method="__truediv__ __rtruediv__")
 @elementwise(latex="x / y", integers_as=float32)
 def div(x: Value, y: Value) -> Value:
     """True division."""
     return x / y
 
 
-@elementwise(dtypes=NUMBERS, latex="x / y")
+# MindSpore's kills the process on the lowest integer over -1.
+_FLOATS_ONLY = Counterpart("RealDiv", serves=lambda dtype: dtype in FLOATS)
+
+
+@public(function="real_div", inputs="input other", primitive="RealDiv")
+@elementwise(dtypes=NUMBERS, latex="x / y", counterpart=_FLOATS_ONLY)
 def real_div(x: Value, y: Value) -> Value:
     """Division that keeps the dtype: integers truncate toward zero, and n / 0 is 0."""
     return x / y if x.dtype in FLOATS else quotient(x, y)
@@ -96,7 +101,7 @@ def real_div(x: Value, y: Value) -> Value:
 @real_div.gradient
 def _(dy: Value, x: Value, y: Value) -> Pair:
     # y * y overflows long before the result does, and in float32 even x / y may.
-    divisor = cast(y, float64)
+    divisor = cast(y, float64).named("divisor")
     return dy / y, narrow(-dy * (x / divisor / divisor))
 
 
@@ -119,6 +124,7 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return dy / y, -dy * (x / y / y)
 
 
+@public(function="neg", inputs="input", primitive="Neg", method="__neg__")
 @elementwise(dtypes=NUMBERS, latex="-x")
 def neg(x: Value) -> Value:
     """The negative."""
@@ -140,6 +146,7 @@ def _(dy: Array, x: Array) -> Array:
     return -dy
 
 
+@public(function="abs", inputs="input", primitive="Abs", method="abs __abs__")
 @elementwise(dtypes=NUMBERS, latex="|x|", kinks={0: 0})
 def abs_(x: Value) -> Value:
     """The magnitude."""
@@ -161,6 +168,7 @@ def _(dy: Array, x: Array) -> Array:
     return np.where(x == 0, 0, dy * np.sign(x))
 
 
+@public(function="square", inputs="input", primitive="Square", method="square")
 @elementwise(dtypes=NUMBERS, latex="x^2")
 def square(x: Value) -> Value:
     """x times itself."""
@@ -182,16 +190,17 @@ def _(dy: Array, x: Array) -> Array:
     return 2 * (dy * x)
 
 
+@public(function="squared_difference", inputs="input other", primitive="SquaredDifference")
 @elementwise(dtypes=NUMBERS, latex="(x - y)^2")
 def squared_difference(x: Value, y: Value) -> Value:
     """The square of the difference."""
-    difference = primitives.wide(x) - y if x.dtype in FLOATS else x - y
+    difference = (functions.wide(x) - y if x.dtype in FLOATS else x - y).named("difference")
     return difference * difference
 
 
 @squared_difference.gradient
 def _(dy: Value, x: Value, y: Value) -> Pair:
-    slope = narrow(2 * ((cast(x, float64) - y) * dy))
+    slope = narrow(2 * ((cast(x, float64) - y) * dy)).named("slope")
     return slope, -slope
 
 
@@ -205,6 +214,7 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return 2 * (dy * (x - y)), 2 * (dy * (y - x))
 
 
+@public(function="reciprocal", inputs="input", primitive="Reciprocal")
 @elementwise(latex="1 / x", integers_as=float32)
 def reciprocal(x: Value) -> Value:
     """One over x."""
@@ -235,10 +245,11 @@ def _winner_share(dy: Array, lead: Array, tie: Array) -> Array:
     return np.where(tie, dy / 2, np.where(lead < 0, 0, dy * np.sign(lead)))
 
 
+@public(function="maximum", inputs="input other", primitive="Maximum")
 @elementwise(dtypes=ALL, latex=r"\max(x, y)")
 def maximum(x: Value, y: Value) -> Value:
     """The larger value, or NaN if either is NaN. A tie shares the gradient equally."""
-    return primitives.maximum(x, y)
+    return functions.maximum(x, y)
 
 
 @maximum.gradient
@@ -256,10 +267,11 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return _winner_share(dy, x - y, x == y), _winner_share(dy, y - x, x == y)
 
 
+@public(function="minimum", inputs="input other", primitive="Minimum")
 @elementwise(dtypes=ALL, latex=r"\min(x, y)")
 def minimum(x: Value, y: Value) -> Value:
     """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
-    return primitives.minimum(x, y)
+    return functions.minimum(x, y)
 
 
 @minimum.gradient

@@ -4,14 +4,19 @@ import math
 
 import numpy as np
 
+from workbench.catalog.names import public
 from workbench.catalog.registry import elementwise
-from workbench.dtypes import FLOATS, NUMBERS, Array, float32, float64
-from workbench.ir import primitives as p
-from workbench.ir.evaluate import special
-from workbench.ir.primitives import narrow, short, where, wide
-from workbench.ir.trace import Value, cast
+from workbench.ir import functions as p
+from workbench.ir.dtypes import FLOATS, NUMBERS, Array, float32, float64
+from workbench.ir.functions import narrow, short, where, wide
+from workbench.ir.primitives import EXP
+from workbench.ir.special import special
+from workbench.ir.tracing import cast
+from workbench.ir.traits import ErrorRule
+from workbench.ir.value import Value
 
 
+@public(function="sqrt", primitive="Sqrt", method="sqrt")
 @elementwise(latex=r"\sqrt{x}", integers_as=float32)
 def sqrt(x: Value) -> Value:
     """The square root."""
@@ -33,6 +38,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy * 0.5 / np.sqrt(x + 0.0)
 
 
+@public(function="rsqrt", inputs="input", primitive="Rsqrt", method="rsqrt")
 @elementwise(latex=r"1 / \sqrt{x}", integers_as=float32)
 def rsqrt(x: Value) -> Value:
     """One over the square root."""
@@ -41,7 +47,7 @@ def rsqrt(x: Value) -> Value:
 
 @rsqrt.gradient
 def _(dy: Value, x: Value) -> Value:
-    roomy = cast(x, float64)
+    roomy = cast(x, float64).named("roomy")
     return narrow(dy * (-0.5 / p.sqrt(roomy) / roomy))
 
 
@@ -55,6 +61,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (-0.5 / np.sqrt(x) / x)
 
 
+@public(function="pow", inputs="input exponent", primitive="Pow", method="pow __pow__ __rpow__")
 @elementwise(dtypes=NUMBERS, latex="x^y")
 def pow_(x: Value, y: Value) -> Value:
     """x to the y. For integers, a negative exponent truncates toward zero."""
@@ -64,8 +71,8 @@ def pow_(x: Value, y: Value) -> Value:
 @pow_.gradient
 def _(dy: Value, x: Value, y: Value) -> tuple[Value, Value]:
     # In float64, y - 1 is exact and the power does not overflow before the product does.
-    base, exponent = cast(x, float64), cast(y, float64)
-    power = p.pow(base, exponent)
+    base, exponent = cast(x, float64).named("base"), cast(y, float64).named("exponent")
+    power = p.pow(base, exponent).named("power")
     by_base = where(y == 0, 0, exponent * p.pow(base, exponent - 1))
     by_exponent = where((power == 0) | ((x == 0) & (y == 0)), 0, power * p.log(base))
     return narrow(dy * by_base), narrow(dy * by_exponent)
@@ -87,12 +94,14 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return dy * by_base, dy * by_exponent
 
 
+@public(function="exp", inputs="input", primitive="Exp", method="exp")
 @elementwise(latex="e^{x}", integers_as=float32)
 def exp(x: Value) -> Value:
     """The exponential."""
     return p.exp(x)
 
 
+@public(function="expm1", inputs="input", primitive="Expm1")
 @elementwise(latex="e^{x} - 1", integers_as=float32)
 def expm1(x: Value) -> Value:
     """exp(x) - 1, accurate near 0."""
@@ -121,7 +130,11 @@ def _(dy: Array, x: Array) -> Array:
     return dy * np.exp(x)
 
 
-@elementwise(latex=r"\log x", integers_as=float32)
+_NEAR_ONE = ErrorRule(cancels=lambda sizes: 1.0)  # log(x) is about x - 1 near its root
+
+
+@public(function="log", inputs="input", primitive="Log", method="log")
+@elementwise(latex=r"\log x", integers_as=float32, errs=_NEAR_ONE)
 def log(x: Value) -> Value:
     """The natural logarithm."""
     return p.log(x)
@@ -142,6 +155,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy / x
 
 
+@public(function="log1p", inputs="input", primitive="Log1p")
 @elementwise(latex=r"\log(1 + x)", integers_as=float32)
 def log1p(x: Value) -> Value:
     """log(1 + x), accurate near 0."""
@@ -164,9 +178,10 @@ def _(dy: Array, x: Array) -> Array:
 
 
 def _erf_slope(x: Value) -> Value:
-    return narrow(2 / math.sqrt(math.pi) * short("exp", -wide(x) * wide(x)))
+    return narrow(2 / math.sqrt(math.pi) * short(EXP, -wide(x) * wide(x)))
 
 
+@public(function="erf", inputs="input", primitive="Erf")
 @elementwise(latex=r"\mathrm{erf}(x)", integers_as=float32)
 def erf(x: Value) -> Value:
     """The error function."""
@@ -188,6 +203,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (2 / np.sqrt(np.pi) * np.exp(-np.square(x)))
 
 
+@public(function="erfc", inputs="input", primitive="Erfc")
 @elementwise(latex=r"1 - \mathrm{erf}(x)", integers_as=float32)
 def erfc(x: Value) -> Value:
     """1 - erf(x), accurate for large x."""

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from workbench.catalog import errors
+from workbench.catalog.names import public
 from workbench.catalog.registry import activation
-from workbench.dtypes import HALVES, Array
-from workbench.ir import primitives
-from workbench.ir.attributes import Finite, NonZero
-from workbench.ir.primitives import (
+from workbench.ir import functions
+from workbench.ir.dtypes import HALVES, Array
+from workbench.ir.functions import (
     exp,
     expm1,
     fma,
@@ -18,7 +19,11 @@ from workbench.ir.primitives import (
     wide,
     wide_has_spare_range,
 )
-from workbench.ir.trace import Operand, Value, operator_dtype
+from workbench.ir.parameters import Finite, NonZero
+from workbench.ir.primitives import EXP, EXPM1, LOG1P, TANH
+from workbench.ir.tracing import operator_dtype
+from workbench.ir.traits import Counterpart
+from workbench.ir.value import Operand, Value
 
 SELU_ALPHA = 1.6732632423543772848
 SELU_SCALE = 1.0507009873554804934
@@ -26,7 +31,7 @@ SELU_SCALE = 1.0507009873554804934
 
 def decay(x: Value) -> Value:
     """exp(-|x|), with digits to spare."""
-    return short("exp", wide(-abs(x)))
+    return short(EXP, wide(-abs(x)))
 
 
 def _small_exp(x: Array) -> Array:
@@ -48,17 +53,20 @@ def log_one_plus_exp(x: Array) -> Array:
 
 def _growing(t: Value, alpha: Operand) -> Value:
     """alpha * expm1(t) for t > 0. exp(t) can overflow before that does, so go in two halves."""
-    huge = t > 80
-    growth = expm1(where(huge, t / 2, t))
+    huge = (t > 80).named("huge")
+    growth = expm1(where(huge, t / 2, t)).named("growth")
     return alpha * growth * where(huge, growth, 1)
 
 
-@activation(latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0) / \alpha} - 1)")
+@public(function="celu", primitive="CeLU", cell="CELU")
+@activation(
+    latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0) / \alpha} - 1)", errs=errors.LEVELS_OFF_AT_ALPHA
+)
 def celu(x: Value, *, alpha: NonZero = 1.0) -> Value:
     """The identity above zero; a smooth approach to -alpha below it."""
-    t = x / alpha
+    t = (x / alpha).named("t")
     # exp(t) - 1 loses every digit near zero; expm1 keeps them.
-    below = where(alpha > 0, alpha * short("expm1", t), _growing(t, alpha))
+    below = where(alpha > 0, alpha * short(EXPM1, t), _growing(t, alpha))
     return where(x < 0, below, x)
 
 
@@ -82,15 +90,20 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
     return dy * np.exp(np.minimum(x, 0) / alpha)
 
 
-@activation(latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0)} - 1)")
+@public(function="elu", inputs="input_x", primitive="Elu", cell="ELU")
+@activation(
+    latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0)} - 1)",
+    errs=errors.LEVELS_OFF_AT_ALPHA,
+    counterpart=Counterpart("Elu", serves=lambda dtype, alpha: alpha == 1),
+)
 def elu(x: Value, *, alpha: Finite = 1.0) -> Value:
     """Like CeLU, but alpha scales only the height. At x = 0 the derivative is alpha."""
-    return where(x < 0, alpha * short("expm1", x), x)
+    return where(x < 0, alpha * short(EXPM1, x), x)
 
 
 @elu.gradient
 def _(dy: Value, x: Value, *, alpha: Value) -> Value:
-    return where(x > 0, dy, dy * (alpha * short("exp", x)))
+    return where(x > 0, dy, dy * (alpha * short(EXP, x)))
 
 
 @elu.reference
@@ -103,16 +116,21 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
     return dy * np.where(x > 0, 1, alpha * np.exp(np.minimum(x, 0)))
 
 
-@activation(latex=r"1.0507 \, \mathrm{elu}(x, 1.6733)", kinks={0: SELU_SCALE * SELU_ALPHA})
+@public(function="selu", inputs="input_x", primitive="SeLU", cell="SeLU")
+@activation(
+    latex=r"1.0507 \, \mathrm{elu}(x, 1.6733)",
+    kinks={0: SELU_SCALE * SELU_ALPHA},
+    errs=errors.levelling_off(lambda: 1.76),
+)
 def selu(x: Value) -> Value:
     """ELU, scaled so that a standard normal input keeps its mean and variance."""
-    roomy = wide(x)
-    return SELU_SCALE * where(roomy < 0, SELU_ALPHA * short("expm1", roomy), roomy)
+    roomy = wide(x).named("roomy")
+    return SELU_SCALE * where(roomy < 0, SELU_ALPHA * short(EXPM1, roomy), roomy)
 
 
 @selu.gradient
 def _(dy: Value, x: Value) -> Value:
-    return dy * where(x > 0, SELU_SCALE, SELU_SCALE * SELU_ALPHA * short("exp", x))
+    return dy * where(x > 0, SELU_SCALE, SELU_SCALE * SELU_ALPHA * short(EXP, x))
 
 
 @selu.reference
@@ -125,19 +143,20 @@ def _(dy: Array, x: Array) -> Array:
     return dy * SELU_SCALE * np.where(x > 0, 1, SELU_ALPHA * np.exp(np.minimum(x, 0)))
 
 
-@activation(latex=r"\frac{1}{1 + e^{-x}}")
+@public(function="sigmoid", inputs="input", primitive="Sigmoid", cell="Sigmoid", method="sigmoid")
+@activation(latex=r"\frac{1}{1 + e^{-x}}", errs=errors.LEVELS_OFF)
 def sigmoid(x: Value) -> Value:
     """The logistic function, from 0 to 1."""
     if wide_has_spare_range():
-        return 1 / (1 + short("exp", wide(minimum(-x, 700))))
-    e = decay(x)
+        return 1 / (1 + short(EXP, wide(minimum(-x, 700))))
+    e = decay(x).named("e")
     return where(x < 0, e, 1) / (1 + e)
 
 
 @sigmoid.gradient
 def _(dy: Value, x: Value) -> Value:
     # y * (1 - y) is 0 once y rounds to 1. This is e / (1 + e)², which is even in x.
-    e = short("exp", -abs(x))
+    e = short(EXP, -abs(x)).named("e")
     return dy * (e / fma(e, e + 2, 1))
 
 
@@ -151,16 +170,17 @@ def _(dy: Array, x: Array) -> Array:
     return dy * logistic(x) * logistic(-x)
 
 
-@activation(latex=r"\tanh x")
+@public(function="tanh", inputs="input", primitive="Tanh", cell="Tanh", method="tanh")
+@activation(latex=r"\tanh x", errs=errors.LEVELS_OFF)
 def tanh(x: Value) -> Value:
     """The hyperbolic tangent, from -1 to 1."""
-    return short("tanh", x) if operator_dtype() in HALVES else primitives.tanh(x)
+    return short(TANH, x) if operator_dtype() in HALVES else functions.tanh(x)
 
 
 @tanh.gradient
 def _(dy: Value, x: Value) -> Value:
     # 1 - y² is 0 once y rounds to 1.
-    e = short("exp", -2 * abs(x))
+    e = short(EXP, -2 * abs(x)).named("e")
     return dy * (4 * e / fma(e, e + 2, 1))
 
 
@@ -174,16 +194,17 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (1 / np.cosh(x)) ** 2
 
 
-@activation(latex=r"\log(1 + e^{x})")
+@public(function="softplus", inputs="input", primitive="Softplus", cell="Softplus")
+@activation(latex=r"\log(1 + e^{x})", errs=errors.LEVELS_OFF)
 def softplus(x: Value) -> Value:
     """A smooth ReLU."""
     # 1 + exp(x) drops a small exp(x) and overflows for a large one; this form does neither.
-    return maximum(x, 0) + narrow(short("log1p", decay(x)))
+    return maximum(x, 0) + narrow(short(LOG1P, decay(x)))
 
 
 @softplus.gradient
 def _(dy: Value, x: Value) -> Value:
-    e = short("exp", -abs(x))
+    e = short(EXP, -abs(x)).named("e")
     return dy * (where(x < 0, e, 1) / (1 + e))
 
 
@@ -197,15 +218,18 @@ def _(dy: Array, x: Array) -> Array:
     return dy * logistic(x)
 
 
-@activation(latex=r"-\log(1 + e^{-x})")
+@public(function="logsigmoid", primitive="LogSigmoid", cell="LogSigmoid")
+@activation(
+    latex=r"-\log(1 + e^{-x})", errs=errors.LEVELS_OFF, counterpart=Counterpart("logsigmoid")
+)
 def logsigmoid(x: Value) -> Value:
     """log(sigmoid(x)), which is -softplus(-x)."""
-    return minimum(x, 0) - narrow(short("log1p", decay(x)))
+    return minimum(x, 0) - narrow(short(LOG1P, decay(x)))
 
 
 @logsigmoid.gradient
 def _(dy: Value, x: Value) -> Value:
-    e = short("exp", -abs(x))
+    e = short(EXP, -abs(x)).named("e")
     return dy * (where(x > 0, e, 1) / (1 + e))
 
 

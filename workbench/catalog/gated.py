@@ -5,17 +5,20 @@ already 0. In the negative tail the gate is exp(-large), which magnifies the rou
 its argument; hence `wide`.
 """
 
+from __future__ import annotations
+
 import math
 from typing import Literal
 
 import numpy as np
 
-from workbench import dtypes
+from workbench.catalog import errors
 from workbench.catalog.exponential import decay, log_one_plus_exp, logistic
+from workbench.catalog.names import public
 from workbench.catalog.registry import activation
-from workbench.dtypes import Array
-from workbench.ir.evaluate import special
-from workbench.ir.primitives import (
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array
+from workbench.ir.functions import (
     clip,
     erfc,
     fma,
@@ -27,7 +30,12 @@ from workbench.ir.primitives import (
     wide,
     wide_has_spare_range,
 )
-from workbench.ir.trace import Operand, Value, operator_dtype
+from workbench.ir.primitives import ERFCX, EXP
+from workbench.ir.special import special
+from workbench.ir.tensors import Tensor, TensorLike
+from workbench.ir.tracing import operator_dtype
+from workbench.ir.traits import Counterpart
+from workbench.ir.value import Operand, Value
 
 FAR = 1000.0
 
@@ -41,18 +49,18 @@ DENSITY = 1 / math.sqrt(2 * math.pi)  # of the normal distribution at 0
 def _times_sigmoid(x: Value, u: Value) -> Value:
     """x * sigmoid(u), for a u that has the sign of x."""
     if wide_has_spare_range():
-        return x / (1 + short("exp", minimum(-u, 700)))
-    e = decay(u)
+        return x / (1 + short(EXP, minimum(-u, 700)))
+    e = decay(u).named("e")
     return where(x < 0, x * e, x) / (1 + e)
 
 
 def _slope_of_times_sigmoid(x: Value, u: Value, du: Operand) -> Value:
     """The derivative of x * sigmoid(u), where du is that of u."""
     if wide_has_spare_range():
-        gate = 1 / (1 + short("exp", minimum(-u, 700)))
+        gate = (1 / (1 + short(EXP, minimum(-u, 700)))).named("gate")
         return narrow(gate * fma(x * du, 1 - gate, 1))
-    e = decay(u)
-    share = 1 / (1 + e)
+    e = decay(u).named("e")
+    share = (1 / (1 + e)).named("share")
     return narrow(share * where(x < 0, e, 1) + share * share * (x * du * e))
 
 
@@ -69,16 +77,17 @@ def _gate_slope(x: Array, u: Array, du: Array | float) -> Array:
     return logistic(u) * (1 + x * du * logistic(-u))
 
 
-@activation(latex=r"x \, \sigma(x)")
+@public(function="silu", inputs="input", primitive="SiLU", cell="SiLU")
+@activation(latex=r"x \, \sigma(x)", errs=errors.GATED, counterpart=Counterpart("silu"))
 def silu(x: Value) -> Value:
     """x times its sigmoid; also called Swish."""
-    bounded = wide(maximum(x, -FAR))
+    bounded = wide(maximum(x, -FAR)).named("bounded")
     return _times_sigmoid(bounded, bounded)
 
 
 @silu.gradient
 def _(dy: Value, x: Value) -> Value:
-    bounded = wide(clip(x, -FAR, FAR))
+    bounded = wide(clip(x, -FAR, FAR)).named("bounded")
     return dy * _slope_of_times_sigmoid(bounded, bounded, 1)
 
 
@@ -92,16 +101,17 @@ def _(dy: Array, x: Array) -> Array:
     return dy * _gate_slope(_finite(x), x, 1)
 
 
-@activation(latex=r"x \, \sigma(1.702 \, x)")
+@public(function="fast_gelu", primitive="FastGeLU", cell="FastGelu")
+@activation(latex=r"x \, \sigma(1.702 \, x)", errs=errors.GATED)
 def fast_gelu(x: Value) -> Value:
     """GELU with a sigmoid in place of the normal distribution."""
-    bounded = wide(maximum(x, -FAR))
+    bounded = wide(maximum(x, -FAR)).named("bounded")
     return _times_sigmoid(bounded, 1.702 * bounded)
 
 
 @fast_gelu.gradient
 def _(dy: Value, x: Value) -> Value:
-    bounded = wide(clip(x, -FAR, FAR))
+    bounded = wide(clip(x, -FAR, FAR)).named("bounded")
     return dy * _slope_of_times_sigmoid(bounded, 1.702 * bounded, 1.702)
 
 
@@ -117,10 +127,10 @@ def _(dy: Array, x: Array) -> Array:
 
 def _normal_tail(size: Value) -> tuple[Value, Value]:
     """The tail beyond `size` is the product of these. (1 + erf(x / √2)) / 2 would cancel."""
-    z = size * math.sqrt(0.5)
+    z = (size * math.sqrt(0.5)).named("z")
     if wide_has_spare_range():  # z is so exact that its square may go into exp, and the half too
-        return short("exp", fma(z, -z, -math.log(2))), short("erfcx", z)
-    return 0.5 * short("exp", -0.5 * size * size), short("erfcx", z)
+        return short(EXP, fma(z, -z, -math.log(2))), short(ERFCX, z)
+    return 0.5 * short(EXP, -0.5 * size * size), short(ERFCX, z)
 
 
 def _normal_reference(x: Array) -> Array:
@@ -132,16 +142,17 @@ def _normal_reference(x: Array) -> Array:
     return cdf
 
 
-@activation(latex=r"x \, \Phi(x)")
+@public(function="gelu", inputs="input")
+@activation(latex=r"x \, \Phi(x)", errs=errors.GATED, counterpart=Counterpart("gelu"))
 def gelu(x: Value, *, approximate: Literal["none", "tanh"] = "none") -> Value:
     """x times the normal distribution function, or times its tanh approximation."""
-    bounded = wide(maximum(x, -FAR))
+    bounded = wide(maximum(x, -FAR)).named("bounded")
     if approximate == "tanh":
         return _times_sigmoid(bounded, bounded * fma(CUBIC, bounded * bounded, LINEAR))
     if operator_dtype() == dtypes.float64:
         return bounded * (0.5 * erfc(x * -math.sqrt(0.5)))
     # GELU is ReLU less a dent, which is the same on both sides of zero.
-    size = wide(minimum(abs(x), 40))
+    size = wide(minimum(abs(x), 40)).named("size")
     bell, ratio = _normal_tail(size)
     dent = narrow(size * ratio * bell)
     return maximum(x, -0.0) - dent
@@ -150,16 +161,16 @@ def gelu(x: Value, *, approximate: Literal["none", "tanh"] = "none") -> Value:
 @gelu.gradient
 def _(dy: Value, x: Value, *, approximate: str) -> Value:
     if approximate == "tanh":
-        bounded = wide(clip(x, -FAR, FAR))
-        square = bounded * bounded
+        bounded = wide(clip(x, -FAR, FAR)).named("bounded")
+        square = (bounded * bounded).named("square")
         u, du = bounded * fma(CUBIC, square, LINEAR), fma(3 * CUBIC, square, LINEAR)
         return dy * _slope_of_times_sigmoid(bounded, u, du)
-    size = wide(minimum(abs(x), 39))
+    size = wide(minimum(abs(x), 39)).named("size")
     bell, ratio = _normal_tail(size)
     if operator_dtype() == dtypes.float64:  # near 0, erfc has digits that the product lacks
-        below = fma(size * bell, -2 * DENSITY, 0.5 * erfc(size * math.sqrt(0.5)))
+        below = fma(size * bell, -2 * DENSITY, 0.5 * erfc(size * math.sqrt(0.5))).named("below")
     else:
-        below = narrow(fma(size, -2 * DENSITY, ratio) * bell)
+        below = narrow(fma(size, -2 * DENSITY, ratio) * bell).named("below")
     return dy * where(x < 0, below, 1 - below)
 
 
@@ -179,21 +190,34 @@ def _(dy: Array, x: Array, *, approximate: str) -> Array:
     return dy * (_normal_reference(x) + x * np.exp(-x * x / 2) / np.sqrt(2 * np.pi))
 
 
-@activation(latex=r"x \tanh(\log(1 + e^{x}))")
+@public(gelu, primitive="GeLU")
+def gelu_by_tanh(x: TensorLike) -> Tensor:
+    """GELU in its tanh form."""
+    return gelu(x, approximate="tanh")
+
+
+@public(gelu, cell="GELU")
+def gelu_by_flag(x: TensorLike, *, approximate: bool = True) -> Tensor:
+    """GELU in its tanh form, or in its erf form if `approximate` is False."""
+    return gelu(x, approximate="tanh" if approximate else "none")
+
+
+@public(function="mish", primitive="Mish", cell="Mish")
+@activation(latex=r"x \tanh(\log(1 + e^{x}))", errs=errors.GATED)
 def mish(x: Value) -> Value:
     """x times the tanh of its softplus."""
     # The gate is n / (n + 2), with no log or tanh. It is 1 from x = 20, before n overflows.
-    e = short("exp", wide(minimum(x, 20)))
-    n = e * (e + 2)
+    e = short(EXP, wide(minimum(x, 20))).named("e")
+    n = (e * (e + 2)).named("n")
     return wide(maximum(x, -FAR)) * (n / (n + 2))
 
 
 @mish.gradient
 def _(dy: Value, x: Value) -> Value:
-    bounded = wide(clip(x, -FAR, 22))
-    e = short("exp", bounded)
-    n = e * (e + 2)
-    share = 1 / (n + 2)
+    bounded = wide(clip(x, -FAR, 22)).named("bounded")
+    e = short(EXP, bounded).named("e")
+    n = (e * (e + 2)).named("n")
+    share = (1 / (n + 2)).named("share")
     return dy * narrow(share * fma(4 * bounded * e, (e + 1) * share, n))
 
 

@@ -4,45 +4,55 @@ import math
 
 import numpy as np
 
-from workbench import dtypes
+from workbench.catalog.names import public
 from workbench.catalog.registry import elementwise
-from workbench.dtypes import ALL, FLOATS, Array
-from workbench.ir import primitives
-from workbench.ir.attributes import Mask, NonNegative
-from workbench.ir.primitives import isnan, maximum, minimum
-from workbench.ir.trace import Operand, Value, cast
+from workbench.ir import dtypes, functions
+from workbench.ir.dtypes import ALL, FLOATS, Array
+from workbench.ir.functions import isnan, maximum, minimum
+from workbench.ir.parameters import Mask, NonNegative
+from workbench.ir.tracing import cast
+from workbench.ir.traits import Counterpart
+from workbench.ir.value import Operand, Value
 
 
+@public(function="equal eq", inputs="input other", primitive="Equal", method="__eq__")
 @elementwise(dtypes=ALL, latex="x = y")
 def equal(x: Value, y: Value) -> Value:
     """True where x equals y. NaN equals nothing."""
     return x == y
 
 
+@public(function="not_equal ne", inputs="input other", primitive="NotEqual", method="__ne__")
 @elementwise(dtypes=ALL, latex=r"x \neq y")
 def not_equal(x: Value, y: Value) -> Value:
     """True where x differs from y."""
     return x != y
 
 
+@public(function="less lt", inputs="input other", primitive="Less", method="__lt__")
 @elementwise(dtypes=ALL, latex="x < y")
 def less(x: Value, y: Value) -> Value:
     """True where x is below y."""
     return x < y
 
 
+@public(function="less_equal le", inputs="input other", primitive="LessEqual", method="__le__")
 @elementwise(dtypes=ALL, latex=r"x \leq y")
 def less_equal(x: Value, y: Value) -> Value:
     """True where x is at most y."""
     return x <= y
 
 
+@public(function="greater gt", inputs="input other", primitive="Greater", method="__gt__")
 @elementwise(dtypes=ALL, latex="x > y")
 def greater(x: Value, y: Value) -> Value:
     """True where x is above y."""
     return x > y
 
 
+@public(
+    function="greater_equal ge", inputs="input other", primitive="GreaterEqual", method="__ge__"
+)
 @elementwise(dtypes=ALL, latex=r"x \geq y")
 def greater_equal(x: Value, y: Value) -> Value:
     """True where x is at least y."""
@@ -53,6 +63,7 @@ for _comparison in (equal, not_equal, less, less_equal, greater, greater_equal):
     _comparison.reference(getattr(np, _comparison.name))
 
 
+@public(function="isclose", inputs="input other", primitive="IsClose")
 @elementwise(dtypes=ALL, latex=r"|x - y| \leq \mathrm{atol} + \mathrm{rtol} \, |y|")
 def isclose(
     x: Value,
@@ -66,7 +77,7 @@ def isclose(
     if x.dtype not in FLOATS:
         return _integers_close(x, y, rtol, atol)
     within = abs(x - y) <= atol + rtol * abs(y)
-    close = within & (abs(y) < math.inf) | (x == y)
+    close = (within & (abs(y) < math.inf) | (x == y)).named("close")
     return close | isnan(x) & isnan(y) if equal_nan else close
 
 
@@ -87,15 +98,20 @@ def _(x: Array, y: Array, *, rtol: float, atol: float, equal_nan: bool) -> Array
     return np.asarray((distance <= tolerance) | (x == y), dtype=bool)
 
 
-@elementwise(dtypes=ALL, latex=r"x \ \mathrm{if} \ c \ \mathrm{else} \ y")
+@public(function="where select", inputs="condition input other", primitive="Select")
+@elementwise(
+    dtypes=ALL,
+    latex=r"x \ \mathrm{if} \ c \ \mathrm{else} \ y",
+    counterpart=Counterpart("Select", broadcasts=False),
+)
 def where(condition: Mask, x: Value, y: Value) -> Value:
     """x where the condition is true, else y."""
-    return primitives.where(condition, x, y)
+    return functions.where(condition, x, y)
 
 
 @where.gradient
 def _(dy: Value, condition: Value, x: Value, y: Value) -> tuple[None, Value, Value]:
-    return None, primitives.where(condition, dy, 0), primitives.where(condition, 0, dy)
+    return None, functions.where(condition, dy, 0), functions.where(condition, 0, dy)
 
 
 @where.reference

@@ -1,119 +1,27 @@
-"""Operators that rescale each row of the last axis by what the whole row holds."""
+"""Bringing each row of the last axis to mean 0 and variance 1."""
 
-import math
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.catalog.reductions import exact_sum
+from workbench.catalog import axes, reductions
+from workbench.catalog.arithmetic import mul
+from workbench.catalog.names import public
+from workbench.catalog.reductions import exact_sum, finite_mean, rms
 from workbench.catalog.registry import along_axes
-from workbench.dtypes import Array
-from workbench.ir.attributes import NonNegative
-from workbench.ir.primitives import (
-    fma,
-    log1p,
-    maximum,
-    narrow,
-    row_length,
-    row_max,
-    row_sum,
-    row_sum_of_squares,
-    short,
-    sqrt,
-    where,
-    wide,
-)
-from workbench.ir.trace import Operand, Value, cast, constant, operator_dtype
-
-
-def _below_top(x: Value) -> Value:
-    """x minus the row's maximum, so that exp cannot overflow. +inf is at the top, not NaN."""
-    top = row_max(x, may_skip_nan=True)  # a NaN reaches the sum in any case
-    gap = wide(x) - wide(top)
-    return where(top < math.inf, gap, where(wide(x) == math.inf, 0, gap))
-
-
-def _scores(x: Array) -> Array:
-    return np.where(x == np.inf, 0, x - x.max(axis=-1, keepdims=True, initial=-np.inf))
-
-
-def _probabilities(x: Array) -> Array:
-    """For the references; in long double, whose extra digits their differences need."""
-    weights = np.exp(_scores(x.astype(np.longdouble)))
-    return weights / exact_sum(weights)
-
-
-@along_axes(loop="row", latex=r"\frac{e^{x_i}}{\sum_j e^{x_j}}")
-def softmax(x: Value) -> Value:
-    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN."""
-    weight = short("exp", _below_top(x))
-    return weight * wide(1 / row_sum(weight))
-
-
-@softmax.gradient
-def _(dy: Value, x: Value) -> Value:
-    score = _below_top(x)
-    weight = short("exp", score)
-    scale = 1 / row_sum(weight)
-    # Adding a constant to dy changes nothing. Making it 0 at the top entry avoids the
-    # cancellation in dy - mean(dy) when that entry holds nearly all the weight.
-    centred = wide(dy) - row_max(where(score == 0, wide(dy), -math.inf))
-    return weight * wide(scale) * (centred - wide(row_sum(centred * weight) * scale))
-
-
-@softmax.reference
-def _(x: Array) -> Array:
-    return _probabilities(x).astype(float)
-
-
-@softmax.gradient_reference
-def _(dy: Array, x: Array) -> Array:
-    p = _probabilities(x)
-    dy = np.broadcast_to(dy, p.shape)
-    lead = dy - np.take_along_axis(dy, p.argmax(axis=-1)[..., None], axis=-1)
-    return (p * (lead - exact_sum(p * lead))).astype(float)
-
-
-def _split_weights(score: Value) -> tuple[Value, Value]:
-    """How many entries are at the top, and the weight of the rest, which 1 + rest would lose."""
-    ties = row_sum(cast(score == 0, score.dtype))
-    rest = row_sum(where(score == 0, 0, short("exp", score)))
-    return ties, rest
-
-
-@along_axes(loop="row", latex=r"x_i - \log \sum_j e^{x_j}")
-def log_softmax(x: Value) -> Value:
-    """The log of softmax. A dominant entry keeps its small negative value."""
-    score = _below_top(x)
-    ties, rest = _split_weights(score)
-    return score - wide(log1p(rest + (ties - 1)))
-
-
-@log_softmax.gradient
-def _(dy: Value, x: Value) -> Value:
-    score = _below_top(x)
-    ties, rest = _split_weights(score)
-    total, scale = row_sum(dy), 1 / (ties + rest)
-    # dy - p * total, rearranged at the top entries, where p may round to 1.
-    at_top = (dy * ties - total + dy * rest) * scale
-    return narrow(where(score == 0, at_top, dy - short("exp", score) * (total * scale)))
-
-
-@log_softmax.reference
-def _(x: Array) -> Array:
-    scores = _scores(x.astype(np.longdouble))
-    others = np.exp(np.sort(scores, axis=-1)[..., :-1])
-    result = scores - np.log1p(exact_sum(others))
-    return np.where(np.isnan(scores).any(axis=-1, keepdims=True), np.nan, result).astype(float)
-
-
-@log_softmax.gradient_reference
-def _(dy: Array, x: Array) -> Array:
-    p = _probabilities(x)
-    dy = np.broadcast_to(dy, p.shape)
-    is_top = np.arange(p.shape[-1]) == p.argmax(axis=-1)[..., None]
-    at_top = dy * exact_sum(np.where(is_top, 0, p)) - p * exact_sum(np.where(is_top, 0, dy))
-    return np.where(is_top, at_top, dy - p * exact_sum(dy)).astype(float)
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array
+from workbench.ir.functions import fma, maximum, narrow, sqrt, where, wide
+from workbench.ir.kinds import REDUCE, ROW
+from workbench.ir.parameters import NonNegative
+from workbench.ir.rows import row_length, row_max, row_sum, row_sum_of_squares
+from workbench.ir.tensors import Tensor, TensorLike, runtime
+from workbench.ir.tracing import cast, constant, operator_dtype
+from workbench.ir.traits import Counterpart, ErrorRule
+from workbench.ir.value import Operand, Value
 
 
 def _average(x: Value) -> Value:
@@ -123,11 +31,11 @@ def _average(x: Value) -> Value:
 def _centre(x: Value) -> tuple[Value, Value]:
     """x minus its mean in float64, where squares cannot overflow, and what it was scaled by."""
     if operator_dtype() != dtypes.float64:
-        roomy = cast(x, dtypes.float64)
+        roomy = cast(x, dtypes.float64).named("roomy")
         return roomy - _average(roomy), constant(1, dtypes.float64)
     # float64 has nothing wider: shrink a huge row, and take the mean's rounding error off too.
-    shrink = where(row_max(abs(x)) > 1e140, constant(2.0**-560, x.dtype), 1)
-    rough = x * shrink - _average(x * shrink)
+    shrink = where(row_max(abs(x)) > 1e140, constant(2.0**-560, x.dtype), 1).named("shrink")
+    rough = (x * shrink - _average(x * shrink)).named("rough")
     return rough - _average(rough), shrink
 
 
@@ -135,13 +43,13 @@ def _standardise(x: Value, epsilon: Operand) -> tuple[Value, Value]:
     """(x - mean) / deviation, and 1 / deviation."""
     centred, shrink = _centre(x)
     # The mean of squares minus the squared mean would cancel; so subtract first.
-    variance = row_sum_of_squares(centred) / row_length()
-    if shrink.primitive == "constant":
-        scale = 1 / sqrt(variance + epsilon)
+    variance = (row_sum_of_squares(centred) / row_length()).named("variance")
+    if operator_dtype() != dtypes.float64:
+        scale = (1 / sqrt(variance + epsilon)).named("scale")
         return centred * scale, scale
-    scale = 1 / sqrt(
-        variance + where(shrink < 1, maximum(epsilon * shrink * shrink, 1e-300), epsilon)
-    )
+    scale = (
+        1 / sqrt(variance + where(shrink < 1, maximum(epsilon * shrink * shrink, 1e-300), epsilon))
+    ).named("scale")
     return centred * scale, where(variance == 0, 1 / sqrt(epsilon), scale * shrink)
 
 
@@ -154,7 +62,11 @@ def _spread(x: Array, epsilon: float) -> Array:
     return np.sqrt(exact_sum(_deviations(x) ** 2) / x.shape[-1] + epsilon)
 
 
-@along_axes(loop="row", latex=r"\gamma \, \frac{x - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta")
+@along_axes(
+    kind=ROW,
+    latex=r"\gamma \, \frac{x - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta",
+    counterpart=Counterpart("LayerNorm", (-1, -1), weight_axis=-1, gives_several=True),
+)
 def layer_norm(x: Value, gamma: Value, beta: Value, *, epsilon: NonNegative = 1e-5) -> Value:
     """Each row brought to mean 0 and variance 1, then scaled by gamma and shifted by beta."""
     standard, _ = _standardise(x, epsilon)
@@ -164,7 +76,7 @@ def layer_norm(x: Value, gamma: Value, beta: Value, *, epsilon: NonNegative = 1e
 @layer_norm.gradient
 def _(dy: Value, x: Value, gamma: Value, beta: Value, *, epsilon: Value) -> tuple[Value, ...]:
     standard, scale = _standardise(x, epsilon)
-    pull = cast(dy, dtypes.float64) * gamma
+    pull = (cast(dy, dtypes.float64) * gamma).named("pull")
     by_x = scale * (pull - _average(pull) - standard * _average(pull * standard))
     return narrow(by_x), narrow(dy * standard), dy
 
@@ -182,7 +94,101 @@ def _(dy: Array, x: Array, gamma: Array, beta: Array, *, epsilon: float) -> tupl
     return by_x.astype(float), (dy * z).astype(float), dy
 
 
-@along_axes(loop="reduce", latex=r"\frac{1}{n} \sum_i (x_i - \mu)^2")
+def _sizes(x: Array, epsilon: float) -> tuple[Array, Array]:
+    """For the error terms. A rounding of the mean, over the deviation, shifts every value."""
+    deviation = np.sqrt(rms(x - finite_mean(x)) ** 2 + epsilon)
+    return (np.abs(x - finite_mean(x)) + rms(x)) / deviation, deviation
+
+
+@layer_norm.error_terms
+def _(y: Array, x: Array, gamma: Array, beta: Array, *, epsilon: float) -> Array:
+    return _sizes(x, epsilon)[0] * np.abs(gamma) + np.abs(beta) / 2
+
+
+@layer_norm.gradient_error_terms
+def _(dy: Array, x: Array, gamma: Array, beta: Array, *, epsilon: float) -> tuple[Any, ...]:
+    standard, deviation = _sizes(x, epsilon)
+    pull = np.broadcast_to(dy * gamma, x.shape)
+    return (np.abs(pull) + rms(pull) * (1 + standard)) / deviation, np.abs(dy) * standard, 0.0
+
+
+@public(layer_norm, function="layer_norm")
+def layer_norm_by_shape(
+    input: TensorLike,
+    normalized_shape: int | Sequence[int],
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Mean 0 and variance 1 over the last axes, of `normalized_shape`; then weight and bias."""
+    x = runtime.as_tensor(input, "layer_norm: x")
+    shape = (
+        tuple(normalized_shape) if isinstance(normalized_shape, Sequence) else (normalized_shape,)
+    )
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise ValueError(
+            f"layer_norm: normalized_shape must be the end of x's shape {x.shape}, got {shape}"
+        )
+    return norm_over(x, weight, bias, x.ndim - len(shape), x.ndim - len(shape), eps)
+
+
+@public(layer_norm, primitive="LayerNorm")
+def layer_norm_with_statistics(
+    x: TensorLike,
+    gamma: TensorLike,
+    beta: TensorLike,
+    *,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = 1,
+    epsilon: NonNegative = 1e-7,
+) -> tuple[Tensor, ...]:
+    """Normalise over the axes from `begin_norm_axis`. Returns y, the mean and the variance."""
+    x = runtime.as_tensor(x, "layer_norm: x")
+    norm = axes.checked_axis(begin_norm_axis, x.ndim, "layer_norm: begin_norm_axis")
+    params = axes.checked_axis(begin_params_axis, x.ndim, "layer_norm: begin_params_axis")
+    y, over = norm_over(x, gamma, beta, norm, params, epsilon), tuple(range(norm, x.ndim))
+    return y, axes.reduce(reductions.mean, x, over, True), axes.reduce(variance, x, over, True)
+
+
+def norm_over(
+    x: Tensor, gamma: Any, beta: Any, norm_axis: int, params_axis: int, epsilon: Any
+) -> Tensor:
+    """Normalise over the axes from `norm_axis`; gamma and beta span those from `params_axis`."""
+    call = layer_norm.bind(epsilon=epsilon)
+    if x.dtype not in dtypes.FLOATS:
+        raise TypeError(f"layer_norm: x must have a float dtype, got {x.dtype}")
+    weights = [
+        default if given is None else _weight(given, name, x, params_axis)
+        for name, given, default in (("gamma", gamma, 1.0), ("beta", beta, 0.0))
+    ]
+    if norm_axis == x.ndim - 1:
+        return runtime.apply(call, x, *weights)
+
+    def as_rows(weight: Tensor | float) -> Tensor | float:
+        if isinstance(weight, float | int):
+            return weight
+        if params_axis > norm_axis:
+            ones = np.broadcast_to(np.ones((), weight.dtype), x.shape[norm_axis:])
+            return axes.merged_from(mul(weight, ones), 0)
+        return axes.merged_from(weight, norm_axis - params_axis)
+
+    def by_rows() -> Tensor:
+        rows = runtime.apply(call, axes.merged_from(x, norm_axis), *map(as_rows, weights))
+        return axes.reshaped(rows, x.shape)
+
+    return runtime.as_one_graph(by_rows)
+
+
+def _weight(given: Any, name: str, x: Tensor, axis: int) -> Tensor:
+    weight, shape = runtime.as_tensor(given, f"layer_norm: {name}", beside=x.dtype), x.shape[axis:]
+    if weight.shape != shape:
+        raise ValueError(f"layer_norm: {name} must have shape {shape}, got {weight.shape}")
+    return weight
+
+
+@along_axes(
+    kind=REDUCE, latex=r"\frac{1}{n} \sum_i (x_i - \mu)^2", errs=ErrorRule(is_monotone=False)
+)
 def variance(x: Value, *, keep_dims: bool = False) -> Value:
     """The mean squared distance from the mean: the third result of `P.LayerNorm`."""
     centred, shrink = _centre(x)
@@ -203,3 +209,8 @@ def _(x: Array, *, keep_dims: bool) -> Array:
 @variance.gradient_reference
 def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
     return (2 * dy * _deviations(x) / x.shape[-1]).astype(float)
+
+
+@variance.gradient_error_terms
+def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
+    return 2 * np.abs(dy) * rms(x) / x.shape[-1]

@@ -1,16 +1,22 @@
 """Activations made of straight lines and ratios.
 
-Every comparison with NaN is false, so each `where` is turned such that NaN takes the branch
+Every comparison with NaN but != is false, so each `where` is turned such that NaN takes the branch
 that holds x.
 """
 
+from __future__ import annotations
+
 import numpy as np
 
+from workbench.catalog import axes, errors
+from workbench.catalog.names import public
 from workbench.catalog.registry import activation
-from workbench.dtypes import NUMBERS, Array
-from workbench.ir.attributes import Finite, NonNegative
-from workbench.ir.primitives import clip, copysign, fma, isnan, maximum, where
-from workbench.ir.trace import Operand, Value
+from workbench.ir.dtypes import NUMBERS, Array
+from workbench.ir.functions import clip, copysign, fma, isnan, maximum, where
+from workbench.ir.parameters import Finite, NonNegative
+from workbench.ir.tensors import Tensor, TensorLike, runtime
+from workbench.ir.traits import Counterpart
+from workbench.ir.value import Operand, Value
 
 
 def unless_nan(x: Value, gradient: Value) -> Value:
@@ -28,7 +34,8 @@ def _step(x: Array, inside: Array, a: Array | float, b: Array | float) -> Array:
     return np.where(np.isnan(x), np.nan, np.where(inside, a, b))
 
 
-@activation(dtypes=NUMBERS, latex=r"\max(x, 0)", kinks={0: 0})
+@public(function="relu", inputs="input", primitive="ReLU", cell="ReLU")
+@activation(dtypes=NUMBERS, latex=r"\max(x, 0)", kinks={0: 0}, errs=errors.LEVELS_OFF)
 def relu(x: Value) -> Value:
     """The positive part of x."""
     return where(x <= 0, 0, x)
@@ -49,7 +56,8 @@ def _(dy: Array, x: Array) -> Array:
     return _step(x, x > 0, dy, 0)
 
 
-@activation(latex=r"\min(\max(x, 0), 6)", kinks={0: 0, 6: 0})
+@public(function="relu6", primitive="ReLU6", cell="ReLU6")
+@activation(latex=r"\min(\max(x, 0), 6)", kinks={0: 0, 6: 0}, errs=errors.LEVELS_OFF)
 def relu6(x: Value) -> Value:
     """ReLU, capped at 6."""
     return where(x <= 0, 0, where(x > 6, 6, x))
@@ -70,7 +78,10 @@ def _(dy: Array, x: Array) -> Array:
     return _step(x, (x > 0) & (x < 6), dy, 0)
 
 
-@activation(latex=r"\max(x, 0) + \alpha \min(x, 0)", kinks={0: 0.2})
+@public(function="leaky_relu", inputs="input", primitive="LeakyReLU", cell="LeakyReLU")
+@activation(
+    latex=r"\max(x, 0) + \alpha \min(x, 0)", kinks={0: 0.2}, counterpart=Counterpart("leaky_relu")
+)
 def leaky_relu(x: Value, *, alpha: Finite = 0.2) -> Value:
     """ReLU with the slope alpha below zero."""
     return _leak(x, alpha)
@@ -91,7 +102,7 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
     return _step(x, x > 0, dy, alpha * dy)
 
 
-@activation(latex=r"\max(x, 0) + w \min(x, 0)")
+@activation(latex=r"\max(x, 0) + w \min(x, 0)", counterpart=Counterpart("PReLU", weight_axis=1))
 def prelu(x: Value, weight: Value) -> Value:
     """Leaky ReLU whose slopes are a tensor. At x = 0 the derivative is the weight."""
     return _leak(x, weight)
@@ -112,18 +123,38 @@ def _(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     return _step(x, x > 0, dy, weight * dy), _step(x, x < 0, x * dy, 0)
 
 
+@public(prelu, function="prelu", primitive="PReLU")
+def prelu_by_channel(input: TensorLike, weight: TensorLike) -> Tensor:
+    """Leaky ReLU with one slope, or with a slope for each channel along axis 1."""
+    x = runtime.as_tensor(input, "prelu: x")
+    slopes = runtime.as_tensor(weight, "prelu: weight", beside=x.dtype)
+    channels = x.shape[1] if x.ndim > 1 else 1
+    if slopes.shape not in ((), (1,), (channels,)):
+        raise ValueError(
+            f"prelu: weight must have shape (1,) or ({channels},) for x of shape {x.shape}, "
+            f"got {slopes.shape}"
+        )
+    if type(weight) in (int, float):
+        return prelu(x, weight)
+    if x.ndim == 2 or (x.ndim and slopes.size == 1):  # they broadcast as they are
+        return prelu(x, slopes)
+    shape = (slopes.size,) + (1,) * (x.ndim - 2) if x.ndim else ()
+    return runtime.as_one_graph(lambda: prelu(x, axes.reshaped(slopes, shape)))
+
+
+@public(function="softsign", primitive="Softsign", cell="Softsign")
 @activation(latex=r"\frac{x}{1 + |x|}")
 def softsign(x: Value) -> Value:
     """A slow S-curve from -1 to 1."""
     # inf / inf would be NaN. Long before 1e30 the result is 1 in every dtype.
-    bounded = clip(x, -1e30, 1e30)
+    bounded = clip(x, -1e30, 1e30).named("bounded")
     return bounded / (1 + abs(bounded))
 
 
 @softsign.gradient
 def _(dy: Value, x: Value) -> Value:
     # Two divisions, because the square would overflow while the result is still above zero.
-    size = 1 + abs(x)
+    size = (1 + abs(x)).named("size")
     return dy / size / size
 
 
@@ -137,7 +168,8 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (1 / (1 + np.abs(x))) ** 2
 
 
-@activation(latex=r"\frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 0})
+@public(function="hardsigmoid", inputs="input", primitive="HSigmoid", cell="HSigmoid")
+@activation(latex=r"\frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 0}, errs=errors.LEVELS_OFF)
 def hardsigmoid(x: Value) -> Value:
     """A ramp from 0 at x = -3 to 1 at x = 3."""
     return clip(x + 3, 0, 6) / 6
@@ -158,11 +190,12 @@ def _(dy: Array, x: Array) -> Array:
     return _step(x, np.abs(x) < 3, dy / 6, 0)
 
 
-@activation(latex=r"x \, \frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 1})
+@public(function="hardswish", inputs="input", primitive="HSwish", cell="HSwish")
+@activation(latex=r"x \, \frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 1}, errs=errors.GATED)
 def hardswish(x: Value) -> Value:
     """x times hardsigmoid(x)."""
-    bounded = maximum(x, -3)
-    sixth = bounded / 6
+    bounded = maximum(x, -3).named("bounded")
+    sixth = (bounded / 6).named("sixth")
     # Below -1.5 the sum x + 3 is exact. Above, its rounding would be one too many.
     curve = where(x < -1.5, sixth * (bounded + 3), fma(sixth, x, x / 2))
     return where(x >= 3, x, curve)
@@ -183,12 +216,14 @@ def _(dy: Array, x: Array) -> Array:
     return np.select([x <= -3, x >= 3], [0.0, dy], dy * (2 * x + 3) / 6)
 
 
-@activation(latex=r"x \cdot [\,|x| > \lambda\,]", kinks={-0.5: 0, 0.5: 0})
+@public(function="hardshrink", inputs="input", primitive="HShrink", cell="HShrink")
+@activation(latex=r"x \cdot [\,|x| > \lambda\,]", kinks={-0.5: 0, 0.5: 0}, errs=errors.LEVELS_OFF)
 def hardshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:
     """Zero within lambd of zero, the ends included; x elsewhere."""
     return where(abs(x) <= lambd, copysign(0, x), x)
 
 
+@public(function="softshrink", inputs="input", primitive="SoftShrink", cell="SoftShrink")
 @activation(latex=r"\mathrm{sign}(x) \max(|x| - \lambda, 0)", kinks={-0.5: 0, 0.5: 0})
 def softshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:
     """x moved toward zero by lambd, stopping at zero."""

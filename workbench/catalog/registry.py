@@ -12,15 +12,17 @@ USER_OPERATORS: dict[str, Operator] = {}
 Definer = Callable[..., Callable[[Callable[..., Any]], Operator]]
 
 
-def family(heading: str) -> Definer:
+def family(heading: str | None) -> Definer:
     """A decorator that adds formulas to the catalogue. It takes the fields of `Operator`."""
 
     def with_fields(**fields: Any) -> Callable[[Callable[..., Any]], Operator]:
         def define(formula: Callable[..., Any]) -> Operator:
             # A trailing underscore only keeps a name apart from a primitive or a builtin.
             name = formula.__name__.rstrip("_")
-            OPERATORS[name] = Operator(formula, name, family=heading, **fields)
-            return OPERATORS[name]
+            op = Operator(formula, name, family=heading or "", **fields)
+            if heading:
+                OPERATORS[name] = op
+            return op
 
         return define
 
@@ -30,6 +32,7 @@ def family(heading: str) -> Definer:
 activation = family("activation")
 elementwise = family("elementwise")
 along_axes = family("along axes")
+moving = family(None)  # plumbing, which the table leaves out
 
 
 def lookup(op: "str | Operator", who: str) -> Operator:

@@ -1,21 +1,31 @@
 """Operators that keep the values, and change their dtype or arrangement."""
 
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.catalog.registry import elementwise
-from workbench.dtypes import ALL, FLOATS, Array, DType
-from workbench.ir import trace
-from workbench.ir.operator import Call, Form, Operator
-from workbench.ir.trace import Value
+from workbench.catalog.names import public
+from workbench.catalog.registry import elementwise, moving
+from workbench.ir import dtypes, tracing
+from workbench.ir.dtypes import ALL, FLOATS, Array, DType
+from workbench.ir.kinds import HOST, VIEW
+from workbench.ir.shapes import Shape, Strided, contiguous
+from workbench.ir.tensors import Tensor, TensorLike, runtime
+from workbench.ir.traits import Counterpart
+from workbench.ir.value import Value
 
 
-@elementwise(dtypes=ALL, latex="x", casts=True, identity_gradient=True)
+@public(method="astype")
+@elementwise(dtypes=ALL, latex="x", casts=True)
 def cast(x: Value, *, dtype: DType) -> Value:
     """x in another dtype, rounded once. Floats to integers truncate and saturate; NaN gives 0."""
-    return trace.cast(x, dtype)
+    return tracing.cast(x, dtype)
 
 
 @cast.reference
@@ -23,24 +33,112 @@ def _(x: Array, *, dtype: DType) -> Array:
     return x.astype(float) if dtype in FLOATS else dtypes.convert(x, dtype)
 
 
-# Those below are plumbing, so they are not listed in the catalogue.
-
-copy = Operator(lambda x: x, "copy", ALL, identity_gradient=True)
-copy.reference(lambda x: x)
-
-reshape = Operator(lambda x: x, "reshape", ALL, loop="view")
-reshape.reference(lambda x, *, shape: np.reshape(x, shape))
-
-transpose = Operator(lambda x: x, "transpose", ALL, loop="view")
-transpose.reference(lambda x, *, axes: np.transpose(x, axes))
-
-stack = Operator(lambda *x: np.stack(x), "stack", ALL, loop="host")
-stack.reference(lambda *x: np.stack(x))
-
-pick = Operator(lambda x, *, index: np.array(x[index]), "pick", ALL, loop="host")
-pick.reference(lambda x, *, index: x[index])
+@public(cast, function="cast", primitive="Cast")
+def cast_anything(input: TensorLike, dtype: Any) -> Tensor:
+    call = cast.bind(dtype=dtype)
+    if isinstance(input, float | list | tuple):  # which must not pass through float32 on the way
+        return runtime.new_tensor(input, dtype)
+    return runtime.apply(call, input)
 
 
-def view(op: Operator, **options: Any) -> Call:
-    """`reshape` with its shape, `transpose` with its axes, or `pick` with its index."""
-    return Call(Form(op, options), options)
+@moving(dtypes=ALL)
+def copy(x: Value) -> Value:
+    """The same values, C-ordered, in memory of their own."""
+    return x
+
+
+@copy.reference
+def _(x: Array) -> Array:
+    return x
+
+
+@cast.vjp
+@copy.vjp
+def _(dy: Tensor, x: Tensor, **attributes: Any) -> Tensor:
+    return dy  # every gradient is brought to its input's dtype afterwards
+
+
+@moving(dtypes=ALL, kind=VIEW)
+def reshape(x: Strided, *, shape: Shape) -> Strided | None:
+    """The same values in another shape. One size may be -1."""
+    if x.is_contiguous:
+        return contiguous(shape)
+    if [n for n in x.shape if n != 1] != [n for n in shape if n != 1]:
+        return None
+    strides = iter(stride for n, stride in zip(x.shape, x.strides, strict=True) if n != 1)
+    return Strided(shape, tuple(0 if n == 1 else next(strides) for n in shape))
+
+
+@reshape.vjp
+def _(dy: Tensor, x: Tensor, *, shape: Shape) -> Tensor:
+    return dy if dy.shape == x.shape else reshape(dy, shape=x.shape)
+
+
+@reshape.reference
+def _(x: Array, *, shape: Shape) -> Array:
+    return np.reshape(x, shape)
+
+
+@public(reshape, function="reshape", primitive="Reshape")
+def reshape_to(input: TensorLike, shape: Sequence[int]) -> Tensor:
+    return reshape_to_sizes(runtime.as_tensor(input, "reshape: x"), shape)
+
+
+@public(reshape, method="reshape")
+def reshape_to_sizes(x: Tensor, *shape: Any) -> Tensor:
+    sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], Sequence) else shape
+    return reshape(x, shape=_resolved(sizes, x.shape))
+
+
+def _resolved(sizes: Sequence[Any], old: Shape) -> Shape:
+    try:
+        shape = tuple(map(operator.index, sizes))
+    except TypeError:
+        raise TypeError(f"reshape: shape must be a tuple of ints, got {sizes!r}") from None
+    known = -math.prod(shape)
+    if shape.count(-1) == 1 and known > 0:
+        shape = tuple(math.prod(old) // known if n == -1 else n for n in shape)
+    if min(shape, default=0) < 0 or math.prod(shape) != math.prod(old):
+        raise ValueError(f"reshape: shape {tuple(sizes)} does not fit a tensor of shape {old}")
+    return shape
+
+
+@moving(dtypes=ALL, kind=VIEW, counterpart=Counterpart("Transpose"))
+def transpose(x: Strided, *, axes: Shape) -> Strided:
+    """The axes in another order."""
+    return Strided(tuple(x.shape[k] for k in axes), tuple(x.strides[k] for k in axes))
+
+
+def inverse(axes: Shape) -> Shape:
+    return tuple(axes.index(axis) for axis in range(len(axes)))
+
+
+@transpose.vjp
+def _(dy: Tensor, x: Tensor, *, axes: Shape) -> Tensor:
+    return transpose(dy, axes=inverse(axes))
+
+
+@transpose.reference
+def _(x: Array, *, axes: Shape) -> Array:
+    return np.transpose(x, axes)
+
+
+@moving(dtypes=ALL, kind=HOST)
+def stack(*x: Array) -> Array:
+    """A list of tensors as one, so that a gradient can follow them into it."""
+    return np.stack(x)
+
+
+@moving(dtypes=ALL, kind=HOST)
+def pick(x: Array, *, index: int) -> Array:
+    """One of the tensors that were stacked."""
+    return np.array(x[index])
+
+
+@stack.vjp
+def _(dy: Tensor, *x: Tensor) -> list[Any]:
+    return [functools.partial(pick, dy, index=k) for k in range(len(x))]
+
+
+stack.reference(stack.formula)
+pick.reference(pick.formula)

@@ -1,5 +1,5 @@
 """MindSpore's path to `jit`."""
 
-from workbench.transforms import jit
+from workbench.runtime.jit import jit
 
 __all__ = ["jit"]

@@ -5,15 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import DType
+from workbench.ir import dtypes
+from workbench.ir.dtypes import DType
 from workbench.ir.graph import Node, Operation
-from workbench.ir.trace import Value, in_order
-
-# Steps that only move or choose values, so that there is nothing to round.
-_EXACT = {"constant", "cast", "where", "neg", "abs", "copysign", "row_length", "row_max", "row_min"}
-# Which of its arguments such a step takes its digits from.
-_CHOSEN = {"where": slice(1, 3), "neg": slice(1), "abs": slice(1), "copysign": slice(1)}
+from workbench.ir.tracing import CAST, CONSTANT, EXACT_CAST, in_order
+from workbench.ir.value import Primitive, Value
 
 
 class Expansion:
@@ -50,10 +46,10 @@ class Expansion:
         return self.results[node] if node in self.results else self._read(node, self._operation)
 
     def _copy_step(self, model: Value, args: list[Value]) -> Value:
-        value = self._step(model.primitive, args, model.dtype, model.param)
+        value = self._step(model.primitive, args, model.dtype, model.number)
         value.name = value.name or model.name
         narrow = self._operation.typed.dtype
-        is_inexact = model.primitive not in _EXACT and model.dtype in dtypes.FLOATS
+        is_inexact = model.primitive.rounds and model.dtype in dtypes.FLOATS
         if self._rounding == "primitive" and is_inexact and narrow in dtypes.FLOATS:
             return self._cast(self._cast(value, narrow), value.dtype)
         return value
@@ -61,29 +57,31 @@ class Expansion:
     def _cast(self, value: Value, dtype: DType) -> Value:
         if value.dtype == dtype:
             return value
-        if value.primitive == "cast" and value.param and dtype == dtypes.float32:
+        if value.primitive is EXACT_CAST and dtype == dtypes.float32:
             return value.args[0]  # it lost nothing on the way down
         if value.dtype in dtypes.HALVES and dtype != dtypes.float32:
             value = self._cast(value, dtypes.float32)
         fits = dtype in dtypes.HALVES and value.dtype == dtypes.float32 and _fits(value, dtype)
-        return self._step("cast", [value], dtype, fits or None)
+        return self._step(EXACT_CAST if fits else CAST, [value], dtype)
 
-    def _step(self, primitive: str, args: list[Value], dtype: DType, param: Any = None) -> Value:
+    def _step(
+        self, primitive: Primitive, args: list[Value], dtype: DType, number: Any = None
+    ) -> Value:
         """A new step, or the same one again. repr keeps 0.0 apart from -0.0."""
-        key = (primitive, *map(id, args), dtype.name, repr(param))
+        key = (primitive, *map(id, args), dtype.name, repr(number))
         if key not in self._known:
-            self._known[key] = Value(primitive, tuple(args), dtype, param)
+            self._known[key] = Value(primitive, tuple(args), dtype, number)
             self.origin[self._known[key]] = self._operation
         return self._known[key]
 
 
 def _fits(value: Value, dtype: DType) -> bool:
     """Whether a float32 value is only ever chosen among numbers of the narrower dtype."""
-    chain = in_order([value], lambda each: each.args[_CHOSEN.get(each.primitive, slice(0))])
-    return all(each.primitive in _CHOSEN or _comes_from(each, dtype) for each in chain)
+    chain = in_order([value], lambda each: [each.args[k] for k in each.primitive.passes_on])
+    return all(each.primitive.passes_on or _comes_from(each, dtype) for each in chain)
 
 
 def _comes_from(value: Value, dtype: DType) -> bool:
-    if value.primitive == "constant":
-        return float(dtypes.convert(np.array(value.param), dtype)) == float(value.param)
-    return value.primitive == "cast" and value.args[0].dtype == dtype
+    if value.primitive is CONSTANT:
+        return float(dtypes.convert(np.array(value.number), dtype)) == float(value.number)
+    return value.primitive.plain is CAST and value.args[0].dtype == dtype

@@ -7,12 +7,15 @@ it can, and then never reaches memory. Otherwise it goes into a kernel that runs
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from workbench.ir.graph import Graph, Node, Operation, Scalar, Shape, View, padded
-from workbench.ir.primitives import REDUCTIONS
+from workbench.ir.graph import Graph, Move, Node, Operation, Scalar
+from workbench.ir.kinds import MAP, ROW, Loop
+from workbench.ir.operator import MOST_INPUTS
+from workbench.ir.rows import Reduction
+from workbench.ir.shapes import Shape, padded
 
 # A kernel is cut off at these sizes. That keeps compile time linear in the length of a chain, and
 # the arguments within CUDA's 4 kB.
-MAX_ARRAYS = 32
+MAX_ARRAYS = MOST_INPUTS + 2
 MAX_SCALARS = 64
 MAX_STEPS = 400
 
@@ -23,7 +26,7 @@ class Group:
 
     shape: Shape
     depth: int  # deeper groups run first
-    by_rows: bool = False  # the loop has to see whole rows of the last axis
+    kind: Loop = MAP  # until an operation of another kind joins; a map fits in any loop
     operations: list[Operation] = field(default_factory=list)
     stored: list[Operation] = field(default_factory=list)
     # Values that have one element a row and lack the last axis, as after sum(x, -1).
@@ -37,7 +40,7 @@ class Group:
         return padded((*node.shape, 1) if squeezed else node.shape, len(self.shape))
 
     def reads_squeezed(self, operation: Operation) -> bool:
-        return operation in self.squeezed and not needs_rows(operation)
+        return operation in self.squeezed and operation.typed.kind is MAP
 
     def has_room(self, operation: Operation, stored: bool) -> bool:
         reads = (self.reads.keys() | set(operation.inputs)) - {operation}
@@ -53,25 +56,24 @@ class Group:
         views = self.reads.get(operation, set())
         if len(views) > 1 or (self.operations and not self.has_room(operation, stored)):
             return False
-        if needs_rows(operation):
-            fits = self._fit_rows(operation, views)
-        else:
-            fits = not stored or self._can_store(operation, views == {True})
+        fits = _FITS[operation.typed.kind](self, operation, views, stored)
         if fits:
             self._add(operation, stored, squeezed=views == {True} or _drops_axis(operation))
         return fits
 
-    def _can_store(self, operation: Operation, squeezed: bool) -> bool:
-        """Each element must come up exactly once: in the inner loop, or once a row."""
-        frame = self.frame(operation, squeezed)
-        return frame == self.shape or (self.by_rows and frame == (*self.shape[:-1], 1))
+    def fit_map(self, operation: Operation, views: set[bool], stored: bool) -> bool:
+        """To be stored, each element must come up once: in the inner loop, or once a row."""
+        frame = self.frame(operation, squeezed=views == {True})
+        is_once_a_row = self.kind is ROW and frame == (*self.shape[:-1], 1)
+        return not stored or frame == self.shape or is_once_a_row
 
-    def _fit_rows(self, operation: Operation, views: set[bool]) -> bool:
+    def fit_rows(self, operation: Operation, views: set[bool], stored: bool) -> bool:
+        """The loop must go over this operation's rows, or be able to from now on."""
         drops = _drops_axis(operation)
         if self.shape == operation.domain:
             # After sum(x, -1), a reader that is not squeezed lays the sums along the wrong axis.
             return views <= {drops} or operation.size == 1
-        if self.by_rows or self.shape != operation.shape:
+        if self.kind is not MAP or self.shape != operation.shape:
             return False
         # All that is here so far works on this reduction's result: make it once-a-row work.
         self.shape = operation.domain
@@ -81,7 +83,8 @@ class Group:
         return True
 
     def _add(self, operation: Operation, stored: bool, squeezed: bool) -> None:
-        self.by_rows |= needs_rows(operation)
+        if self.kind is MAP:
+            self.kind = operation.typed.kind
         self.operations.append(operation)
         self.steps += _steps(operation)
         if stored:
@@ -96,11 +99,11 @@ class Group:
 def _steps(operation: Operation) -> int:
     """A reduction counts for many: each pass over the row computes the earlier steps again."""
     steps = operation.typed.trace.steps
-    return 1 + sum(20 if step.primitive in REDUCTIONS else 1 for step in steps)
+    return 1 + sum(20 if isinstance(step.primitive, Reduction) else 1 for step in steps)
 
 
-def needs_rows(operation: Operation) -> bool:
-    return operation.typed.uses_rows
+# The rule by which a group takes in an operation of each kind.
+_FITS = {MAP: Group.fit_map, ROW: Group.fit_rows}
 
 
 def _drops_axis(operation: Operation) -> bool:
@@ -140,7 +143,7 @@ class _Fusion:
     def visit(self, node: Node) -> None:
         readers = self._readers.pop(node, {})
         depth = max([self._earliest[node], *(group.depth + 1 for group in readers)])
-        if isinstance(node, View):
+        if isinstance(node, Move):
             [base] = node.inputs
             self._in_memory.add(base)
             self._earliest[base] = max(self._earliest[base], depth)

@@ -1,14 +1,19 @@
 """A kernel before it is text: what it reads, its steps, what it writes, and its loops."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from workbench.compiler import layout
 from workbench.compiler.expand import Expansion
 from workbench.compiler.fuse import Group
-from workbench.compiler.layout import Access, arrange, broadcast_strides
-from workbench.dtypes import HALVES, float64
-from workbench.ir.graph import Node, Operation, Scalar, Shape
-from workbench.ir.trace import Value, in_order
+from workbench.compiler.layout import Access, Layout, broadcast_strides
+from workbench.ir.dtypes import HALVES, float64
+from workbench.ir.graph import Node, Operation, Scalar
+from workbench.ir.kinds import MAP, ROW, Kind
+from workbench.ir.shapes import Shape
+from workbench.ir.tracing import CAST, INPUT, in_order
+from workbench.ir.value import Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +27,13 @@ class Operand:
 
 
 class Kernel:
+    """There is a subclass for each kind."""
+
+    kind: Kind
+    arrange: Callable[[Shape, Sequence[Shape]], Layout]
+
     def __init__(self, group: Group, rounding: str) -> None:
         self.operations = group.operations
-        self.by_rows = group.by_rows
         self._group = group
         self._loads: dict[tuple[Node, bool], Value] = {}
         expansion = Expansion(group.operations, self._load, rounding)
@@ -36,7 +45,7 @@ class Kernel:
         arrays = [read for read in reads if not isinstance(read[0], Scalar)]
         writes = [(node, node in group.squeezed, self.results[node]) for node in group.stored]
         strides = [self._strides(node, squeezed) for node, squeezed, _ in arrays + writes]
-        self.layout = arrange(group.shape, strides, group.by_rows)
+        self.layout = self.arrange(group.shape, strides)
 
         accesses = iter(self.layout.accesses)
         self.inputs = [Operand(node, value, next(accesses)) for node, _, value in arrays]
@@ -48,14 +57,19 @@ class Kernel:
 
     def _load(self, node: Node, reader: Operation) -> Value:
         key = (node, self._group.reads_squeezed(reader) and node.size != 1)
-        return self._loads.setdefault(key, Value("input", (), node.dtype))
+        return self._loads.setdefault(key, INPUT(node.dtype))
 
     def _strides(self, node: Node, squeezed: bool) -> Shape:
         strides = (*node.strides, 0) if squeezed else node.strides
         return broadcast_strides(self._group.frame(node, squeezed), strides)
 
     def _is_once_a_row(self, node: Node, squeezed: bool) -> bool:
-        return self.by_rows and self._group.frame(node, squeezed)[-1] != self.layout.length
+        return False
+
+    @property
+    def units(self) -> int:
+        """How many pieces of work there are that threads can do apart."""
+        raise NotImplementedError
 
     @property
     def operands(self) -> list[Operand]:
@@ -89,19 +103,33 @@ class Kernel:
         return any(value.dtype.itemsize == float64.itemsize for value in self.live)
 
 
-_LIBRARY_COST = 20
-_ONE_INSTRUCTION = {
-    *("input", "add", "sub", "mul", "div", "neg", "abs", "fma", "sqrt", "where", "copysign"),
-    *("lt", "le", "gt", "ge", "eq", "ne", "and", "or", "invert", "shift_left", "shift_right"),
-}
+class MapKernel(Kernel):
+    kind = MAP
+    arrange = staticmethod(layout.by_elements)
+
+    @property
+    def units(self) -> int:
+        return self.elements
+
+
+class RowKernel(Kernel):
+    kind = ROW
+    arrange = staticmethod(layout.by_rows)
+
+    @property
+    def units(self) -> int:
+        return self.layout.rows
+
+    def _is_once_a_row(self, node: Node, squeezed: bool) -> bool:
+        return self._group.frame(node, squeezed)[-1] != self.layout.length
+
+
+KERNELS = {each.kind: each for each in (MapKernel, RowKernel)}
 
 
 def step_cost(value: Value) -> int:
-    if value.primitive == "constant" or value.primitive.startswith("row_"):
-        return 0
-    if value.primitive == "cast":
-        return 3 if value.dtype in HALVES else 1
-    return 1 if value.primitive in _ONE_INSTRUCTION else _LIBRARY_COST
+    """To round to 16 bits takes a few instructions more than another cast."""
+    return 3 if value.primitive.plain is CAST and value.dtype in HALVES else value.primitive.cost
 
 
 def _distinct_bytes(node: Node) -> int:

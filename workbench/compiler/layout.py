@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from workbench.ir.graph import Shape
+from workbench.ir.shapes import Shape
+
+Axis = tuple[int, Shape]  # its size, and each array's stride along it
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,24 @@ def broadcast_strides(frame: Shape, strides: Shape) -> Shape:
     return tuple({1: 0, 0: 1}.get(n, stride) for n, stride in zip(frame, strides, strict=True))
 
 
-def arrange(shape: Shape, strides: Sequence[Shape], by_rows: bool) -> Layout:
+def by_elements(shape: Shape, strides: Sequence[Shape]) -> Layout:
     """The simplest loops that visit `shape` in arrays with these strides."""
-    axes = [(size, tuple(each[axis] for each in strides)) for axis, size in enumerate(shape)]
-    no_axis = (1, (0,) * len(strides))
-    if by_rows:
-        outer, (length, along) = _merge(axes[:-1]) or [no_axis], axes[-1]
-    else:
-        *outer, (length, along) = _merge(axes) or [no_axis]
-    if length == 1 and not by_rows:
-        along = (1,) * len(strides)  # any stride would do; this one needs no further kernel
+    *outer, (length, along) = _merge(_axes(shape, strides)) or [(1, ())]
+    # For one element any stride would do, and this one needs no further kernel.
+    return _layout(outer, length, (1,) * len(strides) if length == 1 else along)
+
+
+def by_rows(shape: Shape, strides: Sequence[Shape]) -> Layout:
+    """Likewise, but the inner loop is exactly the last axis."""
+    *outer, (length, along) = _axes(shape, strides)
+    return _layout(_merge(outer) or [(1, (0,) * len(strides))], length, along)
+
+
+def _axes(shape: Shape, strides: Sequence[Shape]) -> list[Axis]:
+    return [(size, tuple(each[axis] for each in strides)) for axis, size in enumerate(shape)]
+
+
+def _layout(outer: list[Axis], length: int, along: Shape) -> Layout:
     offsets: dict[Shape, int] = {}
     steps: dict[int, int] = {}
     accesses = []
@@ -71,9 +81,9 @@ def arrange(shape: Shape, strides: Sequence[Shape], by_rows: bool) -> Layout:
     return Layout(sizes, length, tuple(offsets), tuple(steps), tuple(accesses))
 
 
-def _merge(axes: list[tuple[int, Shape]]) -> list[tuple[int, Shape]]:
+def _merge(axes: list[Axis]) -> list[Axis]:
     """Join neighbouring axes wherever every array runs on from one into the other."""
-    merged: list[tuple[int, Shape]] = []
+    merged: list[Axis] = []
     for size, strides in axes:
         if size == 1:
             continue

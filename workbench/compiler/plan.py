@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from workbench.compiler.fuse import fuse, separate
-from workbench.compiler.kernel import Kernel
-from workbench.context import Settings
-from workbench.dtypes import DType
-from workbench.ir.graph import Graph, Node, Shape, base_of
+from workbench.compiler.kernel import KERNELS, Kernel
+from workbench.compiler.options import Options
+from workbench.ir.dtypes import DType
+from workbench.ir.graph import Graph, Node, base_of
+from workbench.ir.shapes import Shape
 
 Launch = Callable[[list[Any]], None]
 
@@ -22,9 +23,9 @@ class Device(Protocol):
         """A function that runs the kernel on a list of its operands."""
 
 
-def kernels_of(graph: Graph, settings: Settings) -> list[Kernel]:
-    groups = fuse(graph) if settings.fuses else separate(graph)
-    return [Kernel(group, settings.rounding) for group in groups]
+def kernels_of(graph: Graph, options: Options) -> list[Kernel]:
+    groups = fuse(graph) if options.fuses else separate(graph)
+    return [KERNELS[group.kind](group, options.rounding) for group in groups]
 
 
 class _Stage(NamedTuple):
@@ -37,8 +38,8 @@ class _Stage(NamedTuple):
 class Plan:
     """Call it with the values of the graph's leaves; it returns those of the outputs."""
 
-    def __init__(self, graph: Graph, settings: Settings, device: Device) -> None:
-        kernels = kernels_of(graph, settings)
+    def __init__(self, graph: Graph, options: Options, device: Device) -> None:
+        kernels = kernels_of(graph, options)
         stored = [operand.node for kernel in kernels for operand in kernel.outputs]
         slot: dict[Node, int] = {node: k for k, node in enumerate(graph.leaves + stored)}
         self._blanks = [None] * len(stored)

@@ -9,7 +9,7 @@ import numpy as np
 import workbench as wb
 from workbench.course.checking import Mistake
 from workbench.course.judging import array_like, call, shown
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 # From a failing input and the learner's result there, a hint, or "" for the general one.
 Hint = Callable[[float, float], str]

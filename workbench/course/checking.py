@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from workbench.course.slips import described, slip_hint
-from workbench.report import Report
+from workbench.introspection.report import Report
 
 # It takes the answer, and either raises a Mistake or returns what it found to be right.
 Checker = Callable[[Any], str]

@@ -10,7 +10,7 @@ import numpy as np
 import workbench as wb
 from workbench.course.checking import Mistake
 from workbench.course.slips import described, slip_hint
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 
 def shown(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.report import Report, html_table, text_table
+from workbench.introspection.report import Report, html_table, text_table
 
 
 @dataclass(frozen=True, repr=False)

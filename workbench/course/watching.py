@@ -17,7 +17,7 @@ import numpy as np
 from workbench.course.checking import Mistake
 from workbench.course.judging import shown
 from workbench.course.slips import described, slip_hint
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 # New memory holds whatever was there before. Here, every byte of it is this.
 _LEFTOVER_BYTE = 0x7F

@@ -1,1 +1,5 @@
-"""What an operator is: a formula over scalar primitives, and graphs of calls to such formulas."""
+"""The intermediate representation: what a dtype, a formula, an operator and a graph are.
+
+Nothing here computes on a device. It describes work, for the compiler to run and for the numerics
+to replay.
+"""

@@ -1,131 +1,157 @@
-"""A graph of operator calls. It knows shapes, dtypes and strides, but holds no data."""
+"""A graph of operator calls, which the compiler runs and the numerics replay.
+
+A leaf is what no operator made, and a step is one call. A graph that is compiled knows shapes,
+dtypes and strides, but holds no data. In one that is replayed, each leaf has its `value`.
+"""
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from workbench.dtypes import DType
-from workbench.ir.operator import Form, Typed
-from workbench.ir.trace import in_order
+import numpy as np
 
-Shape: TypeAlias = tuple[int, ...]
+from workbench.ir import kinds
+from workbench.ir.dtypes import FLOATS, Array, DType, widened
+from workbench.ir.operator import Call, Form, Operator, Typed
+from workbench.ir.shapes import Shape, Strided, broadcast, contiguous
+from workbench.ir.tracing import in_order
 
-
-@functools.lru_cache(maxsize=1024)
-def c_strides(shape: Shape) -> Shape:
-    """The strides of a C-ordered array, in elements."""
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+T = TypeVar("T")
 
 
 class Node:
-    """A value in a graph: an array, or a scalar that reaches the kernel as an argument."""
-
-    __slots__ = ("dtype", "inputs", "shape", "strides")
-
-    def __init__(self, shape: Shape, dtype: DType, strides: Shape) -> None:
-        self.shape = shape
+    def __init__(self, place: Strided, dtype: DType, inputs: Sequence["Node"] = ()) -> None:
+        self.place = place
+        self.shape, self.strides = place
         self.dtype = dtype
-        self.strides = strides
-        self.inputs: tuple[Node, ...] = ()
+        self.inputs = tuple(inputs)
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def is_contiguous(self) -> bool:
-        if self.strides == c_strides(self.shape):
-            return True
-        pairs = zip(self.shape, self.strides, c_strides(self.shape), strict=True)
-        return self.size == 0 or all(n == 1 or ours == usual for n, ours, usual in pairs)
-
     def signature(self) -> Any:
         """All that a kernel depends on, besides which nodes are the inputs."""
-        return self.shape, self.dtype, self.strides
+        return self.place, self.dtype
 
 
-class Scalar(Node):
-    """A Python number or a float attribute, in the compute dtype."""
+class Leaf(Node):
+    """An array from outside the graph."""
 
-    __slots__ = ("name",)
+    value: Array
+    is_input = False  # it was passed to the function, which did not just close over it
+    is_number = False
 
-    def __init__(self, dtype: DType, name: str) -> None:
-        super().__init__((), dtype, ())
-        self.name = name
+    def exact(self) -> Array:
+        return widened(self.value) if self.value.dtype in FLOATS else self.value
+
+
+class Scalar(Leaf):
+    """A Python number or a float attribute. It reaches the kernel as an argument."""
+
+    def __init__(self, dtype: DType, attribute: str | None = None) -> None:
+        super().__init__(contiguous(()), dtype)
+        self.name, self.is_number = attribute or "number", attribute is None
 
     def signature(self) -> Any:
         return self.dtype
 
 
-class View(Node):
-    """Another node's memory, reshaped, or transposed by `axes`."""
+class Step(Node):
+    """One call of an operator. Its inputs are its `args`, and then its float attributes."""
 
-    __slots__ = ("axes",)
+    form: Form
+    args: tuple[Node, ...]
+    typed: Typed | None = None
 
-    def __init__(self, base: Node, shape: Shape, strides: Shape, axes: Shape | None) -> None:
-        super().__init__(shape, base.dtype, strides)
-        self.inputs = (base,)
-        self.axes = axes
+    @property
+    def op(self) -> Operator:
+        return self.form.op
+
+    @property
+    def floats(self) -> dict[str, Scalar]:
+        return {x.name: x for x in self.inputs[len(self.args) :] if isinstance(x, Scalar)}
+
+    @functools.cached_property
+    def call(self) -> Call:
+        """The operator with all its attributes, in a graph whose leaves have values."""
+        floats = {name: float(leaf.value) for name, leaf in self.floats.items()}
+        return self.op.bind(**self.form.options, **floats)
+
+    def exact(self, args: Sequence[Array]) -> Array:
+        """The reference's result on these values."""
+        return self.call.exact(*args)
 
 
-class Operation(Node):
-    """An operator's result. The inputs are its tensors, then its float attributes."""
+class Move(Step):
+    """A step that computes nothing. In a graph that is compiled, it is a view of its input."""
 
-    __slots__ = ("domain", "form", "typed")
+    def __init__(self, form: Form, args: Sequence[Node], place: Strided) -> None:
+        super().__init__(place, args[0].dtype, args)
+        self.form, self.args = form, tuple(args)
 
-    def __init__(self, form: Form, typed: Typed, inputs: Sequence[Node]) -> None:
+    def signature(self) -> Any:
+        return self.form
+
+
+class Operation(Step):
+    """A step that a kernel computes. Each Python scalar among the operands becomes a leaf."""
+
+    typed: Typed
+
+    def __init__(self, call: Call, operands: Sequence[Any]) -> None:
+        self.form = call.form
+        self.typed = call.form.typed(
+            tuple([x.dtype if isinstance(x, Node) else type(x) for x in operands])
+        )
+        slots = self.typed.trace.inputs
+        self.args = tuple(
+            [x if isinstance(x, Node) else Scalar(slots[k].dtype) for k, x in enumerate(operands)]
+        )
         # The domain is the shape that the kernel loops over; a reduction's result is smaller.
-        self.domain, self.shape, self.strides = _shapes(form, tuple([x.shape for x in inputs]))
-        self.dtype = typed.result
-        self.inputs = tuple(inputs)
-        self.form = form
-        self.typed = typed
+        self.domain, place = _shapes(call.form, tuple([x.shape for x in self.args]))
+        floats = [Scalar(slots[-1].dtype, name) for name in call.floats]
+        super().__init__(place, self.typed.result, [*self.args, *floats])
 
     def signature(self) -> Any:
         return self.typed
 
+    def exact(self, args: Sequence[Array]) -> Array:
+        dtype = self.typed.dtype
+        if dtype in FLOATS:  # integers that meet floats become floats
+            pairs = zip(args, self.typed.trace.inputs, strict=False)
+            args = [widened(x) if slot.dtype in FLOATS else x for x, slot in pairs]
+        else:
+            args = [x if x.dtype == np.bool_ else x.astype(dtype) for x in args]
+        result = self.call.exact(*args, dtype=dtype)
+        return widened(result) if self.dtype in FLOATS else result.astype(self.dtype, copy=False)
+
 
 @functools.lru_cache(maxsize=1024)
-def _shapes(form: Form, shapes: tuple[Shape, ...]) -> tuple[Shape, Shape, Shape]:
-    shape = domain = _broadcast(form, shapes)
-    if form.op.loop == "reduce":
-        shape = (*domain[:-1], 1) if form.options["keep_dims"] else domain[:-1]
-    return domain, shape, c_strides(shape)
+def _shapes(form: Form, shapes: tuple[Shape, ...]) -> tuple[Shape, Strided]:
+    op, domain = form.op, broadcast(shapes)
+    if domain is None:
+        named = (f"{op.input_name(k)} {shape}" for k, shape in enumerate(shapes) if shape)
+        raise ValueError(f"{op.name}: the shapes of {' and '.join(named)} do not broadcast")
+    assert isinstance(op.kind, kinds.Loop)
+    return domain, contiguous(op.kind.shape(domain, form.options))
 
 
-def _broadcast(form: Form, shapes: tuple[Shape, ...]) -> Shape:
-    rank = max(map(len, shapes))
-    axes = [set(sizes) - {1} for sizes in zip(*(padded(s, rank) for s in shapes), strict=True)]
-    if any(len(sizes) > 1 for sizes in axes):
-        named = (f"{form.op.input_name(k)} {shape}" for k, shape in enumerate(shapes) if shape)
-        raise ValueError(f"{form.op.name}: the shapes of {' and '.join(named)} do not broadcast")
-    return tuple(sizes.pop() if sizes else 1 for sizes in axes)
-
-
-def padded(shape: Shape, rank: int) -> Shape:
-    """The shape with ones in front, as broadcasting sees it."""
-    return (1,) * (rank - len(shape)) + shape
-
-
-def reshaped(node: Node, shape: Shape) -> View | None:
-    """The node in another shape of equal size, or None if its layout needs a copy for that."""
-    if node.is_contiguous:
-        return View(node, shape, c_strides(shape), None)
-    if [n for n in node.shape if n != 1] != [n for n in shape if n != 1]:
-        return None
-    strides = iter(stride for n, stride in zip(node.shape, node.strides, strict=True) if n != 1)
-    return View(node, shape, tuple(0 if n == 1 else next(strides) for n in shape), None)
-
-
-def transposed(node: Node, axes: Shape) -> View:
-    shape = tuple(node.shape[axis] for axis in axes)
-    return View(node, shape, tuple(node.strides[axis] for axis in axes), axes)
+def step_on(call: Call, operands: Sequence[Any], copy: Call) -> Step:
+    """The node for a call. Where a view cannot be taken of its operand, it is taken of a `copy`."""
+    kind = call.op.kind
+    if not isinstance(kind, kinds.Move):
+        return Operation(call, operands)
+    formula = functools.partial(call.op.formula, **call.attributes)
+    if place := kind.place(formula, [x.place for x in operands]):
+        return Move(call.form, operands, place)
+    return step_on(call, [Operation(copy, [x]) for x in operands], copy)
 
 
 def base_of(node: Node) -> Node:
     """The node that owns the memory which this one reads."""
-    while isinstance(node, View):
+    while isinstance(node, Move):
         node = node.inputs[0]
     return node
 
@@ -133,16 +159,38 @@ def base_of(node: Node) -> Node:
 class Graph:
     """The nodes that some outputs need, each after its inputs. Dead nodes drop out here."""
 
-    def __init__(self, outputs: Sequence[Node]) -> None:
+    def __init__(self, outputs: Sequence[Node], first: Sequence[Node] = ()) -> None:
+        """The nodes in `first` are kept in any case, and in that order."""
         self.outputs = list(outputs)
-        self.nodes: list[Node] = in_order(outputs, lambda node: node.inputs)
-        self.leaves = [node for node in self.nodes if not node.inputs]
+        self.nodes: list[Node] = in_order([*first, *outputs], lambda node: node.inputs)
+        self.leaves = [node for node in self.nodes if isinstance(node, Leaf)]
+        self.steps = [node for node in self.nodes if isinstance(node, Step)]
 
     def structure(self) -> tuple[Any, ...]:
         """A key that is equal for two graphs when the same kernels run both."""
         position = {node: k for k, node in enumerate(self.nodes)}
-        nodes = [
-            (node.signature(), getattr(node, "axes", None), *[position[x] for x in node.inputs])
-            for node in self.nodes
-        ]
+        nodes = [(node.signature(), *[position[x] for x in node.inputs]) for node in self.nodes]
         return (*nodes, tuple([position[node] for node in self.outputs]))
+
+    def replay(
+        self, read: Callable[[Leaf], T], run: Callable[[Step, list[T]], T], keep: bool = False
+    ) -> dict[Node, T]:
+        """Go through the steps on other values. Only the outputs' are kept, unless `keep`."""
+        known: dict[Node, T] = {leaf: read(leaf) for leaf in self.leaves}
+        last_user = {arg: step for step in self.steps for arg in step.args}
+        with np.errstate(all="ignore"):
+            for step in self.steps:
+                known[step] = run(step, [known[arg] for arg in step.args])
+                for arg in set(step.args):
+                    if not keep and last_user[arg] is step and arg not in self.outputs:
+                        del known[arg]
+        return known
+
+    def exact(self) -> list[Array]:
+        """The outputs by the operators' references, with no rounding in between."""
+        known = self.replay(Leaf.exact, exact_step)
+        return [known[node] for node in self.outputs]
+
+
+def exact_step(step: Step, args: Sequence[Array]) -> Array:
+    return step.exact(args)

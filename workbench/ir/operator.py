@@ -1,81 +1,76 @@
-"""An operator: one formula, with its gradient, its reference and the dtypes that it takes."""
+"""An operator: one formula, with all else that there is to know about it.
+
+Fixing its options gives a Form, and all its attributes a Call. A Form on given dtypes is Typed.
+"""
 
 import functools
 import inspect
 import re
-import typing
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import FLOATS, Array, DType
-from workbench.ir.attributes import Attribute, Mask, read_attribute
+from workbench.ir import dtypes
 from workbench.ir.derive import slope
+from workbench.ir.dtypes import FLOATS, Array, DType
 from workbench.ir.evaluate import evaluate
-from workbench.ir.trace import Trace, Value, trace
+from workbench.ir.kinds import MAP, ROW, Kind, Loop
+from workbench.ir.parameters import Parameters, read_parameters
+from workbench.ir.tensors import Tensor, runtime
+from workbench.ir.tracing import Trace, trace
+from workbench.ir.traits import Counterpart, ErrorRule
+from workbench.ir.value import Value
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # What is known of an input before its values: a dtype, or the type of a Python scalar.
 InputType: TypeAlias = DType | type
 
-# "map" works element by element, "row" on whole rows of the last axis, and "reduce" gives one
-# value a row. A "view" computes nothing: it only reads the same memory in another way.
-# For "host" there is no kernel: NumPy moves the values at once.
-Loop: TypeAlias = Literal["map", "row", "reduce", "view", "host"]
+# So that a kernel also has room for a gradient's dy and for the result.
+MOST_INPUTS = 30
+
+
+@dataclass
+class Rules:
+    """The functions that an operator's decorators have been given."""
+
+    gradient: Callable[..., Any] | None = None
+    vjp: Callable[..., Any] | None = None
+    reference: Callable[..., Any] | None = None
+    gradient_reference: Callable[..., Any] | None = None
 
 
 @dataclass(eq=False, repr=False)
 class Operator:
-    """Positional parameters of the formula are tensors; keyword-only ones are attributes."""
+    """Call it on Tensors or arrays, with attributes by name, or inside another formula."""
 
     formula: Callable[..., Any]
     name: str
-    dtypes: Collection[DType] = FLOATS
+    dtypes: Collection[DType] = tuple(FLOATS)
     latex: str = ""
-    loop: Loop = "map"
+    kind: Kind = MAP
     family: str = "custom"  # the heading that the docs list it under
     kinks: Mapping[float, float] = field(default_factory=dict)  # x -> the derivative taken there
     integers_as: DType | None = None  # what integer inputs are converted to, as in 1 / 2
     casts: bool = False  # the formula chooses the result's dtype
-    identity_gradient: bool = False  # each input's gradient is dy itself, so it needs no kernel
-    gradient_of: "Operator | None" = None
+    errs: ErrorRule = field(default_factory=ErrorRule)
+    counterpart: Counterpart | None = None
+    rules: Rules = field(default_factory=Rules)
+    function: Callable[..., Any] | None = None  # its public function, if that was written out
+    gradient_of: "Operator | None" = None  # if this is a gradient, then of what,
+    position: int = 0  # and for which input
+    parameters: Parameters | None = None  # by default, read from the formula
 
     def __post_init__(self) -> None:
         self.__doc__ = inspect.getdoc(self.formula) or ""
-        self._gradient: Callable[..., Any] | None = None
-        self._reference: Callable[..., Any] | None = None
-        self._gradient_reference: Callable[..., Any] | None = None
+        parameters = self.parameters or read_parameters(self.formula, self.name)
+        self.inputs, self.variadic, self.masks, self.attributes = parameters
         self._backward: dict[int, Operator] = {}
         self._forms: weakref.WeakValueDictionary[Any, Form] = weakref.WeakValueDictionary()
         self._bind = functools.lru_cache(maxsize=256, typed=True)(self._bind_anew)
-        self._read_parameters()
-
-    def _read_parameters(self) -> None:
-        parameters = inspect.signature(self.formula).parameters.values()
-        hints = _type_hints(self.formula)
-        if any(p.kind == p.VAR_KEYWORD for p in parameters):
-            raise TypeError(f"{self.name}: name each attribute; a formula cannot take **kwargs")
-        inputs = [p for p in parameters if p.kind != p.KEYWORD_ONLY]
-        if not inputs:
-            raise TypeError(f"{self.name}: a formula needs at least one input")
-        for p in inputs:
-            if p.default is not p.empty:
-                raise TypeError(
-                    f"{self.name}: attributes come after a *, as in (x, *, {p.name}={p.default!r})"
-                )
-        self.inputs = tuple(p.name for p in inputs)
-        self.variadic = inputs[-1].kind == inputs[-1].VAR_POSITIONAL
-        self.masks = {p.name for p in inputs if hints.get(p.name) == Mask}
-        self.attributes: dict[str, Attribute] = {
-            p.name: read_attribute(p, hints.get(p.name), self.name)
-            for p in parameters
-            if p.kind == p.KEYWORD_ONLY
-        }
 
     def __repr__(self) -> str:
         return f"<operator {self.name}>"
@@ -92,30 +87,48 @@ class Operator:
         return self.inputs[position] if position <= last else f"input {position}"
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
-        """Use this operator's formula inside another formula."""
+        if not any(isinstance(x, Value) for x in inputs):
+            return runtime.apply(self.bind(**attributes), *inputs)
         defaults = {name: attribute.default for name, attribute in self.attributes.items()}
         return self.formula(*inputs, **(defaults | attributes))
 
+    def vjp(self, function: F) -> F:
+        """Decorate the gradient on tensors: `(dy, *inputs, **attributes)`, which calls operators.
+
+        It returns one gradient for each input. One that costs something and may not be needed can
+        be a function of no arguments.
+        """
+        self.rules.vjp = function
+        return function
+
     def gradient(self, formula: F) -> F:
         """Decorate `(dy, *inputs, **attributes)`, which returns one gradient for each input."""
-        self._gradient = formula
-        self._backward = {}
+        self.rules.gradient, self._backward = formula, {}
         return formula
 
     def reference(self, function: F) -> F:
         """Decorate the same function in float64 NumPy. It should share no code with the formula."""
-        self._reference = function
+        self.rules.reference = function
         return function
 
     def gradient_reference(self, function: F) -> F:
         """Decorate the gradient in float64 NumPy, with the parameters of `gradient`."""
-        self._gradient_reference = function
-        self._backward = {}
+        self.rules.gradient_reference, self._backward = function, {}
+        return function
+
+    def error_terms(self, function: F) -> F:
+        """Decorate `ErrorRule.terms`."""
+        self.errs = replace(self.errs, terms=function)
+        return function
+
+    def gradient_error_terms(self, function: F) -> F:
+        """Decorate `ErrorRule.gradient_terms`."""
+        self.errs, self._backward = replace(self.errs, gradient_terms=function), {}
         return function
 
     @property
     def has_reference(self) -> bool:
-        return self._reference is not None
+        return self.rules.reference is not None
 
     def bind(self, **attributes: Any) -> "Call":
         """This operator with checked attributes."""
@@ -135,43 +148,56 @@ class Operator:
         options = tuple(item for item in values.items() if not self.attributes[item[0]].rule)
         return Call(self._forms.setdefault(options, Form(self, dict(options))), values)
 
+    def pull_back(self, dy: Tensor, /, *inputs: Any, **attributes: Any) -> Sequence[Any]:
+        """The vjp. Given none, it has a kernel for each input, made from the scalar gradient."""
+        if self.rules.vjp:
+            return _as_several(self.rules.vjp(dy, *inputs, **attributes))
+        assert isinstance(self.kind, Loop), "an operator that moves values needs a vjp"
+        dy = self.kind.aligned(dy, inputs[0])
+
+        def gradient(position: int) -> Tensor:
+            return runtime.apply(self.backward(position).bind(**attributes), dy, *inputs)
+
+        return [functools.partial(gradient, position) for position in range(len(inputs))]
+
     def backward(self, position: int) -> "Operator":
         """The operator `(dy, *inputs)` that gives the gradient of one input."""
         if position not in self._backward:
-            self._backward[position] = self._make_backward(position)
+            self._backward[position] = _backward_of(self, position)
         return self._backward[position]
 
-    def _make_backward(self, position: int) -> "Operator":
-        given, reference = self._gradient, self._gradient_reference
 
-        def pick(gradients: Any, count: int) -> Any:
-            each = gradients if isinstance(gradients, tuple | list) else [gradients]
-            if len(each) != count:
-                raise TypeError(f"{self.name}: the gradient must return {count} value(s)")
-            return each[position]
-
-        def formula(dy: Value, /, *inputs: Value, **attributes: Any) -> Any:
-            if given:
-                return pick(given(dy, *inputs, **attributes), len(inputs))
-            return dy * slope(self.formula(*inputs, **attributes), inputs[position])
-
-        suffix = f"_{self.input_name(position)}" if len(self.inputs) > 1 else ""
-        loop: Loop = "map" if self.loop == "map" else "row"
-        name = f"{self.name}_grad{suffix}"
-        result = Operator(lambda dy: dy, name, FLOATS, loop=loop, gradient_of=self)
-        result.formula, result.inputs = formula, ("dy", *self.inputs)
-        result.variadic, result.masks = self.variadic, self.masks
-        result.attributes = self.attributes
-        if reference:
-            result.reference(lambda dy, /, *xs, **kw: pick(reference(dy, *xs, **kw), len(xs)))
-        return result
+def _as_several(gradients: Any) -> Sequence[Any]:
+    return gradients if isinstance(gradients, tuple | list) else [gradients]
 
 
-def _type_hints(formula: Callable[..., Any]) -> dict[str, Any]:
-    try:
-        return typing.get_type_hints(formula, include_extras=True)
-    except NameError:  # hints are optional, so one that cannot be resolved is no error
-        return {}
+def _backward_of(op: Operator, position: int) -> Operator:
+    given, reference, terms = op.rules.gradient, op.rules.gradient_reference, op.errs.gradient_terms
+
+    def pick(function: Any, dy: Any, /, *inputs: Any, **attributes: Any) -> Any:
+        gradients = _as_several(function(dy, *inputs, **attributes))
+        if len(gradients) != len(inputs):
+            raise TypeError(f"{op.name}: the gradient must return {len(inputs)} value(s)")
+        return gradients[position]
+
+    def derived(dy: Value, /, *inputs: Value, **attributes: Any) -> Any:
+        return dy * slope(op.formula(*inputs, **attributes), inputs[position])
+
+    def own_terms(y: Array, /, *inputs: Array, **attributes: Any) -> Any:
+        sizes = terms(*inputs, **attributes) if terms else 0.0
+        return sizes[position] if isinstance(sizes, tuple) else sizes
+
+    assert isinstance(op.kind, Loop)
+    return Operator(
+        functools.partial(pick, given) if given else derived,
+        f"{op.name}_grad" + (f"_{op.input_name(position)}" if len(op.inputs) > 1 else ""),
+        kind=op.kind.of_gradient,
+        errs=ErrorRule(terms=own_terms),
+        rules=Rules(reference=functools.partial(pick, reference) if reference else None),
+        gradient_of=op,
+        position=position,
+        parameters=Parameters(("dy", *op.inputs), op.variadic, op.masks, op.attributes),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,8 +209,9 @@ class Typed:
     trace: Trace  # over the inputs and then the float attributes, all in their compute dtypes
 
     @functools.cached_property
-    def uses_rows(self) -> bool:
-        return any(value.primitive.startswith("row_") for value in self.trace.steps)
+    def kind(self) -> Loop:
+        """The kind of kernel that these steps need. The gradient of a sum, for one, is a map."""
+        return ROW if any(value.primitive.reads_row for value in self.trace.steps) else MAP
 
 
 @dataclass(eq=False)
@@ -276,14 +303,14 @@ class Call:
         floats = {k: dtypes.scalar(v, compute, self.op.name) for k, v in self.floats.items()}
         with np.errstate(all="ignore"):
             wide = [x.astype(float) if x.dtype in FLOATS else x for x in map(np.asarray, inputs)]
-            if self.op._reference:
+            if self.op.rules.reference:
                 rounded = {name: float(value) for name, value in floats.items()}
-                result = self.op._reference(*wide, **(self.attributes | rounded))
+                result = self.op.rules.reference(*wide, **(self.attributes | rounded))
             else:
                 traced = self.form.typed(tuple(x.dtype for x in wide)).trace
                 args = zip([*wide, *floats.values()], traced.inputs, strict=True)
                 result = evaluate(traced, [x.astype(each.dtype) for x, each in args])
-        if self.op.loop in ("reduce", "view", "host"):
+        if not self.op.kind.keeps_shape:
             return np.asarray(result)
         shape = np.broadcast_shapes(*(x.shape for x in wide))
         return np.asarray(result) if np.shape(result) == shape else np.broadcast_to(result, shape)

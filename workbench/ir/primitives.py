@@ -1,210 +1,184 @@
-"""What a formula is made of, besides + - * / **, comparisons, and & | ~ on their results.
+"""The steps that work element by element, each with its rules. `Primitive` says what those are.
 
-The names in `__all__` are `wb.primitives`. The rest serve the catalogue and the vector math.
+In a rule for a slope, d is the slope of one argument, y is the result, and the arguments follow.
 """
 
-from workbench import dtypes
-from workbench.dtypes import DType
-from workbench.ir.trace import (
-    Operand,
-    Value,
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench.ir import special, spelling
+from workbench.ir.promotion import arithmetic, bitwise, choice, comparison, floating, unchanged
+from workbench.ir.spelling import infix, prefix
+from workbench.ir.tracing import constant, giving
+from workbench.ir.value import Primitive, Value
+
+Slopes = dict[Value, Value]
+
+LIBRARY_COST = 20
+
+_rounding = partial(Primitive, rounds=True, flops=1)
+
+ADD = _rounding(
+    "add",
     arithmetic,
-    cast,
-    float_dtype,
+    np.add,
+    slopes=(lambda d, *_: d, lambda d, *_: d),
+    spell=infix("+", spelling.SUM),
+    is_linear=True,
+)
+SUB = _rounding(
+    "sub",
+    arithmetic,
+    np.subtract,
+    slopes=(lambda d, *_: d, lambda d, *_: -d),
+    spell=infix("-", spelling.SUM),
+    is_linear=True,
+)
+MUL = _rounding(
+    "mul",
+    arithmetic,
+    np.multiply,
+    slopes=(lambda d, y, a, b: d * b, lambda d, y, a, b: d * a),
+    spell=infix("*", spelling.PRODUCT),
+)
+DIV = _rounding(
+    "div",
     floating,
-    operator_dtype,
-    step,
-    unify,
+    np.divide,
+    slopes=(lambda d, y, a, b: d / b, lambda d, y, a, b: -d / b * y),
+    spell=infix("/", spelling.PRODUCT),
+)
+FMA = _rounding(
+    "fma",
+    floating,
+    special.fma,
+    slopes=(lambda d, y, a, b, c: d * b, lambda d, y, a, b, c: d * a, lambda d, *_: d),
+    flops=2,
+)
+SQRT = _rounding("sqrt", floating, np.sqrt, slopes=(lambda d, y, x: d / (2 * y),))
+QUOTIENT = Primitive("quotient", arithmetic, special.quotient, cost=LIBRARY_COST)
+
+
+def _comparison(name: str, numpy: Any, symbol: str) -> Primitive:
+    return Primitive(name, comparison, numpy, spell=infix(symbol, spelling.COMPARE), flops=1)
+
+
+LT, LE = _comparison("lt", np.less, "<"), _comparison("le", np.less_equal, "<=")
+GT, GE = _comparison("gt", np.greater, ">"), _comparison("ge", np.greater_equal, ">=")
+EQ, NE = _comparison("eq", np.equal, "=="), _comparison("ne", np.not_equal, "!=")
+
+AND = Primitive("and", bitwise, np.bitwise_and, spell=infix("&", spelling.AND))
+OR = Primitive("or", bitwise, np.bitwise_or, spell=infix("|", spelling.OR))
+INVERT = Primitive("invert", bitwise, np.invert, spell=prefix("~"))
+SHIFT_LEFT = Primitive("shift_left", bitwise, np.left_shift, spell=infix("<<", spelling.SHIFT))
+SHIFT_RIGHT = Primitive("shift_right", bitwise, np.right_shift, spell=infix(">>", spelling.SHIFT))
+BITCAST = Primitive("bitcast", giving, np.ndarray.view, converts=True)
+
+
+# A smooth function is often written with kinks that cancel, as in max(x, 0) + log1p(exp(-|x|)).
+# For the slopes to cancel too, every step must take the same side of its kink. All take that of a
+# slightly smaller input.
+
+
+def _slope_of(value: Value, slopes: Slopes) -> Value:
+    return slopes[value] if value in slopes else constant(0, value.dtype)
+
+
+def _abs_slope(x: Value, d: Value) -> Value:
+    return WHERE(x > 0, d, WHERE(x < 0, -d, WHERE(x == 0, -abs(d), x)))
+
+
+def _copysign_slope(value: Value, slopes: Slopes) -> Value:
+    size, sign = value.args
+    side = WHERE(sign == 0, -slopes[sign], sign) if sign in slopes else sign
+    return _abs_slope(size, _slope_of(size, slopes)) * COPYSIGN(1, side)
+
+
+def _where_slope(value: Value, slopes: Slopes) -> Value:
+    condition, a, b = value.args
+    return WHERE(_just_below(condition, slopes), slopes.get(a, 0), slopes.get(b, 0))
+
+
+def _just_below(condition: Value, slopes: Slopes) -> Value:
+    """The condition as it is for a slightly smaller input: the slopes break a tie."""
+    test = condition.primitive
+    if test in (AND, OR, INVERT):
+        return test(*(_just_below(arg, slopes) for arg in condition.args))
+    if test not in (LT, LE, GT, GE) or slopes.keys().isdisjoint(condition.args):
+        return condition
+    a, b = condition.args
+    da, db = _slope_of(a, slopes), _slope_of(b, slopes)
+    is_tie = (a == b) & (da != db)
+    return is_tie & test(db, da) | ~is_tie & condition
+
+
+NEG = Primitive(
+    "neg",
+    arithmetic,
+    np.negative,
+    slopes=(lambda d, *_: -d,),
+    spell=prefix("-"),
+    is_linear=True,
+    passes_on=(0,),
+)
+ABS = Primitive(
+    "abs", arithmetic, np.abs, slopes=(lambda d, y, x: _abs_slope(x, d),), passes_on=(0,)
+)
+COPYSIGN: Primitive = Primitive(
+    "copysign", floating, np.copysign, derive=_copysign_slope, passes_on=(0,)
+)
+WHERE: Primitive = Primitive("where", choice, np.where, derive=_where_slope, passes_on=(1, 2))
+
+
+def _elementary(name: str, numpy: Any, *slopes: Callable[..., Value]) -> Primitive:
+    return Primitive(
+        name, floating, numpy, slopes=slopes, cost=LIBRARY_COST, rounds=True, is_elementary=True
+    )
+
+
+def _bell(x: Value) -> Value:
+    return 2 / math.sqrt(math.pi) * EXP(-x * x)
+
+
+def _tanh_slope(x: Value) -> Value:
+    # 1 - tanh(x)**2 would cancel in the tails.
+    e = EXP(-2 * abs(x))
+    return 4 * e / ((1 + e) * (1 + e))
+
+
+EXP: Primitive = _elementary("exp", np.exp, lambda d, y, x: d * y)
+EXPM1 = _elementary("expm1", np.expm1, lambda d, y, x: d * EXP(x))
+LOG = _elementary("log", np.log, lambda d, y, x: d / x)
+LOG1P = _elementary("log1p", np.log1p, lambda d, y, x: d / (1 + x))
+TANH = _elementary("tanh", np.tanh, lambda d, y, x: d * _tanh_slope(x))
+ERF = _elementary("erf", special.special("erf"), lambda d, y, x: d * _bell(x))
+ERFC = _elementary("erfc", special.special("erfc"), lambda d, y, x: -d * _bell(x))
+ERFCX = _elementary(
+    "erfcx", special.special("erfcx"), lambda d, y, x: d * (2 * x * y - 2 / math.sqrt(math.pi))
+)
+POWER = Primitive(
+    "power",
+    arithmetic,
+    special.power,
+    slopes=(
+        lambda d, y, a, b: WHERE(b == 0, 0, d * b * a ** (b - 1)),
+        lambda d, y, a, b: WHERE(y == 0, 0, d * y * LOG(a)),
+    ),
+    cost=LIBRARY_COST,
+    rounds=True,
+    is_elementary=True,
 )
 
-__all__ = [
-    "abs",
-    "clip",
-    "copysign",
-    "erf",
-    "erfc",
-    "exp",
-    "expm1",
-    "fma",
-    "isnan",
-    "log",
-    "log1p",
-    "maximum",
-    "minimum",
-    "narrow",
-    "pow",
-    "sqrt",
-    "tanh",
-    "where",
-    "wide",
-]
+SHORT = {
+    full: replace(full, name=f"{full.name}_short", variant_of=full)
+    for full in (EXP, EXPM1, LOG1P, TANH, ERFCX)
+}
 
-
-def where(condition: Value | bool, a: Operand, b: Operand) -> Value:
-    """`a` where the condition holds, else `b`. Both are computed, and one is dropped."""
-    args = unify([a, b])
-    if isinstance(condition, bool):
-        return args[0] if condition else args[1]
-    if not isinstance(condition, Value) or condition.dtype != dtypes.bool_:
-        raise TypeError("where: the condition must be a comparison, such as x > 0")
-    return step("where", [condition, *args], args[0].dtype)
-
-
-def wide(x: Operand) -> Value:
-    """`x` with digits to spare: float64 for a float32 operator, float32 for a 16-bit one."""
-    return cast(x, dtypes.float32 if operator_dtype() in dtypes.HALVES else dtypes.float64)
-
-
-def narrow(x: Operand) -> Value:
-    """Undo `wide`: round to the operator's compute dtype. The final result needs no such call."""
-    return cast(x, float_dtype())
-
-
-def abs(x: Operand) -> Value:
-    """|x|."""
-    return arithmetic("abs", x)
-
-
-def isnan(x: Value) -> Value:
-    """True for NaN, the only value that differs from itself."""
-    return x != x
-
-
-def maximum(a: Operand, b: Operand) -> Value:
-    """The larger one; NaN if either is NaN."""
-    a, b = unify([a, b])
-    if a.primitive == "constant":
-        a, b = b, a
-    larger = where(a < b, b, a)
-    return larger if _never_nan(b) else where(isnan(b), b, larger)
-
-
-def minimum(a: Operand, b: Operand) -> Value:
-    """The smaller one; NaN if either is NaN."""
-    a, b = unify([a, b])
-    if a.primitive == "constant":
-        a, b = b, a
-    smaller = where(a > b, b, a)
-    return smaller if _never_nan(b) else where(isnan(b), b, smaller)
-
-
-def _never_nan(x: Value) -> bool:
-    return x.dtype not in dtypes.FLOATS or (x.primitive == "constant" and x.param == x.param)
-
-
-def clip(x: Operand, low: Operand, high: Operand) -> Value:
-    """`x` brought into [low, high]; NaN stays NaN."""
-    return minimum(maximum(x, low), high)
-
-
-def copysign(magnitude: Operand, sign: Operand) -> Value:
-    """The first argument with the sign bit of the second."""
-    return floating("copysign", magnitude, sign)
-
-
-def fma(a: Operand, b: Operand, c: Operand) -> Value:
-    """a * b + c, rounded once where the hardware can."""
-    return floating("fma", a, b, c)
-
-
-def sqrt(x: Operand) -> Value:
-    """The square root, correctly rounded."""
-    return floating("sqrt", x)
-
-
-def exp(x: Operand) -> Value:
-    """e to the x."""
-    return floating("exp", x)
-
-
-def expm1(x: Operand) -> Value:
-    """exp(x) - 1, without the cancellation near 0."""
-    return floating("expm1", x)
-
-
-def log(x: Operand) -> Value:
-    """The natural logarithm."""
-    return floating("log", x)
-
-
-def log1p(x: Operand) -> Value:
-    """log(1 + x), without losing a small x."""
-    return floating("log1p", x)
-
-
-def tanh(x: Operand) -> Value:
-    """The hyperbolic tangent."""
-    return floating("tanh", x)
-
-
-def erf(x: Operand) -> Value:
-    """The error function."""
-    return floating("erf", x)
-
-
-def erfc(x: Operand) -> Value:
-    """1 - erf(x), without the cancellation for large x."""
-    return floating("erfc", x)
-
-
-def pow(x: Operand, y: Operand) -> Value:
-    """x to the y, with the special cases of C's pow."""
-    return arithmetic("power", x, y)
-
-
-def short(primitive: str, x: Value) -> Value:
-    """A cheaper exp, expm1, log1p, erfcx or tanh, for any operator but a float64 one.
-
-    A narrower result needs about 26 good bits, not 53, and the polynomial for that is half as
-    long. The short forms also cover less: x <= 60 for exp (700 if x is float64), x < 0 for expm1,
-    0 <= x <= 1 for log1p, and 0 <= x <= 30 for erfcx. The short tanh is for 16-bit results only.
-    """
-    return floating(primitive if operator_dtype() == dtypes.float64 else f"{primitive}_short", x)
-
-
-def wide_has_spare_range() -> bool:
-    """Whether `wide` adds range as well as digits. bfloat16 already has the range of float32."""
-    return operator_dtype() == dtypes.float32
-
-
-def quotient(a: Value, b: Value) -> Value:
-    """Integer division toward zero. Dividing by 0 gives 0."""
-    return arithmetic("quotient", a, b)
-
-
-def bitcast(x: Value, dtype: DType) -> Value:
-    """The same bits, read as another dtype of that width."""
-    return step("bitcast", [x], dtype)
-
-
-def row_sum(x: Value) -> Value:
-    """The sum along the last axis. Floats add up in float64; float64 ones with compensation."""
-    if x.dtype not in dtypes.FLOATS:
-        return step("row_sum", [x], x.dtype)
-    how = "compensated" if operator_dtype() == dtypes.float64 else None
-    return step("row_sum", [cast(x, dtypes.float64)], dtypes.float64, how)
-
-
-def row_sum_of_squares(x: Value) -> Value:
-    """`row_sum(x * x)`, where a square may be added by `fma`, without being rounded first."""
-    total = row_sum(x * x)
-    total.param = total.param or "squares"
-    return total
-
-
-def row_max(x: Value, may_skip_nan: bool = False) -> Value:
-    """The largest value along the last axis; NaN if there is one. Not to look for it is quicker."""
-    return step("row_max", [x], x.dtype, "may skip NaN" if may_skip_nan else None)
-
-
-def row_min(x: Value) -> Value:
-    """The smallest value along the last axis; NaN if there is one."""
-    return step("row_min", [x], x.dtype)
-
-
-def row_length(dtype: DType = dtypes.float64) -> Value:
-    """The size of the last axis."""
-    return step("row_length", [], dtype)
-
-
-REDUCTIONS = ("row_sum", "row_max", "row_min")
+# Only the math library takes these two steps, and guards them.
+LIBM_POW = Primitive("libm_pow", unchanged, special.power)
+DIVIDE_TOWARD_ZERO = Primitive("divide_toward_zero", unchanged, special.quotient)

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from workbench.backends.cpu import threads
-from workbench.dtypes import FLOATS, Array
+from workbench.ir.dtypes import FLOATS, Array, widened
 from workbench.numerics import faults, formats, reproducer, samples
 from workbench.numerics import tally as t
 from workbench.numerics.audit_report import Audit
 from workbench.numerics.closeness import checked_tolerance
 from workbench.numerics.formats import Format
-from workbench.numerics.libraries import library, to_numpy, widened
+from workbench.numerics.libraries import library, to_numpy
 from workbench.numerics.subject import (
     CHANGES_INPUT,
     LengthEffect,

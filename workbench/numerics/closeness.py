@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dtypes import Array, DType
+from workbench.ir.dtypes import Array, DType, widened
 from workbench.numerics import formats
 from workbench.numerics.comparison_report import SHOWN, Comparison, Mismatch, excess, worst_of
 from workbench.numerics.formats import Format
-from workbench.numerics.libraries import widened
 from workbench.numerics.summary import unravel
 from workbench.numerics.ulp import same
 

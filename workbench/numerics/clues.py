@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.dtypes import FLOATS, Array
+from workbench.ir.dtypes import FLOATS, Array
+from workbench.ir.graph import Leaf, Node, Step, exact_step
 from workbench.numerics import formats, habits
 from workbench.numerics.formats import Format
 from workbench.numerics.intervals import rounded
 from workbench.numerics.noise import is_inexact
-from workbench.numerics.program import Leaf, Node, Program, Step
+from workbench.numerics.program import Program
 from workbench.numerics.summary import number
 from workbench.numerics.ulp import same, ulps
 
@@ -75,7 +76,7 @@ def _other_options(
     format_ = formats.get(program.output.dtype)
     usual = format_.round(habits.values(program, how)[program.output])
     for step, name, choice in _alternatives(program):
-        call = step.call.op.bind(**(step.call.attributes | {name: choice}))
+        call = step.op.bind(**(step.call.attributes | {name: choice}))
         change = habits.instead_of(step, dataclasses.replace(step, call=call).exact)
         shift = format_.round(habits.values(program, how, change)[program.output]) - usual
         if np.nansum(np.abs(departure - shift)[wrong]) < np.nansum(np.abs(departure)[wrong]) / 20:
@@ -84,7 +85,7 @@ def _other_options(
 
 def _alternatives(program: Program) -> Iterator[tuple[Step, str, str]]:
     for step in program.steps:
-        for name, attribute in step.call.op.attributes.items():
+        for name, attribute in step.op.attributes.items():
             choices = attribute.choices if attribute.kind is str else ()
             yield from ((step, name, c) for c in choices if c != step.call.attributes[name])
 
@@ -135,7 +136,7 @@ def _lean(got: Array, wanted: Array) -> Iterator[str]:
 
 def blame(program: Program, exact: Array, format_: Format) -> list[Blame]:
     """The operators in order of the error that their rounding brings, largest first."""
-    steps = [s for s in program.steps if s.dtype in FLOATS and (is_inexact(s) or s.call.op.casts)]
+    steps = [s for s in program.steps if s.dtype in FLOATS and (is_inexact(s) or s.op.casts)]
     errors = {}
     for chosen in steps[-MOST_BLAMED:]:
 
@@ -152,32 +153,19 @@ def blame(program: Program, exact: Array, format_: Format) -> list[Blame]:
 
 def cancellations(program: Program) -> list[Cancellation]:
     """The sums that lose three bits or more, of terms that an earlier operator may have rounded."""
-    known = program.replay(Leaf.exact, Step.exact, keep=True)
+    known = program.replay(Leaf.exact, exact_step, keep=True)
     is_computed: dict[Node, bool] = dict.fromkeys(program.leaves, False)
     found = []
     for step in program.steps:
         terms = [np.abs(known[arg]) for arg in step.args if is_computed[arg]]
-        is_computed[step] = bool(terms) or is_inexact(step) or step.call.op.casts
-        if (
-            not terms
-            or step.dtype not in FLOATS
-            or (size := _size_of_terms(step, terms, known)) is None
-        ):
+        is_computed[step] = bool(terms) or is_inexact(step) or step.op.casts
+        cancels = step.op.errs.cancels
+        if not (cancels and terms and step.dtype in FLOATS):
             continue
+        size = cancels(terms) if step.op.kind.keeps_shape else cancels(terms).reshape(step.shape)
         factor = size / np.abs(known[step])
         if (lossy := np.isfinite(factor) & (factor >= 8)).any():
             found.append(
                 Cancellation(program.label(step), int(lossy.sum()), float(factor[lossy].max()))
             )
     return sorted(found, key=lambda each: -each.factor)
-
-
-def _size_of_terms(step: Step, terms: list[Array], known: dict[Node, Array]) -> Array | None:
-    if step.name in ("add", "sub", "addn"):
-        return np.asarray(sum(terms))
-    if step.name in ("sum", "mean"):  # independent roundings add up as squares do
-        length = terms[0].shape[-1] if step.name == "mean" else 1
-        return np.asarray(np.sqrt(np.square(terms[0]).sum(axis=-1)).reshape(step.shape) / length)
-    if step.name == "log":  # log(x) is about x - 1 near its root
-        return np.ones(step.shape)
-    return None

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics.auditing import audit
 from workbench.numerics.files import settling, streaming
 from workbench.numerics.files.dumps import Dump, DumpError, Hints, parse_dtype

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dtypes import Array, DType
+from workbench.ir.dtypes import Array, DType
 from workbench.numerics.closeness import CHUNK, Chunk, Comparer, gaps, passes
 from workbench.numerics.comparison_report import Comparison
 from workbench.numerics.libraries import to_numpy

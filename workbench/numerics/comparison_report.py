@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics.formats import FORMATS
 from workbench.numerics.summary import (
     Part,

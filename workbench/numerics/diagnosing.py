@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dtypes import FLOATS, HALVES, Array
+from workbench.ir.dtypes import FLOATS, HALVES, Array, widened
 from workbench.numerics import clues, formats, habits
 from workbench.numerics.diagnosis_report import Diagnosis, Example, HabitFit, Side
 from workbench.numerics.formats import Format
 from workbench.numerics.habits import Habit
 from workbench.numerics.intervals import Bounds
-from workbench.numerics.libraries import to_numpy, widened
+from workbench.numerics.libraries import to_numpy
 from workbench.numerics.noise import Noise
 from workbench.numerics.program import Program, record
 from workbench.numerics.summary import unravel
@@ -207,7 +207,7 @@ class _Case:
         shape = self.exact.shape
         inputs = [leaf.value for leaf in self.program.leaves if leaf.is_input]
         # An input has a value "at" an element only if no axis was moved or reduced.
-        is_aligned = all(step.call.op.loop in ("map", "row") for step in self.program.steps)
+        is_aligned = all(step.op.kind.keeps_shape for step in self.program.steps)
         inputs = [np.broadcast_to(x, shape) for x in inputs if is_aligned and _fits(x, shape)]
         examples = []
         for flat in np.argsort(-interest.ravel(), kind="stable")[:SHOWN]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics.clues import Blame, Cancellation
 from workbench.numerics.summary import Part, Summary, Table, digits_for, index_text, number, share
 

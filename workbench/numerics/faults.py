@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics import formats
 from workbench.numerics import tally as t
 from workbench.numerics.formats import Format

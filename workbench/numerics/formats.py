@@ -11,8 +11,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.dtypes import Array, DType
-from workbench.report import Report, html_table, text_table
+from workbench.introspection.report import Report, html_table, text_table
+from workbench.ir.dtypes import Array, DType
 
 __all__ = [
     "FORMATS",

@@ -11,15 +11,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import FLOATS, HALVES, Array, DType
+from workbench.catalog.shaping import copy
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS, HALVES, Array, DType, widened
 from workbench.ir.evaluate import run_step
-from workbench.ir.trace import Value
+from workbench.ir.graph import Leaf, Node, Step
+from workbench.ir.value import Value
 from workbench.numerics import formats
 from workbench.numerics.intervals import Bounds, certain, hull, rounded, spread, widen, with_noise
-from workbench.numerics.libraries import widened
-from workbench.numerics.noise import ELEMENTARY, Noise, is_elementary, is_inexact
-from workbench.numerics.program import Leaf, Node, Program, Step
+from workbench.numerics.noise import Noise, is_elementary, is_inexact
+from workbench.numerics.program import Program
 from workbench.numerics.ulp import same
 
 NAMES = ("kernel", "operator", "primitive")
@@ -43,7 +44,7 @@ class Habit:
 
 
 def habit(name: str, program: Program, narrow_numbers: bool = False) -> Habit:
-    steps = [step for step in program.steps if name != "kernel" or step.call.op.casts]
+    steps = [step for step in program.steps if name != "kernel" or step.op.casts]
     return Habit(name, frozenset(steps), narrow_numbers)
 
 
@@ -59,30 +60,22 @@ def by_formula(step: Step, args: Sequence[Array], adjust: Adjust) -> Array:
     shape = np.broadcast_shapes(*(x.shape for x in inputs))
 
     def run(value: Value, operands: list[Array]) -> Array:
-        if value.primitive == "row_length":
-            return np.array(shape[-1], value.dtype)
-        if value.primitive.startswith("row_"):
-            operands = [np.broadcast_to(operands[0], shape)]
-        return np.asarray(adjust(value, operands, run_step(value, operands)), value.dtype)
+        if value.primitive.reads_row:
+            operands = [np.broadcast_to(x, shape) for x in operands]
+        return np.asarray(adjust(value, operands, run_step(value, operands, shape)), value.dtype)
 
     result = trace.replay(inputs, run)
     result = widened(result) if step.dtype in FLOATS else result.astype(step.dtype)
-    if step.call.op.loop == "reduce":
+    if not step.op.kind.keeps_shape:
         return np.broadcast_to(result, (*shape[:-1], 1)).reshape(step.shape)
     return np.broadcast_to(result, step.shape)
 
 
 def _by_primitives(step: Step, args: Sequence[Array], wobble: float = 0.0) -> Array:
     def adjust(value: Value, operands: list[Array], result: Array) -> Array:
-        if value.dtype not in FLOATS or value.primitive in (
-            "constant",
-            "cast",
-            "where",
-            "neg",
-            "abs",
-        ):
+        if value.dtype not in FLOATS or not value.primitive.rounds:
             return result
-        if value.primitive.removesuffix("_short") in ELEMENTARY:
+        if value.primitive.is_elementary:
             result = widened(result) * (1 + wobble)
         return rounded(result, step.dtype)
 
@@ -109,7 +102,7 @@ def _stored(step: Step, y: Array, how: Habit, program: Program) -> Array:
     """The result as the next operator sees it. The last one is left for the caller to round."""
     if step.dtype not in FLOATS or step is program.output:
         return y
-    if not step.call.op.casts:
+    if not step.op.casts:
         y = rounded(y, dtypes.compute_dtype(step.dtype))
     return rounded(y, step.dtype) if step in how.rounded else y
 
@@ -156,7 +149,7 @@ def bounds(program: Program, how: Habit, noise: Noise) -> Bounds:
 def partly_fused(program: Program, result: Array, dtype: DType) -> Habit | None:
     """The choice of operators to round after that comes nearest to `result`, if it is a new one."""
     steps = [s for s in program.steps if s.dtype in HALVES and s is not program.output]
-    steps = [step for step in steps if is_inexact(step) or step.call.op.casts]
+    steps = [step for step in steps if is_inexact(step) or step.op.casts]
     if not 0 < len(steps) <= 24:
         return None
 
@@ -188,7 +181,7 @@ def reach(
         if step.dtype not in FLOATS or _is_last(step, program):
             return result
         dtype = step.dtype if step in how.rounded else dtypes.compute_dtype(step.dtype)
-        if step in how.rounded and (is_inexact(step) or step.call.op.casts):
+        if step in how.rounded and (is_inexact(step) or step.op.casts):
             size = np.fmax(np.abs(result.low), np.abs(result.high))
             result = widen(result, formats.get(dtype).spacing(size) / 2)
         if result.is_certain:
@@ -215,8 +208,6 @@ def _overflowed(x: Array, dtype: DType) -> Array:
 def _is_last(step: Step, program: Program) -> bool:
     """Only views and copies come after it."""
     node = program.output
-    while (
-        node is not step and isinstance(node, Step) and (node.typed is None or node.name == "copy")
-    ):
+    while node is not step and isinstance(node, Step) and (node.typed is None or node.op is copy):
         node = node.args[0]
     return node is step

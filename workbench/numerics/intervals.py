@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import FLOATS, Array, DType
-from workbench.numerics.libraries import widened
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS, Array, DType, widened
+from workbench.ir.graph import Step
+from workbench.ir.kinds import MAP, ROW
 from workbench.numerics.noise import Noise, compute_format, is_elementary, is_inexact
-from workbench.numerics.program import Step
 from workbench.numerics.ulp import same
 
 
@@ -51,7 +51,7 @@ def with_noise(
     """One operator on intervals, widened by its own noise."""
     if not is_inexact(step):
         return spread(step, args, evaluate)
-    if is_elementary(step) and step.call.op.loop == "map":
+    if is_elementary(step) and step.op.kind is MAP:
         # exp(x) is often 2 ** (x * log2(e)), whose first rounding acts as one of x.
         args = [
             widen(x, np.abs(x.mid) * noise.relative(step) / 2) if x.mid.dtype.kind == "f" else x
@@ -59,11 +59,7 @@ def with_noise(
         ]
     result = spread(step, args, evaluate)
     radius = noise.of(step, [widened(x.mid) for x in args], result.mid)
-    if (
-        step.name in ("add", "sub", "mul")
-        and (is_stored or not noise.reorders)
-        and not noise.is_narrow
-    ):
+    if step.op.errs.is_ieee and (is_stored or not noise.reorders) and not noise.is_narrow:
         # IEEE arithmetic is exact when it can be. That decides the ties, of which sums have many.
         fits = rounded(result.mid, compute_format(step).dtype) == result.mid
         radius = np.where(fits & (result.low == result.high), 0, radius)
@@ -105,7 +101,7 @@ def spread(step: Step, args: list[Bounds], evaluate: Callable[[Sequence[Array]],
 
 def _is_tangled(step: Step) -> bool:
     """Each result rises with some elements of the row and falls with others."""
-    return step.call.op.loop == "row" or step.name == "variance"
+    return step.op.kind is ROW or not step.op.errs.is_monotone
 
 
 def _corners(step: Step, args: list[Bounds]) -> Iterator[list[Array]]:

@@ -7,9 +7,9 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from workbench import autodiff
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics import formats
+from workbench.runtime import autodiff
 from workbench.tensor import Tensor
 
 # torch and NumPy exchange these only as integers of the same width.
@@ -45,12 +45,6 @@ def to_numpy(x: Any, who: str) -> Array:
         got = array.dtype if hasattr(x, "dtype") else type(x).__name__
         raise TypeError(f"{who} must be an array or tensor of real numbers, got {got}")
     return array
-
-
-def widened(x: Array) -> Array:
-    """In float64, with no warning for a signalling NaN."""
-    with np.errstate(invalid="ignore"):
-        return np.asarray(x, np.float64)
 
 
 def _from_torch(tensor: Any) -> Array:

@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import FLOATS, HALVES, Array
-from workbench.ir.trace import Value
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS, HALVES, Array, widened
+from workbench.ir.graph import Leaf, Node, Step
+from workbench.ir.primitives import ADD, DIV, FMA, MUL, SUB
+from workbench.ir.rows import ROW_SUM
+from workbench.ir.tracing import CONSTANT
+from workbench.ir.value import Primitive, Value
 from workbench.numerics import formats, habits
 from workbench.numerics.habits import Change, instead_of
 from workbench.numerics.intervals import rounded
-from workbench.numerics.libraries import widened
 from workbench.numerics.noise import Noise, is_elementary, is_inexact
-from workbench.numerics.program import Leaf, Program, Step
+from workbench.numerics.program import Program
 from workbench.numerics.ulp import same
 
 Candidates = Iterator[tuple[str, Change]]
@@ -73,9 +76,9 @@ def _with_primitive(target: Step, chosen: Value, new: Callable[[list[Array]], Ar
     return instead_of(target, lambda args: habits.by_formula(target, args, adjust))
 
 
-def _primitives(step: Step, *names: str) -> list[Value]:
+def _primitives(step: Step, *kinds: Primitive) -> list[Value]:
     steps = step.typed.trace.steps if step.typed else ()
-    return [value for value in steps if value.primitive in names and value.dtype in FLOATS]
+    return [value for value in steps if value.primitive.plain in kinds and value.dtype in FLOATS]
 
 
 def _mistyped(number: float) -> float:
@@ -92,11 +95,11 @@ def _wrong_constants(program: Program) -> Candidates:
             if isinstance(arg, Leaf) and arg.is_number:
                 change = _with_argument(step, k, lambda x: np.array(_mistyped(float(x))))
                 found.append((float(arg.value), step, change))
-        for user in _primitives(step, "add", "sub", "mul", "div", "fma"):
-            constants = [arg for arg in user.args if arg.primitive == "constant"]
-            for value in (each for each in constants if each.param % 0.5):  # nobody mistypes 1
-                wrong = np.array(_mistyped(value.param))
-                found.append((value.param, step, _with_primitive(step, value, _always(wrong))))
+        for user in _primitives(step, ADD, SUB, MUL, DIV, FMA):
+            constants = [arg for arg in user.args if arg.primitive is CONSTANT]
+            for value in (each for each in constants if each.number % 0.5):  # nobody mistypes 1
+                wrong = np.array(_mistyped(value.number))
+                found.append((value.number, step, _with_primitive(step, value, _always(wrong))))
     usable = [each for each in found if 1e-20 < abs(each[0]) < 1e15]
     for number, step, change in sorted(usable, key=lambda each: -len(f"{abs(each[0]):.6g}")):
         yield f"{_mistyped(number):.6g} for {number:.6g} in {program.label(step)}", change
@@ -114,26 +117,26 @@ def _always(result: Array) -> Callable[[list[Array]], Array]:
 def _dropped_terms(program: Program) -> Candidates:
     steps = [step for step in reversed(program.steps) if is_inexact(step)]
     for step in steps:
-        if step.name in ("add", "sub", "addn"):
+        if step.op.errs.adds_inputs:
             text = f"{program.label(step)} leaves out its last term"
             yield text, _with_argument(step, len(step.args) - 1, np.zeros_like)
     for step in steps:
-        for value in reversed(_primitives(step, "row_sum")):
+        for value in reversed(_primitives(step, ROW_SUM)):
             text = f"a sum in {program.label(step)} stops one element early"
             yield (
                 text,
                 _with_primitive(step, value, lambda xs: xs[0][..., :-1].sum(-1, keepdims=True)),
             )
-        for value in _primitives(step, "add", "sub", "fma"):
-            keep = (lambda xs: xs[2]) if value.primitive == "fma" else (lambda xs: xs[0])
+        for value in _primitives(step, ADD, SUB, FMA):
+            keep = (lambda xs: xs[2]) if value.primitive is FMA else (lambda xs: xs[0])
             text = f"a term inside {program.label(step)} is left out"
             yield text, _with_primitive(step, value, keep)
 
 
-def _clamps(program: Program, known: dict[Leaf | Step, Array]) -> Candidates:
+def _clamps(program: Program, known: dict[Node, Array]) -> Candidates:
     """As a table or a polynomial does, which covers all but the largest inputs."""
     for step in sorted(program.steps, key=lambda step: not is_elementary(step)):
-        position = 1 if step.call.op.gradient_of else 0
+        position = 1 if step.op.gradient_of else 0
         x = known[step.args[position]]
         if step.typed is None or x.dtype.kind != "f" or not np.isfinite(x).any():
             continue
@@ -149,13 +152,13 @@ def _narrow_sums(program: Program) -> Candidates:
     def adjust(value: Value, operands: list[Array], result: Array) -> Array:
         if value.dtype not in FLOATS or not result.size:
             return result
-        if value.primitive == "row_sum" and operands[0].size:
+        if value.primitive.plain is ROW_SUM and operands[0].size:
             running = np.add.accumulate(dtypes.convert(operands[0], half), axis=-1, dtype=half)
             return widened(running[..., -1:])
-        return rounded(result, half) if value.primitive in ("add", "sub", "fma") else result
+        return rounded(result, half) if value.primitive in (ADD, SUB, FMA) else result
 
     def change(step: Step, args: list[Array]) -> Array | None:
-        has_sums = _primitives(step, "add", "sub", "fma", "row_sum")
+        has_sums = _primitives(step, ADD, SUB, FMA, ROW_SUM)
         return habits.by_formula(step, args, adjust) if has_sums else None
 
     yield f"sums are kept in {half.name}", change

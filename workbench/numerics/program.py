@@ -1,83 +1,27 @@
-"""A function over `ops`, taken down as a list of operator calls that can be replayed in NumPy."""
+"""A function over `ops`, taken down as a graph whose leaves have values, to replay in NumPy."""
 
 import functools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from workbench import arrays, context, dispatch, ops
-from workbench.catalog import OPERATORS, lookup
-from workbench.dtypes import FLOATS, Array, DType
-from workbench.ir.operator import Call, Operator, Typed
-from workbench.numerics.libraries import to_numpy, widened
-from workbench.tape import Event, Tape
-from workbench.tensor import Tensor, apply, wrap
-from workbench.transforms import check_callable
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True, eq=False)
-class Leaf:
-    """What no operator made: an input, an array that `fn` closes over, or a Python number."""
-
-    value: Array
-    is_number: bool = False
-    is_input: bool = False
-
-    @property
-    def dtype(self) -> DType:
-        return self.value.dtype
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.value.shape
-
-    def exact(self) -> Array:
-        return widened(self.value) if self.dtype in FLOATS else self.value
+from workbench import context
+from workbench.catalog import lookup
+from workbench.ir.graph import Graph, Leaf, Node, Scalar, Step
+from workbench.ir.kinds import MAP
+from workbench.ir.operator import Operator
+from workbench.ir.shapes import contiguous
+from workbench.numerics.libraries import to_numpy
+from workbench.runtime import arrays, dispatch
+from workbench.runtime.jit import check_callable
+from workbench.runtime.recording import node_for
+from workbench.runtime.tape import Event, Tape
+from workbench.runtime.tensor import Tensor, apply, wrap
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
-    """One call of an operator."""
-
-    call: Call
-    args: tuple["Leaf | Step", ...]
-    typed: Typed | None  # None for a view
-    dtype: DType
-    shape: tuple[int, ...]
-
-    @property
-    def name(self) -> str:
-        return self.call.op.name
-
-    def exact(self, args: Sequence[Array]) -> Array:
-        """The reference's result on these values."""
-        if self.typed is None:
-            return self.call.exact(*args)
-        dtype = self.typed.dtype
-        if dtype in FLOATS:  # integers that meet floats become floats
-            slots = self.typed.trace.inputs
-            args = [
-                widened(x) if s.dtype in FLOATS else x for x, s in zip(args, slots, strict=False)
-            ]
-        else:
-            args = [x if x.dtype == np.bool_ else x.astype(dtype) for x in args]
-        result = self.call.exact(*args, dtype=dtype)
-        return widened(result) if self.dtype in FLOATS else result.astype(self.dtype, copy=False)
-
-
-Node = Leaf | Step
-
-
-@dataclass(frozen=True, eq=False)
-class Program:
-    leaves: tuple[Leaf, ...]
-    steps: tuple[Step, ...]
-    outputs: tuple[Node, ...]
+class Program(Graph):
     is_single: bool  # `fn` returned one tensor, not a list or tuple
 
     @property
@@ -86,30 +30,12 @@ class Program:
 
     @property
     def is_elementwise(self) -> bool:
-        return all(step.call.op.loop == "map" for step in self.steps)
-
-    def replay(
-        self, read: Callable[[Leaf], T], run: Callable[[Step, list[T]], T], keep: bool = False
-    ) -> dict[Node, T]:
-        """Go through the steps on other values. Only the outputs' are kept, unless `keep`."""
-        known: dict[Node, T] = {leaf: read(leaf) for leaf in self.leaves}
-        last_user = {arg: step for step in self.steps for arg in step.args}
-        with np.errstate(all="ignore"):
-            for step in self.steps:
-                known[step] = run(step, [known[arg] for arg in step.args])
-                for arg in set(step.args):
-                    if not keep and last_user[arg] is step and arg not in self.outputs:
-                        del known[arg]
-        return known
-
-    def exact(self) -> list[Array]:
-        known = self.replay(Leaf.exact, Step.exact)
-        return [known[node] for node in self.outputs]
+        return all(step.op.kind is MAP for step in self.steps)
 
     def label(self, step: Step) -> str:
         """The operator's name and, if it is used more than once, which use this is."""
-        same = [each for each in self.steps if each.name == step.name]
-        return step.name if len(same) == 1 else f"{step.name} #{same.index(step) + 1}"
+        name, same = step.op.name, [each for each in self.steps if each.op.name == step.op.name]
+        return name if len(same) == 1 else f"{name} #{same.index(step) + 1}"
 
 
 def as_function(fn: Any, attrs: Mapping[str, Any] | None, who: str) -> Callable[..., Any]:
@@ -118,10 +44,10 @@ def as_function(fn: Any, attrs: Mapping[str, Any] | None, who: str) -> Callable[
         raise TypeError(f"{who}: attrs must be a dict, got {type(attrs).__name__}")
     if isinstance(fn, str | Operator):
         op = lookup(fn, who)
-        takes_axes = op.loop != "map" and len(op.inputs) == 1
-        if not (takes_axes and OPERATORS.get(op.name) is op and hasattr(ops, op.name)):
+        takes_axes = op.kind is not MAP and len(op.inputs) == 1
+        if not (takes_axes and op.function):
             return functools.partial(apply, op.bind(**(attrs or {})))
-        fn = getattr(ops, op.name)
+        fn = op.function
     check_callable(fn, who)
     return functools.partial(fn, **(attrs or {}))
 
@@ -159,34 +85,40 @@ def _take_down(fn: Callable[..., Any], inputs: Sequence[Any], who: str) -> Progr
     result = tape.run(fn, *args)
     results = list(result) if isinstance(result, tuple | list) else [result]
     events = _needed(tape.events, results, given, who)
-    nodes: dict[Tensor, Node] = {x: Leaf(x._peek(), is_input=True) for x in given}
-    leaves = [node for node in nodes.values() if isinstance(node, Leaf)]
-
-    def node_of(made: Any, x: Any) -> Node:
-        for known in (made, x):
-            if isinstance(known, Tensor) and known in nodes:
-                return nodes[known]
-        leaves.append(Leaf(x._peek()) if isinstance(x, Tensor) else Leaf(np.array(x), True))
-        if isinstance(x, Tensor):
-            nodes[x] = leaves[-1]
-        return leaves[-1]
-
-    steps = []
-    for call, operands, output, values in events:
-        types = tuple(x.dtype if isinstance(x, Tensor) else type(x) for x in operands)
-        typed = None if call.op.loop in ("view", "host") else call.form.typed(types)
-        args = list(map(node_of, operands, values))
-        steps.append(Step(call, tuple(args), typed, output.dtype, output.shape))
-        nodes[output] = steps[-1]
-    has_attributes = any(step.call.floats for step in steps)
-    if tape.gave_floats and (has_attributes or not all(leaf.is_input for leaf in leaves)):
+    nodes: dict[Tensor, Node] = {x: _leaf(x, is_input=True) for x in given}
+    for event in events:
+        nodes[event.output] = _step(event, nodes)
+    program = Program([nodes[y] for y in results], first=list(nodes.values()))
+    program.is_single = isinstance(result, Tensor)
+    if tape.gave_floats and not all(leaf.is_input for leaf in program.leaves):
         message = (
             f"{who}: fn takes values out to NumPy or Python, as asnumpy() and item() do; "
             "what comes back from there is taken as exact, though it has been rounded"
         )
         warnings.warn(message, stacklevel=5)
-    outputs = tuple(nodes[y] for y in results)
-    return Program(tuple(leaves), tuple(steps), outputs, isinstance(result, Tensor))
+    return program
+
+
+def _leaf(x: Tensor, is_input: bool = False) -> Leaf:
+    leaf = Leaf(contiguous(x.shape), x.dtype)
+    leaf.value, leaf.is_input = x._peek(), is_input
+    return leaf
+
+
+def _step(event: Event, nodes: dict[Tensor, Node]) -> Step:
+    def operand(x: Any, value: Any) -> Any:
+        if not isinstance(x, Tensor):
+            return x
+        if x not in nodes and value not in nodes:  # `fn` closes over it
+            nodes[value] = _leaf(value)
+        return nodes.get(x) or nodes[value]
+
+    operands = list(map(operand, event.inputs, event.values))
+    step = node_for(event.call, operands)
+    for node, given in zip(step.inputs, [*operands, *event.call.floats.values()], strict=True):
+        if isinstance(node, Scalar):
+            node.value = np.array(given)
+    return step
 
 
 def _needed(tape: list[Event], results: list[Any], given: list[Tensor], who: str) -> list[Event]:

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array, widened
 from workbench.numerics import samples
 from workbench.numerics.faults import Finding
-from workbench.numerics.libraries import LIBRARIES, widened
+from workbench.numerics.libraries import LIBRARIES
 from workbench.numerics.subject import LengthEffect, Misbehaviour, Subject, name_of
 from workbench.numerics.summary import digits_for, number
 from workbench.numerics.ulp import same, ulps

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics.formats import Format
 
 _BLOCK_BITS = 20

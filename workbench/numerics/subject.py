@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench import autodiff, dtypes
 from workbench.catalog import lookup
-from workbench.dtypes import Array
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array, widened
 from workbench.ir.operator import Operator
 from workbench.numerics import formats, samples
 from workbench.numerics.formats import Format
-from workbench.numerics.libraries import LIBRARIES, to_numpy, widened
+from workbench.numerics.libraries import LIBRARIES, to_numpy
 from workbench.numerics.program import Program, as_function, record
 from workbench.numerics.tally import Counter, Tally
 from workbench.numerics.ulp import same, ulps
+from workbench.runtime import autodiff
 
 CHUNK = 1 << 15  # a reference's float64 temporaries then stay in the L2 cache
 LENGTHS = (1, 7, 33, 255)
@@ -70,12 +71,10 @@ class Subject:
 
     def exact(self, x: Array, wide: Array) -> Array:
         """The exact results of an elementwise function of one input, given in both dtypes."""
-        if not isinstance(self.like, str | Operator):
+        op = lookup(self.like, "audit") if isinstance(self.like, str | Operator) else None
+        if op is None or (self.grad and op.rules.vjp):
             return np.broadcast_to(self.program([x]).exact()[0], x.shape)
-        op = lookup(self.like, "audit")
         dtype = dtypes.float64 if self.format == formats.float64 else dtypes.float32
-        if self.grad and op.identity_gradient:
-            return np.ones_like(wide)
         call = (op.backward(0) if self.grad else op).bind(**(self.attrs or {}))
         return call.exact(*([np.ones(()), wide] if self.grad else [wide]), dtype=dtype)
 

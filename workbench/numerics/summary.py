@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.report import Report, html_code, html_paragraph, html_table, text_table
+from workbench.introspection.report import Report, html_code, html_paragraph, html_table, text_table
 
 
 class Table(NamedTuple):

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from workbench import autodiff
 from workbench.catalog import lookup
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array, widened
 from workbench.ir.operator import Operator
 from workbench.numerics import formats
 from workbench.numerics.closeness import checked_tolerance, gaps, passes
 from workbench.numerics.formats import Format
-from workbench.numerics.libraries import to_numpy, widened
+from workbench.numerics.libraries import to_numpy
 from workbench.numerics.program import as_function, record
 from workbench.numerics.subject import name_of
 from workbench.numerics.summary import Part, Summary, Table
-from workbench.transforms import call_in_mode
+from workbench.runtime import autodiff
+from workbench.runtime.jit import call_in_mode
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

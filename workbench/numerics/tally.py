@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics.formats import Format
 
 # The last float32 bits of a correct kernel may tip a near tie the other way, hence not 0.5.

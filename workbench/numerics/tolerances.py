@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from workbench.dtypes import FLOATS, Array
+from workbench.ir.dtypes import FLOATS, Array, widened
+from workbench.ir.graph import Leaf
 from workbench.numerics import formats, habits
 from workbench.numerics.closeness import gaps, passes
 from workbench.numerics.formats import Format
 from workbench.numerics.intervals import rounded
-from workbench.numerics.libraries import widened
 from workbench.numerics.mutants import mutants
 from workbench.numerics.noise import Noise
-from workbench.numerics.program import Leaf, Program, record
+from workbench.numerics.program import Program, record
 from workbench.numerics.subject import name_of
 from workbench.numerics.summary import Code, Part, Summary, Table, rounded_up, share
 

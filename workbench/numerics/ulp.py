@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array, widened
 from workbench.numerics import formats
 from workbench.numerics.formats import Format
-from workbench.numerics.libraries import to_numpy, widened
+from workbench.numerics.libraries import to_numpy
 
 
 def ulp_error(actual: Any, exact: Any, dtype: Any = None) -> Array:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.autodiff import differentiate, in_mode_of
-from workbench.dtypes import FLOATS
+from workbench.ir.dtypes import FLOATS
+from workbench.runtime.autodiff import differentiate, in_mode_of
+from workbench.runtime.jit import check_callable
 from workbench.tensor import Tensor
-from workbench.transforms import check_callable
 
 __all__ = ["GradOperation"]
 

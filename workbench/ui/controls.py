@@ -10,8 +10,8 @@ from typing import Any
 import ipywidgets as widgets
 from pygments import formatters, highlight, lexers  # type: ignore[import-untyped]
 
-from workbench import dtypes
-from workbench.report import html_table
+from workbench.introspection.report import html_table
+from workbench.ir import dtypes
 from workbench.ui.drawing import number
 
 

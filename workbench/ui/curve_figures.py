@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from workbench.dtypes import FLOATS, Array
+from workbench.ir.dtypes import FLOATS, Array
 from workbench.numerics import formats
 from workbench.ui.curves import Curve, Result
 from workbench.ui.drawing import (

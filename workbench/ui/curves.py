@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import ml_dtypes
 import numpy as np
 
-from workbench import context, dtypes
-from workbench.dtypes import FLOATS, Array, DType
+from workbench import context
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS, Array, DType
 from workbench.ir.operator import Call, Operator
 from workbench.numerics import ulp_error
-from workbench.tensor import apply
+from workbench.runtime.tensor import apply
 
 ROW_TAIL = (0.0, -1.0)  # a row operator sees the row [x, x1, 0, -1]
 

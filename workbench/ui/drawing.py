@@ -20,7 +20,7 @@ from matplotlib.ticker import (
     ScalarFormatter,
 )
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.ui.style import DTYPE_COLOURS, new_figure, plain
 
 WIDTH = 8.0  # inches; fits a notebook beside JupyterLab's file browser

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
 from workbench.catalog import OPERATORS, USER_OPERATORS, lookup
-from workbench.compiler.emit import emit
-from workbench.dtypes import FLOATS, NUMBERS, Array, DType
-from workbench.inside import sample_kernel
-from workbench.ir.attributes import REQUIRED, Attribute
+from workbench.compiler.codegen import emit
+from workbench.introspection.source import sample_kernel
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS, NUMBERS, Array, DType
 from workbench.ir.operator import Call, Operator
+from workbench.ir.parameters import REQUIRED, Attribute
 from workbench.ui import controls, curves
 from workbench.ui.curve_figures import curve_figure, plane_figure
 from workbench.ui.drawing import Linear, SignedLog, formula

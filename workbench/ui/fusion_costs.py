@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from workbench import context, dtypes, ops
-from workbench.autodiff import grad
-from workbench.dtypes import FLOATS, Array, DType
-from workbench.inside import explain
+from workbench import context, ops
+from workbench.introspection.explain import explain
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS, Array, DType
 from workbench.numerics import exact, ulp_error
+from workbench.runtime.autodiff import grad
+from workbench.runtime.jit import call_in_mode
 from workbench.tensor import Tensor
-from workbench.transforms import call_in_mode
 from workbench.ui.timing import best_time
 
 ROUNDINGS = ("operator", "kernel", "primitive")

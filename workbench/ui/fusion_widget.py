@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from workbench import dtypes
-from workbench.explanation import Explanation
-from workbench.inside import explain
-from workbench.transforms import check_callable
+from workbench.introspection.explain import explain
+from workbench.introspection.explanation import Explanation
+from workbench.ir import dtypes
+from workbench.runtime.jit import check_callable
 from workbench.ui import controls, graph_figures
 from workbench.ui.fusion_costs import EXAMPLES, ROUNDINGS, Cost, example_inputs, measure, running
 from workbench.ui.lab import Lab, describe

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
-from workbench.explanation import Explanation, GraphNode
+from workbench.introspection.explanation import Explanation, GraphNode
 from workbench.ui.drawing import WIDTH, colour_of, label, legend, number, panels, set_ticks
 from workbench.ui.graph_layout import Item, Layout, Point, lay_out
 from workbench.ui.style import INK, MUTED, new_figure, plain

@@ -10,6 +10,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from workbench import context
+from workbench.runtime.settings import current_settings
 from workbench.ui.controls import alert
 from workbench.ui.picture import Picture
 
@@ -86,7 +87,9 @@ class Lab(widgets.VBox):  # type: ignore[misc]
     def _drawing(self) -> Iterator[None]:
         """Default settings for a while: the picture depends on the controls alone."""
         self._is_drawing, self.error = True, ""
-        defaults = vars(context.Settings()) | {"allow_simulator": context.current().allow_simulator}
+        defaults = vars(context.Settings()) | {
+            "allow_simulator": current_settings().allow_simulator
+        }
         try:
             with context.settings(**defaults), matplotlib.style.context("default"):
                 yield

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.ui.style import DTYPE_COLOURS, FAILURE, INK, MUTED, new_figure, plain
 
 PASSING = "#0072B2"

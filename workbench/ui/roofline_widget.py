@@ -6,12 +6,14 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from workbench import dtypes, ops
+from workbench import ops
 from workbench.catalog import OPERATORS, USER_OPERATORS, lookup
-from workbench.dtypes import FLOATS
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS
 from workbench.ir.operator import Operator
-from workbench.tensor import Tensor, apply
-from workbench.transforms import check_callable, jit
+from workbench.runtime.jit import check_callable, jit
+from workbench.runtime.tensor import apply
+from workbench.tensor import Tensor
 from workbench.ui import controls
 from workbench.ui.drawing import number
 from workbench.ui.lab import Lab

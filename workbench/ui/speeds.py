@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes, ops
-from workbench.backends import library
-from workbench.dtypes import FLOATS, Array, DType
-from workbench.explanation import Explanation, GraphNode
-from workbench.inside import explain
+from workbench import ops
+from workbench.backends.mathlib import library
+from workbench.introspection.explain import explain
+from workbench.introspection.explanation import Explanation, GraphNode
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS, Array, DType
+from workbench.ir.functions import fma
 from workbench.ir.operator import Operator
-from workbench.ir.primitives import fma
-from workbench.ir.trace import Value
-from workbench.tensor import apply
-from workbench.transforms import call_in_mode
+from workbench.ir.value import Value
+from workbench.runtime.jit import call_in_mode
+from workbench.runtime.tensor import apply
 from workbench.ui.timing import best_time
 
 # Operations in each primitive. Moving, converting and choosing count for nothing.

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.ui.drawing import colour_of, label, legend, log_axis, number, panels, set_ticks
 from workbench.ui.style import INK, MUTED
 

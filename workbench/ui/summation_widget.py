@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import FLOATS
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS
 from workbench.ui import controls
 from workbench.ui.lab import Lab
 from workbench.ui.summation_figures import summation_figure

@@ -8,8 +8,9 @@ from typing import Any
 import numba
 import numpy as np
 
-from workbench import dtypes, ops
-from workbench.dtypes import Array, DType
+from workbench import ops
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array, DType
 from workbench.numerics import formats
 
 # Two counts to each doubling, so that the powers of two at which sums stall are among them.

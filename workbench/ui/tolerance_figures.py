@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.ui.drawing import colour_of, label, legend, log_axis, number, panels, set_ticks
 from workbench.ui.style import FAILURE, INK, MUTED
 from workbench.ui.trials import RIGHT, ToleranceMap, Trials

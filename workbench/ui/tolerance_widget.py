@@ -5,10 +5,10 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from workbench import dtypes
 from workbench.catalog import OPERATORS, lookup
+from workbench.ir import dtypes
 from workbench.ir.operator import Operator
-from workbench.transforms import check_callable
+from workbench.runtime.jit import check_callable
 from workbench.ui import controls
 from workbench.ui.drawing import number
 from workbench.ui.lab import Lab

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
-from workbench.dtypes import Array, DType
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array, DType
 from workbench.ir.operator import Operator
 from workbench.numerics import formats, tolerance
 from workbench.numerics.comparing import gaps, passes
 from workbench.numerics.program import as_function
-from workbench.transforms import jit
+from workbench.runtime.jit import jit
 
 RIGHT = "right kernel"
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from workbench.dtypes import as_float
+from workbench.ir.dtypes import as_float
 from workbench.numerics.formats import Fields, Format
 
 # A Fraction is exact; a float is used only for infinities, NaN and zeros, which have a sign.

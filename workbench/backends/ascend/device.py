@@ -8,13 +8,13 @@ from typing import Any
 import mindspore
 import numpy as np
 
-from workbench import dtypes
 from workbench.backends.ascend import runtime
 from workbench.backends.ascend.program import Program, download, upload
 from workbench.backends.ascend.translate import baked_leaves, translate
 from workbench.backends.base import Backend, Runner, to_host
-from workbench.context import GRAPH_MODE, Settings
-from workbench.dtypes import Array
+from workbench.compiler.options import Options
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array
 from workbench.ir.graph import Graph
 
 MOST_VARIANTS = 32  # of one graph, by the values of its attributes
@@ -26,19 +26,20 @@ class Ascend(Backend):
     def adopt(self, array: Any) -> Array:
         return to_host(array)
 
-    def prepare(self, graph: Graph, settings: Settings) -> Runner:
-        _check(graph, settings)
+    def prepare(self, graph: Graph, options: Options) -> Runner:
+        _check(graph, options)
         baked = baked_leaves(graph)
         places = {leaf: k for k, leaf in enumerate(graph.leaves) if leaf in baked}
 
         @functools.lru_cache(MOST_VARIANTS)
         def variant(*attributes: float) -> Callable[..., Any]:
             program = translate(graph, dict(zip(places, attributes, strict=True)))
-            return _Compiled(program) if settings.mode == GRAPH_MODE else program.run_step_by_step
+            return _Compiled(program) if options.is_graph else program.run_step_by_step
 
         def run(leaves: Sequence[Array]) -> list[Array]:
-            with runtime.context(mode=settings.mode, enable_graph_kernel=settings.fuses):
-                if settings.fuses:
+            mode = mindspore.GRAPH_MODE if options.is_graph else mindspore.PYNATIVE_MODE
+            with runtime.context(mode=mode, enable_graph_kernel=options.fuses):
+                if options.fuses:
                     _start_kernel_compiler()
                 function = variant(*[float(leaves[k]) for k in places.values()])
                 results = zip(function(*map(upload, leaves)), graph.outputs, strict=True)
@@ -69,15 +70,15 @@ class _Compiled:
             ) from error
 
 
-def _check(graph: Graph, settings: Settings) -> None:
-    if settings.rounding != "operator":
+def _check(graph: Graph, options: Options) -> None:
+    if options.rounding != "operator":
         raise ValueError(
-            f"Ascend: MindSpore decides where to round, so rounding={settings.rounding!r} "
+            f"Ascend: MindSpore decides where to round, so rounding={options.rounding!r} "
             'is only for device_target="CPU" or "GPU"'
         )
     # The attempt would end the kernel compiler, and with it all fusion in this process.
-    has_bfloat16 = any(dtypes.is_bfloat16(node.dtype) for node in graph.nodes)
-    if has_bfloat16 and settings.fuses and mindspore.get_context("device_target") == "CPU":
+    has_bfloat16 = any(node.dtype == dtypes.bfloat16 for node in graph.nodes)
+    if has_bfloat16 and options.fuses and mindspore.get_context("device_target") == "CPU":
         raise TypeError(
             "Ascend: MindSpore refuses to fuse operators in bfloat16 on its CPU device. "
             'Cast to another dtype, or use device_target="CPU" or "GPU".'

@@ -1,75 +1,13 @@
-"""What each operator and each primitive is called in `mindspore.ops`.
-
-A class is built from the attributes, whose names are MindSpore's own. A function takes them
-after its tensors. An operator that is not listed goes through its primitives.
-"""
+"""What each primitive is called in `mindspore.ops`, for an operator with no counterpart."""
 
 import math
 from collections.abc import Callable
 
-from workbench import dtypes
-from workbench.ir.primitives import erfc, exp, where
-from workbench.ir.trace import Value, arithmetic
-
-OPERATORS = {
-    "abs": "Abs",
-    "add": "Add",
-    "addn": "AddN",
-    "amax": "ReduceMax",
-    "amin": "ReduceMin",
-    "celu": "CeLU",
-    "div": "Div",
-    "elu": "Elu",
-    "equal": "Equal",
-    "erf": "Erf",
-    "erfc": "Erfc",
-    "exp": "Exp",
-    "expm1": "Expm1",
-    "fast_gelu": "FastGeLU",
-    "gelu": "gelu",
-    "greater": "Greater",
-    "greater_equal": "GreaterEqual",
-    "hardshrink": "HShrink",
-    "hardsigmoid": "HSigmoid",
-    "hardswish": "HSwish",
-    "isclose": "IsClose",
-    "layer_norm": "LayerNorm",
-    "leaky_relu": "leaky_relu",
-    "less": "Less",
-    "less_equal": "LessEqual",
-    "log": "Log",
-    "log1p": "Log1p",
-    "log_softmax": "LogSoftmax",
-    "logsigmoid": "logsigmoid",
-    "maximum": "Maximum",
-    "mean": "ReduceMean",
-    "minimum": "Minimum",
-    "mish": "Mish",
-    "mul": "Mul",
-    "neg": "Neg",
-    "not_equal": "NotEqual",
-    "pow": "Pow",
-    "prelu": "PReLU",
-    "real_div": "RealDiv",
-    "reciprocal": "Reciprocal",
-    "relu": "ReLU",
-    "relu6": "ReLU6",
-    "rsqrt": "Rsqrt",
-    "selu": "SeLU",
-    "sigmoid": "Sigmoid",
-    "silu": "silu",
-    "softmax": "Softmax",
-    "softplus": "Softplus",
-    "softshrink": "SoftShrink",
-    "softsign": "Softsign",
-    "sqrt": "Sqrt",
-    "square": "Square",
-    "squared_difference": "SquaredDifference",
-    "sub": "Sub",
-    "sum": "ReduceSum",
-    "tanh": "Tanh",
-    "where": "Select",
-}
+from workbench.ir import dtypes
+from workbench.ir.functions import erfc, exp, where
+from workbench.ir.primitives import DIV
+from workbench.ir.promotion import arithmetic
+from workbench.ir.value import Value
 
 PRIMITIVES = {
     "abs": "Abs",
@@ -119,7 +57,7 @@ def _erfcx(x: Value) -> Value:
 def _quotient(a: Value, b: Value) -> Value:
     # RealDiv truncates integers, but the lowest one over -1 makes it kill the process.
     flips = b == (-1 if b.dtype in dtypes.SIGNED else 0)
-    whole = arithmetic("div", a, where(flips | (b == 0), 1, b))
+    whole = arithmetic(DIV, a, where(flips | (b == 0), 1, b))
     return where(b == 0, 0, where(flips, -a, whole))
 
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import mindspore
 import numpy as np
 
-from workbench import dtypes
 from workbench.backends.ascend import runtime
-from workbench.dtypes import Array, DType
-from workbench.ir.graph import Operation, Shape
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array, DType
+from workbench.ir.graph import Operation
+from workbench.ir.shapes import Shape
 
 _serial = itertools.count()
 

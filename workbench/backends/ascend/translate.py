@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from mindspore import ops
 
-from workbench import catalog, dtypes
 from workbench.backends.ascend import names
 from workbench.backends.ascend.program import Program, Variable
-from workbench.ir.graph import Graph, Node, Operation, Shape, View
+from workbench.ir import dtypes
+from workbench.ir.graph import Graph, Move, Node, Operation, Step
+from workbench.ir.kinds import REDUCE
 from workbench.ir.operator import Operator
-from workbench.ir.trace import Value, trace
+from workbench.ir.shapes import Shape
+from workbench.ir.tracing import trace
+from workbench.ir.traits import Counterpart
+from workbench.ir.value import Value
 
 _GRADIENTS = ops.GradOperation(get_all=True, sens_param=True)
 
@@ -21,83 +25,74 @@ def _forward(node: Operation) -> Operator:
     return node.form.op.gradient_of or node.form.op
 
 
-def _their_name(node: Operation) -> str | None:
-    op = _forward(node)
-    # A user's operator may share a name with one of the catalogue's.
-    return names.OPERATORS.get(op.name) if catalog.OPERATORS.get(op.name) is op else None
-
-
-def _float_attributes(node: Operation) -> dict[str, Node]:
-    floats = [name for name, attribute in node.form.op.attributes.items() if attribute.rule]
-    return dict(zip(floats, node.inputs[len(node.inputs) - len(floats) :], strict=True))
+def _counterpart(node: Operation) -> Counterpart:
+    counterpart = _forward(node).counterpart
+    assert counterpart is not None
+    return counterpart
 
 
 def baked_leaves(graph: Graph) -> set[Node]:
     """The attributes that MindSpore builds into an operator, so that a new value is a new graph."""
-    named = [node for node in graph.nodes if isinstance(node, Operation) and _their_name(node)]
-    return {leaf for node in named for leaf in _float_attributes(node).values()}
+    steps = [x for x in graph.steps if isinstance(x, Operation) and _forward(x).counterpart]
+    return {leaf for step in steps for leaf in step.floats.values()}
 
 
 def translate(graph: Graph, baked: Mapping[Node, float]) -> Program:
     program = Program()
-    known = {leaf: program.input(leaf.shape, leaf.dtype) for leaf in graph.leaves}
-    for node in graph.nodes:
+    known: dict[Node, Variable] = {
+        leaf: program.input(leaf.shape, leaf.dtype) for leaf in graph.leaves
+    }
+    for node in graph.steps:
         args = [known[x] for x in node.inputs]
         program.origin = node if isinstance(node, Operation) else None
         if any(0 in x.shape for x in args):
             known[node] = _from_nothing(program, node)
         elif isinstance(node, Operation):
             known[node] = _operation(program, node, args, baked)
-        elif isinstance(node, View):
+        elif isinstance(node, Move):
             known[node] = _view(program, node, *args)
     program.outputs = [known[node] for node in graph.outputs]
     return program
 
 
-def _from_nothing(program: Program, node: Node) -> Variable:
+def _from_nothing(program: Program, node: Step) -> Variable:
     """Some of MindSpore's kernels fail on an empty tensor, and there is nothing to compute."""
-    is_average = isinstance(node, Operation) and node.form.op.name != "sum"
-    fill = np.nan if is_average and node.dtype in dtypes.FLOATS else 0
-    return program.constant(np.full(node.shape, fill, node.dtype))
+    values = np.zeros(node.shape)
+    if node.size:  # a reduction of nothing
+        values = node.op.bind(**node.form.options).exact(np.zeros(node.args[0].shape))
+    return program.constant(dtypes.convert(values, node.dtype))
 
 
-def _view(program: Program, node: View, x: Variable) -> Variable:
-    if node.axes is None:
+def _view(program: Program, node: Move, x: Variable) -> Variable:
+    if node.op.counterpart is None:
         return program.reshape(x, node.shape)
-    return program.call(ops.Transpose(), [x, node.axes], node.shape, node.dtype)
+    theirs = getattr(ops, node.op.counterpart.name)()
+    return program.call(theirs, [x, *node.form.options.values()], node.shape, node.dtype)
 
 
 def _operation(
     program: Program, node: Operation, args: list[Variable], baked: Mapping[Node, float]
 ) -> Variable:
-    if _their_name(node):
-        floats = {name: baked[leaf] for name, leaf in _float_attributes(node).items()}
-        attributes, tensors = node.form.options | floats, args[: len(args) - len(floats)]
-        if not _is_lacking(node, tensors, attributes):
-            return _by_name(program, node, tensors, attributes)
+    if _forward(node).counterpart:
+        attributes = node.form.options | {name: baked[x] for name, x in node.floats.items()}
+        if _counterpart(node).serves(node.dtype, **attributes) and _weights_fit(node):
+            return _by_name(program, node, args[: len(node.args)], attributes)
     return _by_primitives(program, node, args)
 
 
-def _position(node: Operation) -> int:
-    """Which input a gradient operator gives the gradient of."""
-    forward = _forward(node)
-    return next(k for k in range(len(forward.inputs)) if forward.backward(k) is node.form.op)
+def _along(shape: Shape, axis: int) -> Shape:
+    """The shape of weights that run along one axis, and broadcast over the later ones."""
+    rest = shape[axis:]
+    return rest[:1] + (1,) * (len(rest) - 1)
 
 
-def _is_lacking(node: Operation, tensors: list[Variable], attributes: dict[str, Any]) -> bool:
-    """Whether MindSpore has the operator, but not this form of it."""
-    name, is_gradient = _forward(node).name, node.form.op.gradient_of is not None
-    if name == "elu":
-        return bool(attributes["alpha"] != 1)
-    if name == "real_div":
-        return node.dtype not in dtypes.FLOATS  # see the primitive `quotient`
-    if name not in ("prelu", "layer_norm"):
-        return False
-    # Its weights run along one axis. It sums their gradients, which the graph does for itself.
-    x, *weights = tensors[is_gradient:]
-    along = x.shape[-1:] if name == "layer_norm" else x.shape[1:2] + (1,) * (len(x.shape) - 2)
-    fits = all(w.shape == along or set(w.shape) <= {1} for w in weights)
-    return not fits or x.shape != node.domain or (is_gradient and _position(node) > 0)
+def _weights_fit(node: Operation) -> bool:
+    """MindSpore sums the gradients of weights, which the graph does for itself."""
+    if (axis := _counterpart(node).weight_axis) is None:
+        return True
+    x, *weights = node.args[node.op.gradient_of is not None :]
+    fits = all(w.shape == _along(x.shape, axis) or set(w.shape) <= {1} for w in weights)
+    return fits and x.shape == node.domain and node.op.position == 0
 
 
 def _by_name(
@@ -113,41 +108,37 @@ def _by_name(
         return program.call(function, _arranged(program, node, tensors), node.shape, node.dtype)
     dy, *inputs = tensors
     dy_shape = node.domain
-    if forward.loop == "reduce":
+    if forward.kind is REDUCE:
         attributes, dy_shape = attributes | {"keep_dims": True}, (*node.domain[:-1], 1)
-    function = _gradient(_their_function(node, attributes), _position(node))
+    function = _gradient(_their_function(node, attributes), op.position)
     args = [*_arranged(program, node, inputs), program.broadcast(dy, dy_shape)]
     return program.call(function, args, node.shape, node.dtype)
 
 
 def _arranged(program: Program, node: Operation, tensors: list[Variable]) -> list[Variable]:
     """The inputs in the shapes that MindSpore's operator takes."""
-    name = _forward(node).name
-    if name in ("prelu", "layer_norm"):
+    counterpart = _counterpart(node)
+    if counterpart.weight_axis is not None:
         x, *weights = tensors
-        shape = x.shape[-1:] if name == "layer_norm" else x.shape[1:2] or (1,)
+        shape = _along(x.shape, counterpart.weight_axis)[:1] or (1,)
         flat = [program.reshape(w, (int(np.prod(w.shape)),)) for w in weights]
         return [x, *[program.broadcast(w, shape) for w in flat]]
     # MindSpore would sum the gradient of a broadcast input, which the graph does for itself.
-    if node.form.op.gradient_of or name == "where":
+    if node.op.gradient_of or not counterpart.broadcasts:
         return [program.broadcast(x, node.domain) for x in tensors]
     return tensors
 
 
 def _their_function(node: Operation, attributes: dict[str, Any]) -> Callable[..., Any]:
     """A function of tensors alone. MindSpore parses these, so they must stay plain."""
-    forward = _forward(node)
-    theirs = getattr(ops, names.OPERATORS[forward.name])
-    if forward.name == "layer_norm":
-        norm = theirs(-1, -1, **attributes)
-
-        def normalised(x: Any, gamma: Any, beta: Any) -> Any:
-            return norm(x, gamma, beta)[0]
-
-        return normalised
+    forward, counterpart = _forward(node), _counterpart(node)
+    theirs = getattr(ops, counterpart.name)
     is_class = isinstance(theirs, type)
-    function = theirs(**attributes) if is_class else theirs
-    rest = (-1,) if forward.loop == "reduce" else () if is_class else tuple(attributes.values())
+    function = theirs(*counterpart.arguments, **attributes) if is_class else theirs
+    rest = (-1,) if forward.kind is REDUCE else () if is_class else tuple(attributes.values())
+
+    def first_of(*tensors: Any) -> Any:
+        return function(*tensors)[0]
 
     def of_list(*tensors: Any) -> Any:
         return function(tensors)
@@ -155,7 +146,7 @@ def _their_function(node: Operation, attributes: dict[str, Any]) -> Callable[...
     def of_tensors(*tensors: Any) -> Any:
         return function(*tensors, *rest)
 
-    return of_list if forward.variadic else of_tensors
+    return first_of if counterpart.gives_several else of_list if forward.variadic else of_tensors
 
 
 def _gradient(function: Callable[..., Any], position: int) -> Callable[..., Any]:
@@ -171,15 +162,15 @@ def _by_primitives(program: Program, node: Operation, args: list[Variable]) -> V
     formula = node.typed.trace
     args = [program.cast(x, wanted.dtype) for x, wanted in zip(args, formula.inputs, strict=True)]
     result = formula.replay(args, functools.partial(_primitive, program, node.domain))
-    if node.form.op.loop == "reduce":
+    if node.op.kind is REDUCE:
         return program.reshape(program.cast(result, node.dtype), node.shape)
     return program.broadcast(program.cast(result, node.dtype), node.shape)
 
 
 def _primitive(program: Program, domain: Shape, value: Value, args: Sequence[Variable]) -> Variable:
-    name = value.primitive.removesuffix("_short")
+    name = value.primitive.plain.name
     if name in ("constant", "row_length"):
-        number = value.param if name == "constant" else domain[-1]
+        number = value.number if name == "constant" else domain[-1]
         return program.constant(dtypes.scalar(number, value.dtype, "a formula"))
     if name == "cast":
         return program.cast(args[0], value.dtype)

@@ -7,11 +7,11 @@ import numpy as np
 
 from workbench.backends.base import Backend, Runner, to_host
 from workbench.backends.cpu import memory, native, threads
-from workbench.compiler.emit import emit
+from workbench.compiler.codegen import emit
 from workbench.compiler.kernel import Kernel
+from workbench.compiler.options import Options
 from workbench.compiler.plan import Launch, Plan
-from workbench.context import Settings
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.ir.graph import Graph
 
 # Work is counted in elements times `Kernel.cost`. A chunk is worth about ten microseconds.
@@ -26,12 +26,11 @@ class Cpu(Backend):
     def adopt(self, array: Any) -> Array:
         return to_host(array)
 
-    def prepare(self, graph: Graph, settings: Settings) -> Runner:
-        return Plan(graph, settings, self).runner()
+    def prepare(self, graph: Graph, options: Options) -> Runner:
+        return Plan(graph, options, self).runner()
 
     def launcher(self, kernel: Kernel) -> Launch:
-        size = kernel.layout.rows if kernel.by_rows else kernel.elements
-        work = threads.Job(native.kernel_code(emit(kernel, "CPU")), size, _chunk(kernel, size))
+        work = threads.Job(native.kernel_code(emit(kernel, "CPU")), kernel.units, _chunk(kernel))
         job, chunks = ctypes.byref(work), work.chunks
         numbers = list(kernel.layout.named_numbers().values())
         layout = [np.array(numbers, np.int64)] if numbers else []
@@ -42,8 +41,9 @@ class Cpu(Backend):
         return lambda arrays: run(job, (*layout, *arrays))
 
 
-def _chunk(kernel: Kernel, size: int) -> int:
-    """How many rows or elements a thread takes at a time."""
-    cost = (kernel.cost + 4) * (max(kernel.layout.length, 1) if kernel.by_rows else 1)
-    chunk = max(SMALLEST_CHUNK // cost, size // (threads.count() * CHUNKS_PER_THREAD), 1)
-    return chunk if kernel.by_rows else -(-chunk // 64) * 64  # whole vectors and cache lines
+def _chunk(kernel: Kernel) -> int:
+    """How many units of work a thread takes at a time."""
+    elements = max(kernel.elements // kernel.units, 1)  # in each
+    fewest = SMALLEST_CHUNK // ((kernel.cost + 4) * elements)
+    chunk = max(fewest, kernel.units // (threads.count() * CHUNKS_PER_THREAD), 1)
+    return chunk if elements > 1 else -(-chunk // 64) * 64  # whole vectors and cache lines

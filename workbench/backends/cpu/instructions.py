@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
-from workbench import dtypes
 from workbench.backends.cpu import transposing
-from workbench.backends.instructions import (
+from workbench.backends.llvm.instructions import (
     I32,
     I64,
     Instructions,
@@ -17,8 +15,9 @@ from workbench.backends.instructions import (
     element_type,
     vector_type,
 )
-from workbench.backends.numba_internals import machine
-from workbench.dtypes import DType
+from workbench.backends.llvm.numba_internals import cgutils, machine
+from workbench.ir import dtypes
+from workbench.ir.dtypes import DType
 
 _PREFETCH_BYTES = 2048
 _PAGE = 4096  # bytes; the smallest that there is

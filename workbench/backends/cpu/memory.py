@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from workbench.backends.pool import Pool
-from workbench.dtypes import Array, DType
-from workbench.ir.graph import Shape
+from workbench.ir.dtypes import Array, DType
+from workbench.ir.shapes import Shape
 
 SMALLEST = 1 << 18  # bytes; malloc reuses smaller blocks well enough
 ALIGNMENT = 64  # a cache line

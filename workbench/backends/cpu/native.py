@@ -8,16 +8,21 @@ import llvmlite
 import numba
 from llvmlite import binding as llvm
 from numba import extending, types
-from numba.core import typing
 
-from workbench.backends import cache, lane_types, lanes, signals
+from workbench.backends import cache, lanes, signals
 from workbench.backends.cpu.instructions import CpuInstructions
-from workbench.backends.numba_internals import compile_c_function, compiler_lock, machine
+from workbench.backends.llvm import vector_types
+from workbench.backends.llvm.numba_internals import (
+    compile_c_function,
+    compiler_lock,
+    machine,
+    typing,
+)
 from workbench.backends.source import define, parameter_hints
 
 MOST_KERNELS = 512
 
-lane_types.register("cpu", CpuInstructions, extending, typing)
+vector_types.register("cpu", CpuInstructions, extending, typing)
 
 
 class Code:
@@ -34,7 +39,7 @@ class Code:
 def parameter_types(function: Callable[..., None]) -> list[Any]:
     def numba_type(hint: Any) -> Any:
         if isinstance(hint, lanes.Array):
-            return types.CPointer(lane_types.numba_type(hint.element))
+            return types.CPointer(vector_types.numba_type(hint.element))
         return types.CPointer(types.int64) if isinstance(hint, lanes.Layout) else types.int64
 
     return [numba_type(hint) for hint in parameter_hints(function)]

@@ -5,10 +5,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 
-from workbench.backends.instructions import I32, I64
-from workbench.backends.numba_internals import machine
+from workbench.backends.llvm.instructions import I32, I64
+from workbench.backends.llvm.numba_internals import cgutils, machine
 
 # Enough for the largest kernel that `fuse` makes. The C calling conventions let a caller pass more
 # words than a function takes, so one launcher serves every kernel.

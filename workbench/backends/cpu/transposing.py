@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
-from workbench.backends.instructions import I32, I64
+from workbench.backends.llvm.instructions import I32, I64
+from workbench.backends.llvm.numba_internals import cgutils
 
 _SIDE = 8
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
 from workbench.backends.cuda import driver
-from workbench.dtypes import Array, DType
-from workbench.ir.graph import Shape, c_strides
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array, DType
+from workbench.ir.shapes import Shape, c_strides
 
 
 class DeviceArray:

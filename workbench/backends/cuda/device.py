@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
 from workbench.backends.base import Backend, Runner, to_host
 from workbench.backends.cuda import driver, simulator, toolkit
 from workbench.backends.cuda.array import DeviceArray, flat_view, packed
 from workbench.backends.pool import Pool
-from workbench.compiler.emit import emit
+from workbench.compiler.codegen import emit, width
+from workbench.compiler.codegen.targets import MAX_BLOCK
 from workbench.compiler.kernel import Kernel
-from workbench.compiler.loops import MAX_BLOCK, CudaLoops
+from workbench.compiler.options import Options
 from workbench.compiler.plan import Launch, Plan
-from workbench.context import Settings
-from workbench.dtypes import Array, DType
-from workbench.ir.graph import Graph, Shape
+from workbench.ir import dtypes
+from workbench.ir.dtypes import Array, DType
+from workbench.ir.graph import Graph
+from workbench.ir.kinds import MAP, ROW, Kind
+from workbench.ir.shapes import Shape
 
 MAX_BLOCKS = 1 << 20
 SIMULATOR_LIMIT = 1 << 20  # elements; some seconds for each operator
@@ -40,8 +42,8 @@ class Gpu(Backend):
         host = packed(to_host(array))
         return DeviceArray(self._upload(flat_view(host)), host.shape, host.dtype, host.strides)
 
-    def prepare(self, graph: Graph, settings: Settings) -> Runner:
-        return Plan(graph, settings, self).runner()
+    def prepare(self, graph: Graph, options: Options) -> Runner:
+        return Plan(graph, options, self).runner()
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], DeviceArray]:
         count = max(math.prod(shape), 1)
@@ -88,13 +90,31 @@ class Gpu(Backend):
         return driver.configured(source, *grid(kernel))
 
 
+def _map_grid(rows: int, pieces: int) -> tuple[int, int]:
+    return min(-(-rows * pieces // MAX_BLOCK), MAX_BLOCKS), MAX_BLOCK
+
+
+def _row_grid(rows: int, pieces: int) -> tuple[int, int]:
+    """A row's threads depend on its length alone, as its sums do."""
+    return min(rows, MAX_BLOCKS), min(max(1 << (pieces - 1).bit_length(), 32), MAX_BLOCK)
+
+
+_GRIDS: dict[Kind, Callable[[int, int], tuple[int, int]]] = {MAP: _map_grid, ROW: _row_grid}
+# Each simulated thread is a Python thread, and each barrier takes some 10 ms.
+_SIMULATED_GRIDS: dict[Kind, Callable[[int, int], tuple[int, int]]] = {
+    MAP: lambda rows, pieces: (1, 2),
+    ROW: lambda rows, pieces: (1, 2 if rows <= 2 and pieces > 1 else 1),
+}
+
+
+def _work(kernel: Kernel) -> tuple[int, int]:
+    """The rows, and the vectors in each."""
+    return kernel.layout.rows, -(-kernel.layout.length // width(kernel, "GPU"))
+
+
 def grid(kernel: Kernel) -> tuple[int, int]:
-    """Blocks, and threads in each. A row's threads depend on its length alone, as its sums do."""
-    pieces = -(-kernel.layout.length // CudaLoops(kernel).width)
-    if kernel.by_rows:
-        threads = min(max(1 << (pieces - 1).bit_length(), 32), MAX_BLOCK)
-        return min(kernel.layout.rows, MAX_BLOCKS), threads
-    return min(-(-kernel.layout.rows * pieces // MAX_BLOCK), MAX_BLOCKS), MAX_BLOCK
+    """Blocks, and threads in each."""
+    return _GRIDS[kernel.kind](*_work(kernel))
 
 
 class SimulatedGpu(Gpu):
@@ -116,10 +136,7 @@ class SimulatedGpu(Gpu):
 
     @staticmethod
     def grid(kernel: Kernel) -> tuple[int, int]:
-        """Each simulated thread is a Python thread, and each barrier takes some 10 ms."""
-        if not kernel.by_rows:
-            return 1, 2
-        return 1, (2 if kernel.layout.rows <= 2 and kernel.layout.length > 8 else 1)
+        return _SIMULATED_GRIDS[kernel.kind](*_work(kernel))
 
 
 def _refuse_if_large(elements: int) -> None:

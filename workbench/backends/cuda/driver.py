@@ -10,13 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from workbench import dtypes
 from workbench.backends import cache, lanes, signals
 from workbench.backends.cuda import toolkit
 from workbench.backends.cuda.toolkit import why_unusable as why_unusable
 from workbench.backends.pool import Pool
 from workbench.backends.source import define, parameter_hints
-from workbench.dtypes import DType
+from workbench.ir import dtypes
+from workbench.ir.dtypes import DType
 
 MOST_KERNELS = 512
 OUR_STREAM = 1  # CUDA's number for its legacy default stream, where all our kernels go
@@ -34,17 +34,17 @@ def _cuda() -> Any:
     from numba import cuda
     from numba.cuda import extending, typing
 
-    from workbench.backends import lane_types
     from workbench.backends.cuda.instructions import CudaInstructions
+    from workbench.backends.llvm import vector_types
 
-    lane_types.register("cuda", CudaInstructions, extending, typing)
+    vector_types.register("cuda", CudaInstructions, extending, typing)
     return cuda
 
 
 def _signature(function: Callable[..., None]) -> Any:
     from numba import types
 
-    from workbench.backends.lane_types import numba_type
+    from workbench.backends.llvm.vector_types import numba_type
 
     def parameter(hint: Any) -> Any:
         if isinstance(hint, lanes.Layout):

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
 from workbench.backends import dlpack
 from workbench.backends.cuda import driver
 from workbench.backends.cuda.array import DeviceArray, c_byte_strides
 from workbench.backends.cuda.driver import OUR_STREAM
 from workbench.backends.dlpack import NO_WAITING, Memory
+from workbench.ir import dtypes
 
 
 def is_foreign(x: Any) -> bool:

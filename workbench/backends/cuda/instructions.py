@@ -9,9 +9,9 @@ from typing import Any
 
 from llvmlite import ir
 
-from workbench import dtypes
-from workbench.backends.instructions import I32, I64, Instructions, Vector, vector_type
-from workbench.dtypes import DType
+from workbench.backends.llvm.instructions import I32, I64, Instructions, Vector, vector_type
+from workbench.ir import dtypes
+from workbench.ir.dtypes import DType
 
 # With .rn spelled out, a multiplication and an addition are never contracted into an fma. That
 # would round differently in a fused kernel than in two separate ones.

@@ -9,7 +9,7 @@ from workbench import ops
 from workbench.course.accuracy import expect_stable, spread
 from workbench.course.checking import exercise
 from workbench.course.shortcuts import forbid
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 
 def _log_sigmoid_hint(x: float, actual: float) -> str:

@@ -10,7 +10,7 @@ from workbench import ops
 from workbench.course.accuracy import truncated
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import call, number, pair, run, shown
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 _FUSED = "computes in float32 and rounds once"
 

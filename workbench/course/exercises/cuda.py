@@ -7,7 +7,7 @@ import numpy as np
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import call, number, shown
 from workbench.course.watching import LEFTOVER, Launch
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 
 @exercise("grid-stride", hint="Start at cuda.grid(1), and step by cuda.gridsize(1) up to x.size.")

@@ -9,7 +9,7 @@ from workbench import ops
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import array_like, call, hint_for, number, pair, run, shown
 from workbench.course.shortcuts import forbid
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 _DEFAULTS = {"mode": wb.PYNATIVE_MODE, "device_target": "CPU", "rounding": "operator"}
 

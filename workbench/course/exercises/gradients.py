@@ -10,7 +10,7 @@ from workbench import ops
 from workbench.course.accuracy import WRONG_FORMULA, expect_accurate, expect_stable, spread
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import call, number, run
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 
 def _tanh_hint(x: float, actual: float) -> str:

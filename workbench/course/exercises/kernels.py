@@ -11,8 +11,8 @@ from workbench import ops
 from workbench.course.accuracy import ORDINARY, expect_accurate, expect_formula, range_hint, spread
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import call, run, shown
-from workbench.custom import UserOperator
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
+from workbench.runtime.user_operators import UserOperator
 
 _NAN_HINT = "With NaN, <, <=, ==, >= and > are all false, and != is true. Which way does it go?"
 _UNWRITTEN = 12345

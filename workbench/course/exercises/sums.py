@@ -9,7 +9,7 @@ from workbench.course.accuracy import WRONG_FORMULA
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import call, hint_for, number, pair, shown
 from workbench.course.shortcuts import forbid
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 
 @exercise(

@@ -11,7 +11,7 @@ from workbench.course.accuracy import every_value, truncated
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import array_like, call, run
 from workbench.course.shortcuts import forbid
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 
 Kernel = Callable[[Array], Array]
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from workbench.dtypes import Array, DType
+from workbench.ir.dtypes import Array, DType
 from workbench.numerics import formats
 
 

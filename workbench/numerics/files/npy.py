@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from workbench.dtypes import DType
+from workbench.ir.dtypes import DType
 from workbench.numerics import formats
 from workbench.numerics.files.dumps import (
     PICKLED,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.dtypes import DType
+from workbench.ir.dtypes import DType
 from workbench.numerics import formats
 from workbench.numerics.files.dumps import Dump, DumpError, Hints, Members, resolved
 

@@ -13,7 +13,7 @@ from typing import IO
 
 import numpy as np
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics.closeness import CHUNK, Chunk
 from workbench.numerics.files.dumps import Dump, DumpError, damage_named
 

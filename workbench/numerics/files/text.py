@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.dtypes import Array
+from workbench.ir.dtypes import Array
 from workbench.numerics.files.dumps import Dump, DumpError
 
 # A "#" starts a comment, but not in a spreadsheet's #N/A or #DIV/0!, nor in old C's 1.#INF.

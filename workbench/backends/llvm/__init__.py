@@ -1,0 +1,1 @@
+"""Teaching numba our vectors, and turning their operations into LLVM instructions."""

@@ -1,0 +1,78 @@
+"""Operators along any axes. Kernels know only the last axis, so the others are moved there.
+
+The moves are views: inside a graph they cost nothing unless the layout forces a copy.
+"""
+
+import math
+from numbers import Integral
+from typing import Any
+
+from workbench.catalog import shaping
+from workbench.ir.operator import Operator
+from workbench.ir.shapes import Shape
+from workbench.ir.tensors import Tensor, runtime
+
+
+def checked_axis(axis: Any, rank: int, who: str) -> int:
+    if not isinstance(axis, Integral) or isinstance(axis, bool):
+        raise TypeError(f"{who} must be an int, got {axis!r}")
+    if not -max(rank, 1) <= int(axis) < max(rank, 1):
+        raise ValueError(f"{who} must be from {-rank} to {rank - 1} for {rank} axes, got {axis}")
+    return int(axis) % max(rank, 1)
+
+
+def checked_axes(axis: Any, rank: int, who: str) -> Shape:
+    """Sorted and not negative. None and () mean every axis."""
+    given = [] if axis is None else axis if isinstance(axis, tuple | list) else [axis]
+    axes = sorted(checked_axis(each, rank, who) for each in given)
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"{who} names an axis twice: {axis}")
+    return tuple(axes if axes and rank else range(rank))
+
+
+def reshaped(x: Tensor, shape: Shape) -> Tensor:
+    return x if x.shape == shape else shaping.reshape(x, shape=shape)
+
+
+def transposed(x: Tensor, axes: Shape) -> Tensor:
+    return x if axes == tuple(range(len(axes))) else shaping.transpose(x, axes=axes)
+
+
+def merged_from(x: Tensor, axis: int) -> Tensor:
+    """All axes from this one on, as one."""
+    return reshaped(x, (*x.shape[:axis], math.prod(x.shape[axis:])))
+
+
+def _last(x: Tensor, axes: Shape) -> tuple[Tensor, Shape]:
+    order = (*(axis for axis in range(x.ndim) if axis not in axes), *axes)
+    return transposed(x, order), order
+
+
+def reduce(op: Operator, x: Any, axis: Any, keep_dims: bool) -> Tensor:
+    x = runtime.as_tensor(x, f"{op.name}: x")
+    call = op.bind(keep_dims=keep_dims)
+    axes = checked_axes(axis, x.ndim, f"{op.name}: axis")
+    if axes == (x.ndim - 1,):
+        return runtime.apply(call, x)
+
+    def moved() -> Tensor:
+        result = runtime.apply(op.bind(), merged_from(_last(x, axes)[0], x.ndim - len(axes)))
+        kept = tuple(1 if k in axes else size for k, size in enumerate(x.shape))
+        return reshaped(result, kept) if keep_dims else result
+
+    return runtime.as_one_graph(moved)
+
+
+def along_rows(op: Operator, x: Any, axis: Any) -> Tensor:
+    """An operator that keeps the shape, such as softmax."""
+    x = runtime.as_tensor(x, f"{op.name}: x")
+    axes = checked_axes(-1 if axis is None else axis, x.ndim, f"{op.name}: axis")
+    if axes == (x.ndim - 1,):
+        return runtime.apply(op.bind(), x)
+
+    def moved() -> Tensor:
+        rows, order = _last(x, axes)
+        result = runtime.apply(op.bind(), merged_from(rows, x.ndim - len(axes)))
+        return transposed(reshaped(result, rows.shape), shaping.inverse(order))
+
+    return runtime.as_one_graph(moved)

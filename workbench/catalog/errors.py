@@ -1,0 +1,49 @@
+"""The ways of erring that many operators share. `ErrorRule` says what the fields mean."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from workbench.ir.dtypes import Array
+from workbench.ir.traits import ErrorRule
+
+IEEE = ErrorRule(is_ieee=True)
+IEEE_SUM = ErrorRule(is_ieee=True, adds_inputs=True, cancels=sum)
+
+
+def _one(y: Array, height: float) -> float:
+    """The 1 in exp(x) - 1 is allowed for only if some results come near that size.
+
+    Otherwise a kernel that loses every digit of every result would pass.
+    """
+    return min(1.5 * max(1.0, abs(height)), 32 * float(np.abs(y[np.isfinite(y)]).max(initial=0)))
+
+
+def _gate(y: Array, x: Array, /, *others: Array, **attributes: Any) -> Array:
+    return np.asarray(1.25 * np.minimum(np.abs(x), 8))
+
+
+def _gate_slope(dy: Array, x: Array, /, *others: Array, **attributes: Any) -> Array:
+    return np.asarray(np.abs(dy) * (1.5 + np.minimum(np.square(x), 36) / 2))
+
+
+def levelling_off(height: Callable[..., float] = lambda **attributes: 1.0) -> ErrorRule:
+    """For an activation whose textbook formula has a constant term of about this height."""
+    return ErrorRule(
+        terms=lambda y, x, **attributes: _one(y, height(**attributes)),
+        gradient_terms=lambda dy, x, **attributes: 1.5 * np.abs(dy),
+    )
+
+
+LEVELS_OFF = levelling_off()
+LEVELS_OFF_AT_ALPHA = levelling_off(lambda alpha: alpha)
+GATED = ErrorRule(terms=_gate, gradient_terms=_gate_slope)  # x times a gate from 0 to 1
+
+
+def _either(y: Array, /, *inputs: Array, **attributes: Any) -> Array:
+    alpha = attributes.get("alpha")
+    return _one(y, alpha if isinstance(alpha, float | int) else 1) + _gate(y, *inputs)
+
+
+UNKNOWN = ErrorRule(terms=_either, gradient_terms=_gate_slope)  # a user's activation may be either

@@ -1,0 +1,162 @@
+"""Probabilities from a row of scores, and their logarithms."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from workbench.catalog import axes
+from workbench.catalog.names import public
+from workbench.catalog.reductions import exact_sum, finite_mean
+from workbench.catalog.registry import along_axes
+from workbench.ir.dtypes import Array
+from workbench.ir.functions import log1p, narrow, short, where, wide
+from workbench.ir.kinds import ROW
+from workbench.ir.primitives import EXP
+from workbench.ir.rows import row_max, row_sum
+from workbench.ir.tensors import Axes, Tensor, TensorLike
+from workbench.ir.tracing import cast
+from workbench.ir.traits import Counterpart
+from workbench.ir.value import Value
+
+
+def _below_top(x: Value) -> Value:
+    """x minus the row's maximum, so that exp cannot overflow. +inf is at the top, not NaN."""
+    top = row_max(x, may_skip_nan=True).named("top")  # a NaN reaches the sum in any case
+    gap = (wide(x) - wide(top)).named("gap")
+    return where(top < math.inf, gap, where(wide(x) == math.inf, 0, gap))
+
+
+def _scores(x: Array) -> Array:
+    return np.where(x == np.inf, 0, x - x.max(axis=-1, keepdims=True, initial=-np.inf))
+
+
+def _probabilities(x: Array) -> Array:
+    """For the references; in long double, whose extra digits their differences need."""
+    weights = np.exp(_scores(x.astype(np.longdouble)))
+    return weights / exact_sum(weights)
+
+
+@along_axes(kind=ROW, latex=r"\frac{e^{x_i}}{\sum_j e^{x_j}}", counterpart=Counterpart("Softmax"))
+def softmax(x: Value) -> Value:
+    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN."""
+    weight = short(EXP, _below_top(x)).named("weight")
+    return weight * wide(1 / row_sum(weight))
+
+
+@softmax.gradient
+def _(dy: Value, x: Value) -> Value:
+    score = _below_top(x).named("score")
+    weight = short(EXP, score).named("weight")
+    scale = (1 / row_sum(weight)).named("scale")
+    # Adding a constant to dy changes nothing. Making it 0 at the top entry avoids the
+    # cancellation in dy - mean(dy) when that entry holds nearly all the weight.
+    centred = (wide(dy) - row_max(where(score == 0, wide(dy), -math.inf))).named("centred")
+    return weight * wide(scale) * (centred - wide(row_sum(centred * weight) * scale))
+
+
+@softmax.reference
+def _(x: Array) -> Array:
+    return _probabilities(x).astype(float)
+
+
+@softmax.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    p = _probabilities(x)
+    dy = np.broadcast_to(dy, p.shape)
+    lead = dy - np.take_along_axis(dy, p.argmax(axis=-1)[..., None], axis=-1)
+    return (p * (lead - exact_sum(p * lead))).astype(float)
+
+
+def _weights_and_gaps(x: Array) -> tuple[Array, Array]:
+    """For the error terms. A rounding of its gap to the top moves a weight by that share of it."""
+    top = x.max(axis=-1, keepdims=True)
+    weights = np.exp(x - top)
+    return weights / weights.sum(axis=-1, keepdims=True), np.minimum(top - x, 100)
+
+
+@softmax.error_terms
+def _(y: Array, x: Array) -> Array:
+    p, gap = _weights_and_gaps(x)
+    return p * gap / 2
+
+
+@softmax.gradient_error_terms
+def _(dy: Array, x: Array) -> Array:
+    p, gap = _weights_and_gaps(x)
+    return p * (np.abs(dy) + (p * np.abs(dy)).sum(axis=-1, keepdims=True)) * (1 + gap / 4)
+
+
+@public(softmax, function="softmax")
+def softmax_along(input: TensorLike, axis: Axes = -1) -> Tensor:
+    return axes.along_rows(softmax, input, axis)
+
+
+@public(softmax, primitive="Softmax", cell="Softmax")
+def softmax_layer(x: TensorLike, *, axis: Axes = -1) -> Tensor:
+    return axes.along_rows(softmax, x, axis)
+
+
+def _split_weights(score: Value) -> tuple[Value, Value]:
+    """How many entries are at the top, and the weight of the rest, which 1 + rest would lose."""
+    ties = row_sum(cast(score == 0, score.dtype)).named("ties")
+    rest = row_sum(where(score == 0, 0, short(EXP, score))).named("rest")
+    return ties, rest
+
+
+@along_axes(kind=ROW, latex=r"x_i - \log \sum_j e^{x_j}", counterpart=Counterpart("LogSoftmax"))
+def log_softmax(x: Value) -> Value:
+    """The log of softmax. A dominant entry keeps its small negative value."""
+    score = _below_top(x).named("score")
+    ties, rest = _split_weights(score)
+    return score - wide(log1p(rest + (ties - 1)))
+
+
+@log_softmax.gradient
+def _(dy: Value, x: Value) -> Value:
+    score = _below_top(x).named("score")
+    ties, rest = _split_weights(score)
+    total, scale = row_sum(dy).named("total"), (1 / (ties + rest)).named("scale")
+    # dy - p * total, rearranged at the top entries, where p may round to 1.
+    at_top = (dy * ties - total + dy * rest) * scale
+    return narrow(where(score == 0, at_top, dy - short(EXP, score) * (total * scale)))
+
+
+@log_softmax.reference
+def _(x: Array) -> Array:
+    scores = _scores(x.astype(np.longdouble))
+    others = np.exp(np.sort(scores, axis=-1)[..., :-1])
+    result = scores - np.log1p(exact_sum(others))
+    return np.where(np.isnan(scores).any(axis=-1, keepdims=True), np.nan, result).astype(float)
+
+
+@log_softmax.gradient_reference
+def _(dy: Array, x: Array) -> Array:
+    p = _probabilities(x)
+    dy = np.broadcast_to(dy, p.shape)
+    is_top = np.arange(p.shape[-1]) == p.argmax(axis=-1)[..., None]
+    at_top = dy * exact_sum(np.where(is_top, 0, p)) - p * exact_sum(np.where(is_top, 0, dy))
+    return np.where(is_top, at_top, dy - p * exact_sum(dy)).astype(float)
+
+
+@log_softmax.error_terms
+def _(y: Array, x: Array) -> Array:
+    return 1 + np.abs(x.max(axis=-1, keepdims=True)) / 2
+
+
+@log_softmax.gradient_error_terms
+def _(dy: Array, x: Array) -> Array:
+    p, gap = _weights_and_gaps(x)
+    total = finite_mean(np.abs(np.broadcast_to(dy, x.shape))) * x.shape[-1]
+    return np.abs(dy) + p * total * (1 + gap / 4)
+
+
+@public(log_softmax, function="log_softmax")
+def log_softmax_along(logits: TensorLike, axis: Axes = -1) -> Tensor:
+    return axes.along_rows(log_softmax, logits, axis)
+
+
+@public(log_softmax, primitive="LogSoftmax", cell="LogSoftmax")
+def log_softmax_layer(x: TensorLike, *, axis: Axes = -1) -> Tensor:
+    return axes.along_rows(log_softmax, x, axis)

@@ -1,0 +1,86 @@
+"""The source of a kernel that reduces rows: one pass over the row for each round of reductions."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from workbench.compiler.codegen.accumulator import Accumulator
+from workbench.compiler.codegen.printer import Printer
+from workbench.compiler.codegen.row_loops import ROW_LOOPS
+from workbench.compiler.codegen.statements import Lines
+from workbench.compiler.codegen.targets import CPU, CUDA, SCRATCH_LENGTH, Target, short_row_width
+from workbench.compiler.kernel import Kernel, Operand, step_cost
+from workbench.ir import dtypes
+from workbench.ir.rows import Reduction
+from workbench.ir.spelling import type_name
+from workbench.ir.value import Value
+
+# The cost from which a value is kept for the next pass, not computed again. Each further scratch
+# row crowds the cache, and has to save more.
+_WORTH_KEEPING = (2, 20, 20)
+
+
+class RowPrinter(Printer):
+    # The number of lanes is fixed, so that the order of a sum is the same in every kernel.
+    widths: ClassVar[dict[Target, Callable[[Kernel], int]]] = {
+        CPU: lambda kernel: short_row_width(kernel) or 32,
+        CUDA: lambda kernel: 8,
+    }
+
+    def __init__(self, kernel: Kernel, target: Target) -> None:
+        super().__init__(kernel, target)
+        self.spelling = ROW_LOOPS[target]
+        self.reductions = [v for v in self.steps if isinstance(v.primitive, Reduction)]
+        self.level: dict[Value, int] = {}  # how many passes over the row a value waits for
+        for value in self.steps:
+            waits = max((self.level.get(x, 0) for x in value.args), default=0)
+            self.level[value] = waits + isinstance(value.primitive, Reduction)
+
+    def loops(self) -> Lines:
+        body = self.row_start("stop")
+        for level in range(max(self.level.values(), default=0) + 1):
+            body += self._round(level)
+        scratch = [f"{name} = scratch({type_name(v.dtype)})" for v, name in self.kept.items()]
+        return scratch + self.spelling.rows(body, self.reductions)
+
+    def _round(self, level: int) -> Lines:
+        """All that can be done after so many passes."""
+        lines = self.uniform_steps(v for v in self.steps if self.level[v] == level)
+        ready = [x for x in self.kernel.outputs if self.level.get(x.value, 0) == level]
+        for x in (each for each in ready if each.once_a_row):
+            lines += self.spelling.once([f"{self.first_of_row(x)} = first({self.stored_text(x)})"])
+        reductions = [v for v in self.reductions if self.level[v] == level + 1]
+        outputs = [x for x in ready if not x.once_a_row]
+        return lines + (self._pass(reductions, outputs, level) if reductions or outputs else [])
+
+    def _pass(self, reductions: list[Value], outputs: list[Operand], level: int) -> Lines:
+        accumulators = [Accumulator(v, self.speller, self.width) for v in reductions]
+        terms = [each.term for each in accumulators]
+        keep = self._worth_keeping(terms, level)
+        inner = self.inner(terms + keep, outputs)
+        for value in keep:
+            self.kept[value] = self.speller.numbered("kept")
+            inner.append(f"store({self.kept[value]}, i, n, {self.speller.names[value]})")
+        lines = [line for each in accumulators for line in each.start()]
+        inner += [line for each in accumulators for line in each.update()]
+        lines += self.spelling.along_row(self.kernel, self.width, inner)
+        for each in accumulators:
+            lines += each.finish() + self.spelling.combine(
+                each.value, self.speller.names[each.value]
+            )
+        return lines
+
+    def _worth_keeping(self, targets: list[Value], level: int) -> list[Value]:
+        """Costly values of this pass that a later pass needs again."""
+        if not self.target.has_stack or self.kernel.layout.length > SCRATCH_LENGTH:
+            return []
+        now = set(self.needed(targets)) - self.kept.keys()
+        later = [v for v in self.steps if v in self.varying and self.level[v] > level]
+        shared = dict.fromkeys(arg for value in later for arg in value.args if arg in now)
+        costs = {
+            value: sum(map(step_cost, self.needed([value])))
+            for value in shared
+            if value.dtype in (dtypes.float32, dtypes.float64)
+        }
+        dearest = sorted(costs, key=lambda value: -costs[value])
+        limits = zip(dearest, _WORTH_KEEPING[len(self.kept) :], strict=False)
+        return [value for value, least in limits if costs[value] >= least]

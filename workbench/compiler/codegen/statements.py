@@ -1,0 +1,150 @@
+"""Steps as Python statements, with the names that the formula gives them, and few brackets.
+
+This is the only way by which a user's words reach generated source. They are names of operators
+and of variables, and each is reduced to letters, digits and underscores first.
+"""
+
+import builtins
+import keyword
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from typing import TypeAlias
+
+from workbench.compiler.codegen.branches import Branch, branched
+from workbench.ir import dtypes
+from workbench.ir.graph import Operation
+from workbench.ir.primitives import WHERE
+from workbench.ir.spelling import UNARY, Text, call, literal
+from workbench.ir.tracing import CONSTANT
+from workbench.ir.value import Value
+
+Lines: TypeAlias = list[str]
+
+_LONGEST_INLINED = 40
+
+# What a kernel may import from workbench.backends.lanes.
+FUNCTIONS = """
+    cast copysign erf erfc erfcx erfcx_short exp exp_short expm1 expm1_short first fma
+    from_bfloat16 from_float16 gather lane_max lane_min lane_sum lanes load log log1p log1p_short
+    maximum minimum power quotient round_to_odd rounding_error scratch splat sqrt store stream tanh
+    tanh_short tile to_bfloat16 to_float16 top_half transpose where where_used
+""".split()
+NUMPY_NAMES = ["bool_", *sorted(dtype.name for dtype in dtypes.NUMBERS), "inf", "nan"]
+
+_TAKEN = {
+    *FUNCTIONS,
+    *NUMPY_NAMES,
+    *keyword.kwlist,
+    *dir(builtins),
+    *"Array Layout cuda kernel layout start stop size length row i n begin end".split(),
+    *"piece pieces thread partner shared new pitch room held place".split(),
+}
+_NUMBERED = re.compile(
+    r"(in|out|x|y|t|i|at|size|step|stride|acc|lost|kept|tile)[0-9_]+|.*_(in|kernel)|shared_.*"
+)
+
+
+def indent(lines: Iterable[str]) -> Lines:
+    return [f"    {line}" for line in lines]
+
+
+def expression(value: Value, args: Sequence[Text] = ()) -> Text:
+    """One step, given the text of its arguments."""
+    spell = value.primitive.spell
+    return spell(value, *args) if spell else call(value.primitive.name, *args)
+
+
+class Speller:
+    """Keeps the name of each value that a kernel has computed so far."""
+
+    def __init__(self, origin: dict[Value, Operation], results: Iterable[Value]) -> None:
+        self.names: dict[Value, str] = {}
+        self._origin = origin
+        self._results = set(results)
+        self._operation: Operation | None = None
+        self._used: set[str] = set()
+        self._counts: Counter[str] = Counter()
+
+    def numbered(self, prefix: str) -> str:
+        self._counts[prefix] += 1
+        return f"{prefix}{self._counts[prefix] - 1}"
+
+    def fresh(self, wish: str | None, prefix: str) -> str:
+        """A new variable: the name wished for if it is safe and free, or else a numbered one."""
+        if not wish or not re.fullmatch(r"[a-z][a-z0-9_]{0,23}", wish) or _NUMBERED.fullmatch(wish):
+            return self.numbered(prefix)
+        name = wish
+        while name in _TAKEN or name in self._used:
+            name = f"{wish}_{self.numbered(wish + '_').rpartition('_')[2]}"
+        if _NUMBERED.fullmatch(name):
+            return self.numbered(prefix)
+        self._used.add(name)
+        return name
+
+    def name_of(self, value: Value) -> str:
+        if value not in self.names:
+            is_result = value in self._results
+            self.names[value] = self.numbered("y") if is_result else self.fresh(value.name, "t")
+        return self.names[value]
+
+    def text_of(self, value: Value) -> str:
+        return expression(value).code if value.primitive is CONSTANT else self.names[value]
+
+    def statements(
+        self, values: Sequence[Value], wanted: set[Value], varying: Container[Value] = ()
+    ) -> Lines:
+        """Lines that compute the values in order. Those in `wanted` are sure to get a name."""
+        uses = Counter(arg for value in values for arg in value.args)
+        named = {v for v in values if uses[v] != 1 or v.name or v in wanted or v in self._results}
+        self._operation = None
+        return self._lines(branched(values, wanted, varying), named, {})
+
+    def _lines(
+        self, steps: Sequence[Value | Branch], named: set[Value], inlined: dict[Value, Text]
+    ) -> Lines:
+        lines: Lines = []
+        for step in steps:
+            if isinstance(step, Branch):
+                lines += self._heading(step.value) + self._branch(step, named, inlined)
+                continue
+            text = self._text(step, inlined)
+            if step not in named and len(text.code) <= _LONGEST_INLINED:
+                inlined[step] = text
+            else:
+                lines += [*self._heading(step), f"{self.name_of(step)} = {text.code}"]
+        return lines
+
+    def _heading(self, value: Value) -> Lines:
+        """A comment, where the steps of another operator begin."""
+        before, self._operation = self._operation, self._origin[value]
+        return [] if before is self._operation else [f"# {self._operation.op.label}"]
+
+    def _branch(self, branch: Branch, named: set[Value], inlined: dict[Value, Text]) -> Lines:
+        condition, *choices = branch.value.args
+        lines = []
+        heads = f"if first({self.names[condition]}):", "else:"
+        for head, steps, choice in zip(heads, branch.sides, choices, strict=True):
+            is_last = bool(steps) and steps[-1] is choice
+            body = self._lines(steps[:-1] if is_last else steps, named, inlined)
+            result = self._text(choice, inlined).code if is_last else self.names[choice]
+            lines += [head, *indent([*body, f"{self.name_of(branch.value)} = {result}"])]
+        return lines
+
+    def _text(self, value: Value, inlined: dict[Value, Text]) -> Text:
+        return expression(value, self._arguments(value, inlined))
+
+    def _arguments(self, value: Value, inlined: dict[Value, Text]) -> list[Text]:
+        """A bare number takes the dtype of the vector beside it; with none, it gets its own."""
+        numbers = value.args[1:] if value.primitive is WHERE else value.args
+        has_vector = any(arg.primitive is not CONSTANT for arg in numbers)
+        texts = []
+        for arg in value.args:
+            if arg.primitive is not CONSTANT:
+                texts.append(inlined.get(arg) or Text(self.names[arg]))
+            elif has_vector and arg.dtype != dtypes.bool_:
+                texts.append(Text(literal(arg.number, arg.dtype), UNARY))
+            else:
+                texts.append(expression(arg))
+                has_vector = arg in set(numbers)
+        return texts

@@ -1,0 +1,69 @@
+"""How each target spells what is the same in every kind of kernel.
+
+Both compute on short vectors. `n = lanes(left, width)` says how many of a vector's lanes are in
+use: all of them, except at the end of a row.
+"""
+
+import math
+from dataclasses import dataclass
+
+from workbench.compiler.codegen.statements import Lines, indent
+from workbench.compiler.kernel import Kernel
+
+SCRATCH_LENGTH = 8192  # the longest row for which the CPU keeps values between passes
+LARGE = 1 << 16  # elements, from which a kernel is worth fitting to its lengths
+MAX_BLOCK = 256  # CUDA threads in a block
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    module: str  # in workbench.backends, where the decorator `kernel` is
+    about: str
+    imports: tuple[str, ...]
+    share: tuple[str, ...]  # the first parameters, which tell a thread what there is to do
+    scalar_type: str  # how a number is passed
+    scalar_value: str  # and how it is read
+    streams_from: float  # the bytes moved from which stores skip the cache
+    has_stack: bool  # for scratch rows and tiles
+
+
+CPU = Target(
+    module="cpu",
+    about="compiled by numba; each thread calls it on its own share, from start to stop",
+    imports=(),
+    share=("start: int64", "stop: int64"),
+    scalar_type="Array[{}]",
+    scalar_value="{}[0]",
+    streams_from=40 << 20,  # the result would not stay in the cache anyway
+    has_stack=True,
+)
+CUDA = Target(
+    module="cuda",
+    about="compiled by numba.cuda.jit, or run on numba's CUDA simulator",
+    imports=("from numba import cuda",),
+    share=("size: int64",),
+    scalar_type="{}",
+    scalar_value="{}",
+    streams_from=math.inf,
+    has_stack=False,
+)
+TARGETS = {"CPU": CPU, "GPU": CUDA}
+
+
+def has_whole_vectors(kernel: Kernel) -> bool:
+    return kernel.elements >= LARGE and kernel.layout.length % 64 == 0
+
+
+def short_row_width(kernel: Kernel) -> int | None:
+    """For the CPU. A sum does not change by this: the lanes that are left out would hold zero."""
+    if kernel.elements >= LARGE and kernel.layout.length <= 16:
+        return 8 if kernel.layout.length <= 8 else 16
+    return None
+
+
+def cpu_vectors(kernel: Kernel, width: int, begin: str, end: str, body: Lines) -> Lines:
+    """The CPU's innermost loop."""
+    count = f"n = lanes({end} - i, {width})"
+    if has_whole_vectors(kernel):
+        count = f"n = lanes({width}, {width})  # the length leaves no remainder"
+    return [f"for i in range({begin}, {end}, {width}):", *indent([count, *body])]

@@ -1,0 +1,1 @@
+"""Seeing inside: the graphs and kernels that a function runs as, and how a result prints."""

@@ -1,0 +1,47 @@
+"""What an operator's definition may assume about tensors.
+
+Gradients and public functions are written on whole tensors, which only `workbench.runtime` can make
+and run. It is built on the catalogue, which therefore cannot import it; it fills in `runtime` here.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from workbench.ir.dtypes import DType
+from workbench.ir.shapes import Shape
+
+T = TypeVar("T")
+
+TensorLike: TypeAlias = Any  # a Tensor, an array, a number or a list of numbers
+Axes: TypeAlias = int | Sequence[int] | None
+
+
+class Tensor(Protocol):
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def dtype(self) -> DType: ...
+
+    @property
+    def ndim(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def reshape(self, *shape: Any) -> "Tensor": ...
+
+
+class AsOneGraph(Protocol):
+    def __call__(self, function: Callable[..., T], /, *args: Any) -> T: ...
+
+
+class Runtime:
+    apply: Callable[..., Tensor]  # (call, *inputs): run or record one operator
+    as_tensor: Callable[..., Tensor]  # (x, who, beside=None): share or convert what a user passed
+    new_tensor: Callable[..., Tensor]  # (data, dtype): a copy
+    as_one_graph: AsOneGraph  # call a function, so that its views cost no copy
+    setting: Callable[[str], Any]
+
+
+runtime = Runtime()

@@ -1,0 +1,42 @@
+"""What an operator says about itself for others: how it errs, and what MindSpore runs for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.ir.dtypes import Array
+
+
+@dataclass(frozen=True)
+class ErrorRule:
+    """How a sound implementation errs, beyond what its steps show. All is in float64 NumPy.
+
+    Textbook formulas count as sound. 0.5 * x * (1 + tanh(u)) is off by a rounding of x, however
+    small the result. So the error scales with the largest term, not with the result.
+    """
+
+    # (y, *inputs, **attributes) -> the size of the terms that cancel on the way to y
+    terms: Callable[..., Any] | None = None
+    # (dy, *inputs, **attributes) -> the same for the gradients: one for all, or one for each input
+    gradient_terms: Callable[..., Any] | None = None
+    # The sizes of the inputs that carry an error -> what a far smaller result has cancelled from
+    cancels: Callable[[Sequence[Array]], Any] | None = None
+    adds_inputs: bool = False  # so a kernel may add them in any order
+    is_ieee: bool = False  # one operation of IEEE 754, which is exact whenever it can be
+    is_monotone: bool = True  # a reduction that does not fall when an element rises
+
+
+@dataclass(frozen=True)
+class Counterpart:
+    """The operator of `mindspore.ops` that the Ascend target runs in place of ours.
+
+    A class is built from the attributes, whose names are MindSpore's. A function takes them after
+    its tensors. An operator with no counterpart goes through its primitives.
+    """
+
+    name: str
+    arguments: tuple[Any, ...] = ()  # what its constructor takes before the attributes
+    serves: Callable[..., bool] = lambda dtype, **attributes: True  # it has this form of ours
+    weight_axis: int | None = None  # its further inputs are flat, and run along this axis
+    broadcasts: bool = True
+    gives_several: bool = False  # and ours is the first

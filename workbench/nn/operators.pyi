@@ -1,0 +1,314 @@
+# Written by scripts/write_stubs.py from the catalogue. Edit that, and run `make docs`.
+# mypy: disable-error-code="override"
+
+from workbench.ir.tensors import Axes
+from workbench.nn.cell import Cell
+from workbench.runtime.tensor import Tensor
+from workbench.runtime.tensor import TensorLike
+
+__all__ = [
+    'CELU',
+    'ELU',
+    'FastGelu',
+    'GELU',
+    'HShrink',
+    'HSigmoid',
+    'HSwish',
+    'LeakyReLU',
+    'LogSigmoid',
+    'LogSoftmax',
+    'Mish',
+    'ReLU',
+    'ReLU6',
+    'SeLU',
+    'SiLU',
+    'Sigmoid',
+    'SoftShrink',
+    'Softmax',
+    'Softplus',
+    'Softsign',
+    'Tanh',
+]
+
+class ReLU(Cell):
+    """The positive part of x.
+
+    .. math:: \\max(x, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def construct(input: TensorLike) -> Tensor:
+        ...
+
+class ReLU6(Cell):
+    """ReLU, capped at 6.
+
+    .. math:: \\min(\\max(x, 0), 6)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(x: TensorLike) -> Tensor:
+        ...
+
+class LeakyReLU(Cell):
+    """ReLU with the slope alpha below zero.
+
+    .. math:: \\max(x, 0) + \\alpha \\min(x, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: a finite number.
+    """
+    alpha: float = 0.2
+
+    def __init__(self, alpha: float=0.2) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class Softsign(Cell):
+    """A slow S-curve from -1 to 1.
+
+    .. math:: \\frac{x}{1 + |x|}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(x: TensorLike) -> Tensor:
+        ...
+
+class HSigmoid(Cell):
+    """A ramp from 0 at x = -3 to 1 at x = 3.
+
+    .. math:: \\frac{\\min(\\max(x + 3, 0), 6)}{6}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(input: TensorLike) -> Tensor:
+        ...
+
+class HSwish(Cell):
+    """x times hardsigmoid(x).
+
+    .. math:: x \\, \\frac{\\min(\\max(x + 3, 0), 6)}{6}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(input: TensorLike) -> Tensor:
+        ...
+
+class HShrink(Cell):
+    """Zero within lambd of zero, the ends included; x elsewhere.
+
+    .. math:: x \\cdot [\\,|x| > \\lambda\\,]
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    lambd: 0 or more.
+    """
+    lambd: float = 0.5
+
+    def __init__(self, lambd: float=0.5) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class SoftShrink(Cell):
+    """x moved toward zero by lambd, stopping at zero.
+
+    .. math:: \\mathrm{sign}(x) \\max(|x| - \\lambda, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    lambd: 0 or more.
+    """
+    lambd: float = 0.5
+
+    def __init__(self, lambd: float=0.5) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class CELU(Cell):
+    """The identity above zero; a smooth approach to -alpha below it.
+
+    .. math:: \\max(x, 0) + \\alpha \\, (e^{\\min(x, 0) / \\alpha} - 1)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: finite and not 0.
+    """
+    alpha: float = 1.0
+
+    def __init__(self, alpha: float=1.0) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class ELU(Cell):
+    """Like CeLU, but alpha scales only the height. At x = 0 the derivative is alpha.
+
+    .. math:: \\max(x, 0) + \\alpha \\, (e^{\\min(x, 0)} - 1)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: a finite number.
+    """
+    alpha: float = 1.0
+
+    def __init__(self, alpha: float=1.0) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class SeLU(Cell):
+    """ELU, scaled so that a standard normal input keeps its mean and variance.
+
+    .. math:: 1.0507 \\, \\mathrm{elu}(x, 1.6733)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(input_x: TensorLike) -> Tensor:
+        ...
+
+class Sigmoid(Cell):
+    """The logistic function, from 0 to 1.
+
+    .. math:: \\frac{1}{1 + e^{-x}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(input: TensorLike) -> Tensor:
+        ...
+
+class Tanh(Cell):
+    """The hyperbolic tangent, from -1 to 1.
+
+    .. math:: \\tanh x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(input: TensorLike) -> Tensor:
+        ...
+
+class Softplus(Cell):
+    """A smooth ReLU.
+
+    .. math:: \\log(1 + e^{x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(input: TensorLike) -> Tensor:
+        ...
+
+class LogSigmoid(Cell):
+    """log(sigmoid(x)), which is -softplus(-x).
+
+    .. math:: -\\log(1 + e^{-x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(x: TensorLike) -> Tensor:
+        ...
+
+class SiLU(Cell):
+    """x times its sigmoid; also called Swish.
+
+    .. math:: x \\, \\sigma(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(input: TensorLike) -> Tensor:
+        ...
+
+class FastGelu(Cell):
+    """GELU with a sigmoid in place of the normal distribution.
+
+    .. math:: x \\, \\sigma(1.702 \\, x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(x: TensorLike) -> Tensor:
+        ...
+
+class GELU(Cell):
+    """GELU in its tanh form, or in its erf form if `approximate` is False.
+
+    .. math:: x \\, \\Phi(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    approximate: False or True.
+    """
+    approximate: bool = True
+
+    def __init__(self, approximate: bool=True) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class Mish(Cell):
+    """x times the tanh of its softplus.
+
+    .. math:: x \\tanh(\\log(1 + e^{x}))
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(x: TensorLike) -> Tensor:
+        ...
+
+class Softmax(Cell):
+    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN.
+
+    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class LogSoftmax(Cell):
+    """The log of softmax. A dominant entry keeps its small negative value.
+
+    .. math:: x_i - \\log \\sum_j e^{x_j}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...

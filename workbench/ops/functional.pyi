@@ -1,0 +1,602 @@
+# Written by scripts/write_stubs.py from the catalogue. Edit that, and run `make docs`.
+# mypy: disable-error-code="override"
+
+from collections.abc import Sequence
+from typing import Any
+from workbench.ir.tensors import Axes
+from workbench.runtime.tensor import Tensor
+from workbench.runtime.tensor import TensorLike
+from workbench.runtime.autodiff import grad as grad
+from workbench.runtime.autodiff import value_and_grad as value_and_grad
+
+__all__ = [
+    'abs',
+    'add',
+    'addn',
+    'amax',
+    'amin',
+    'cast',
+    'celu',
+    'div',
+    'elu',
+    'eq',
+    'equal',
+    'erf',
+    'erfc',
+    'exp',
+    'expm1',
+    'fast_gelu',
+    'ge',
+    'gelu',
+    'grad',
+    'greater',
+    'greater_equal',
+    'gt',
+    'hardshrink',
+    'hardsigmoid',
+    'hardswish',
+    'isclose',
+    'layer_norm',
+    'le',
+    'leaky_relu',
+    'less',
+    'less_equal',
+    'log',
+    'log1p',
+    'log_softmax',
+    'logsigmoid',
+    'lt',
+    'maximum',
+    'mean',
+    'minimum',
+    'mish',
+    'mul',
+    'ne',
+    'neg',
+    'not_equal',
+    'pow',
+    'prelu',
+    'real_div',
+    'reciprocal',
+    'reduce_max',
+    'reduce_mean',
+    'reduce_min',
+    'reduce_sum',
+    'relu',
+    'relu6',
+    'reshape',
+    'rsqrt',
+    'select',
+    'selu',
+    'sigmoid',
+    'silu',
+    'softmax',
+    'softplus',
+    'softshrink',
+    'softsign',
+    'sqrt',
+    'square',
+    'squared_difference',
+    'sub',
+    'sum',
+    'tanh',
+    'value_and_grad',
+    'where',
+]
+
+def cast(input: TensorLike, dtype: Any) -> Tensor:
+    """x in another dtype, rounded once. Floats to integers truncate and saturate; NaN gives 0.
+
+    .. math:: x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def reshape(input: TensorLike, shape: Sequence[int]) -> Tensor:
+    """The same values in another shape. One size may be -1.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def addn(x: Sequence[TensorLike]) -> Tensor:
+    """The sum of a list of tensors of one shape and dtype, from left to right, rounded once.
+
+    .. math:: x_0 + x_1 + \\cdots
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def relu(input: TensorLike) -> Tensor:
+    """The positive part of x.
+
+    .. math:: \\max(x, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def relu6(x: TensorLike) -> Tensor:
+    """ReLU, capped at 6.
+
+    .. math:: \\min(\\max(x, 0), 6)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def leaky_relu(input: TensorLike, alpha: float=0.2) -> Tensor:
+    """ReLU with the slope alpha below zero.
+
+    .. math:: \\max(x, 0) + \\alpha \\min(x, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: a finite number.
+    """
+
+def prelu(input: TensorLike, weight: TensorLike) -> Tensor:
+    """Leaky ReLU with one slope, or with a slope for each channel along axis 1.
+
+    .. math:: \\max(x, 0) + w \\min(x, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def softsign(x: TensorLike) -> Tensor:
+    """A slow S-curve from -1 to 1.
+
+    .. math:: \\frac{x}{1 + |x|}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def hardsigmoid(input: TensorLike) -> Tensor:
+    """A ramp from 0 at x = -3 to 1 at x = 3.
+
+    .. math:: \\frac{\\min(\\max(x + 3, 0), 6)}{6}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def hardswish(input: TensorLike) -> Tensor:
+    """x times hardsigmoid(x).
+
+    .. math:: x \\, \\frac{\\min(\\max(x + 3, 0), 6)}{6}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def hardshrink(input: TensorLike, lambd: float=0.5) -> Tensor:
+    """Zero within lambd of zero, the ends included; x elsewhere.
+
+    .. math:: x \\cdot [\\,|x| > \\lambda\\,]
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    lambd: 0 or more.
+    """
+
+def softshrink(input: TensorLike, lambd: float=0.5) -> Tensor:
+    """x moved toward zero by lambd, stopping at zero.
+
+    .. math:: \\mathrm{sign}(x) \\max(|x| - \\lambda, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    lambd: 0 or more.
+    """
+
+def add(input: TensorLike, other: TensorLike) -> Tensor:
+    """The sum. For bool it is `or`.
+
+    .. math:: x + y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def sub(input: TensorLike, other: TensorLike) -> Tensor:
+    """The difference.
+
+    .. math:: x - y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def mul(input: TensorLike, other: TensorLike) -> Tensor:
+    """The product. For bool it is `and`.
+
+    .. math:: x \\, y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def div(input: TensorLike, other: TensorLike) -> Tensor:
+    """True division.
+
+    .. math:: x / y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def real_div(input: TensorLike, other: TensorLike) -> Tensor:
+    """Division that keeps the dtype: integers truncate toward zero, and n / 0 is 0.
+
+    .. math:: x / y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def neg(input: TensorLike) -> Tensor:
+    """The negative.
+
+    .. math:: -x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def abs(input: TensorLike) -> Tensor:
+    """The magnitude.
+
+    .. math:: |x|
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def square(input: TensorLike) -> Tensor:
+    """x times itself.
+
+    .. math:: x^2
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def squared_difference(input: TensorLike, other: TensorLike) -> Tensor:
+    """The square of the difference.
+
+    .. math:: (x - y)^2
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def reciprocal(input: TensorLike) -> Tensor:
+    """One over x.
+
+    .. math:: 1 / x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def maximum(input: TensorLike, other: TensorLike) -> Tensor:
+    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
+
+    .. math:: \\max(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def minimum(input: TensorLike, other: TensorLike) -> Tensor:
+    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
+
+    .. math:: \\min(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def sqrt(x: TensorLike) -> Tensor:
+    """The square root.
+
+    .. math:: \\sqrt{x}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def rsqrt(input: TensorLike) -> Tensor:
+    """One over the square root.
+
+    .. math:: 1 / \\sqrt{x}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def pow(input: TensorLike, exponent: TensorLike) -> Tensor:
+    """x to the y. For integers, a negative exponent truncates toward zero.
+
+    .. math:: x^y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def exp(input: TensorLike) -> Tensor:
+    """The exponential.
+
+    .. math:: e^{x}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def expm1(input: TensorLike) -> Tensor:
+    """exp(x) - 1, accurate near 0.
+
+    .. math:: e^{x} - 1
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def log(input: TensorLike) -> Tensor:
+    """The natural logarithm.
+
+    .. math:: \\log x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def log1p(input: TensorLike) -> Tensor:
+    """log(1 + x), accurate near 0.
+
+    .. math:: \\log(1 + x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def erf(input: TensorLike) -> Tensor:
+    """The error function.
+
+    .. math:: \\mathrm{erf}(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def erfc(input: TensorLike) -> Tensor:
+    """1 - erf(x), accurate for large x.
+
+    .. math:: 1 - \\mathrm{erf}(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def celu(x: TensorLike, alpha: float=1.0) -> Tensor:
+    """The identity above zero; a smooth approach to -alpha below it.
+
+    .. math:: \\max(x, 0) + \\alpha \\, (e^{\\min(x, 0) / \\alpha} - 1)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: finite and not 0.
+    """
+
+def elu(input_x: TensorLike, alpha: float=1.0) -> Tensor:
+    """Like CeLU, but alpha scales only the height. At x = 0 the derivative is alpha.
+
+    .. math:: \\max(x, 0) + \\alpha \\, (e^{\\min(x, 0)} - 1)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: a finite number.
+    """
+
+def selu(input_x: TensorLike) -> Tensor:
+    """ELU, scaled so that a standard normal input keeps its mean and variance.
+
+    .. math:: 1.0507 \\, \\mathrm{elu}(x, 1.6733)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def sigmoid(input: TensorLike) -> Tensor:
+    """The logistic function, from 0 to 1.
+
+    .. math:: \\frac{1}{1 + e^{-x}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def tanh(input: TensorLike) -> Tensor:
+    """The hyperbolic tangent, from -1 to 1.
+
+    .. math:: \\tanh x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def softplus(input: TensorLike) -> Tensor:
+    """A smooth ReLU.
+
+    .. math:: \\log(1 + e^{x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def logsigmoid(x: TensorLike) -> Tensor:
+    """log(sigmoid(x)), which is -softplus(-x).
+
+    .. math:: -\\log(1 + e^{-x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def silu(input: TensorLike) -> Tensor:
+    """x times its sigmoid; also called Swish.
+
+    .. math:: x \\, \\sigma(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def fast_gelu(x: TensorLike) -> Tensor:
+    """GELU with a sigmoid in place of the normal distribution.
+
+    .. math:: x \\, \\sigma(1.702 \\, x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def gelu(input: TensorLike, approximate: str='none') -> Tensor:
+    """x times the normal distribution function, or times its tanh approximation.
+
+    .. math:: x \\, \\Phi(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    approximate: 'none' or 'tanh'.
+    """
+
+def mish(x: TensorLike) -> Tensor:
+    """x times the tanh of its softplus.
+
+    .. math:: x \\tanh(\\log(1 + e^{x}))
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x equals y. NaN equals nothing.
+
+    .. math:: x = y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+eq = equal
+
+def not_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x differs from y.
+
+    .. math:: x \\neq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+ne = not_equal
+
+def less(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x is below y.
+
+    .. math:: x < y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+lt = less
+
+def less_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x is at most y.
+
+    .. math:: x \\leq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+le = less_equal
+
+def greater(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x is above y.
+
+    .. math:: x > y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+gt = greater
+
+def greater_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x is at least y.
+
+    .. math:: x \\geq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+ge = greater_equal
+
+def isclose(input: TensorLike, other: TensorLike, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> Tensor:
+    """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself.
+
+    .. math:: |x - y| \\leq \\mathrm{atol} + \\mathrm{rtol} \\, |y|
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    rtol: 0 or more.
+    atol: 0 or more.
+    equal_nan: False or True.
+    """
+
+def where(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
+    """x where the condition is true, else y.
+
+    .. math:: x \\ \\mathrm{if} \\ c \\ \\mathrm{else} \\ y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+select = where
+
+def sum(input: TensorLike, dim: Axes=None, keepdim: bool=False) -> Tensor:
+    """The sum along some axes, or all. It keeps the dtype, but counts bool in int64.
+
+    .. math:: \\sum_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+reduce_sum = sum
+
+def mean(x: TensorLike, axis: Axes=None, keep_dims: bool=False) -> Tensor:
+    """The average along some axes, or all.
+
+    .. math:: \\frac{1}{n} \\sum_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+reduce_mean = mean
+
+def amax(input: TensorLike, axis: Axes=None, keepdims: bool=False) -> Tensor:
+    """The largest value along some axes, or all.
+
+    .. math:: \\max_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+reduce_max = amax
+
+def amin(input: TensorLike, axis: Axes=None, keepdims: bool=False) -> Tensor:
+    """The smallest value along some axes, or all.
+
+    .. math:: \\min_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+reduce_min = amin
+
+def layer_norm(input: TensorLike, normalized_shape: int | Sequence[int], weight: TensorLike | None=None, bias: TensorLike | None=None, eps: float=1e-05) -> Tensor:
+    """Mean 0 and variance 1 over the last axes, of `normalized_shape`; then weight and bias.
+
+    .. math:: \\gamma \\, \\frac{x - \\mu}{\\sqrt{\\sigma^2 + \\epsilon}} + \\beta
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def softmax(input: TensorLike, axis: Axes=-1) -> Tensor:
+    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN.
+
+    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def log_softmax(logits: TensorLike, axis: Axes=-1) -> Tensor:
+    """The log of softmax. A dominant entry keeps its small negative value.
+
+    .. math:: x_i - \\log \\sum_j e^{x_j}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """

@@ -1,0 +1,860 @@
+# Written by scripts/write_stubs.py from the catalogue. Edit that, and run `make docs`.
+# mypy: disable-error-code="override"
+
+from collections.abc import Sequence
+from typing import Any
+from workbench.ir.tensors import Axes
+from workbench.ops.primitive import Primitive
+from workbench.runtime.tensor import Tensor
+from workbench.runtime.tensor import TensorLike
+
+__all__ = [
+    'Abs',
+    'Add',
+    'AddN',
+    'Cast',
+    'CeLU',
+    'Div',
+    'Elu',
+    'Equal',
+    'Erf',
+    'Erfc',
+    'Exp',
+    'Expm1',
+    'FastGeLU',
+    'GeLU',
+    'Greater',
+    'GreaterEqual',
+    'HShrink',
+    'HSigmoid',
+    'HSwish',
+    'IsClose',
+    'LayerNorm',
+    'LeakyReLU',
+    'Less',
+    'LessEqual',
+    'Log',
+    'Log1p',
+    'LogSigmoid',
+    'LogSoftmax',
+    'Maximum',
+    'Minimum',
+    'Mish',
+    'Mul',
+    'Neg',
+    'NotEqual',
+    'PReLU',
+    'Pow',
+    'ReLU',
+    'ReLU6',
+    'RealDiv',
+    'Reciprocal',
+    'ReduceMax',
+    'ReduceMean',
+    'ReduceMin',
+    'ReduceSum',
+    'Reshape',
+    'Rsqrt',
+    'SeLU',
+    'Select',
+    'SiLU',
+    'Sigmoid',
+    'SoftShrink',
+    'Softmax',
+    'Softplus',
+    'Softsign',
+    'Sqrt',
+    'Square',
+    'SquaredDifference',
+    'Sub',
+    'Tanh',
+]
+
+class Cast(Primitive):
+    """x in another dtype, rounded once. Floats to integers truncate and saturate; NaN gives 0.
+
+    .. math:: x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, dtype: Any) -> Tensor:
+        ...
+
+class Reshape(Primitive):
+    """The same values in another shape. One size may be -1.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, shape: Sequence[int]) -> Tensor:
+        ...
+
+class AddN(Primitive):
+    """The sum of a list of tensors of one shape and dtype, from left to right, rounded once.
+
+    .. math:: x_0 + x_1 + \\cdots
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(x: Sequence[TensorLike]) -> Tensor:
+        ...
+
+class ReLU(Primitive):
+    """The positive part of x.
+
+    .. math:: \\max(x, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class ReLU6(Primitive):
+    """ReLU, capped at 6.
+
+    .. math:: \\min(\\max(x, 0), 6)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class LeakyReLU(Primitive):
+    """ReLU with the slope alpha below zero.
+
+    .. math:: \\max(x, 0) + \\alpha \\min(x, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: a finite number.
+    """
+    alpha: float = 0.2
+
+    def __init__(self, alpha: float=0.2) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
+class PReLU(Primitive):
+    """Leaky ReLU with one slope, or with a slope for each channel along axis 1.
+
+    .. math:: \\max(x, 0) + w \\min(x, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, weight: TensorLike) -> Tensor:
+        ...
+
+class Softsign(Primitive):
+    """A slow S-curve from -1 to 1.
+
+    .. math:: \\frac{x}{1 + |x|}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class HSigmoid(Primitive):
+    """A ramp from 0 at x = -3 to 1 at x = 3.
+
+    .. math:: \\frac{\\min(\\max(x + 3, 0), 6)}{6}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class HSwish(Primitive):
+    """x times hardsigmoid(x).
+
+    .. math:: x \\, \\frac{\\min(\\max(x + 3, 0), 6)}{6}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class HShrink(Primitive):
+    """Zero within lambd of zero, the ends included; x elsewhere.
+
+    .. math:: x \\cdot [\\,|x| > \\lambda\\,]
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    lambd: 0 or more.
+    """
+    lambd: float = 0.5
+
+    def __init__(self, lambd: float=0.5) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
+class SoftShrink(Primitive):
+    """x moved toward zero by lambd, stopping at zero.
+
+    .. math:: \\mathrm{sign}(x) \\max(|x| - \\lambda, 0)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    lambd: 0 or more.
+    """
+    lambd: float = 0.5
+
+    def __init__(self, lambd: float=0.5) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
+class Add(Primitive):
+    """The sum. For bool it is `or`.
+
+    .. math:: x + y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Sub(Primitive):
+    """The difference.
+
+    .. math:: x - y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Mul(Primitive):
+    """The product. For bool it is `and`.
+
+    .. math:: x \\, y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Div(Primitive):
+    """True division.
+
+    .. math:: x / y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class RealDiv(Primitive):
+    """Division that keeps the dtype: integers truncate toward zero, and n / 0 is 0.
+
+    .. math:: x / y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Neg(Primitive):
+    """The negative.
+
+    .. math:: -x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Abs(Primitive):
+    """The magnitude.
+
+    .. math:: |x|
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Square(Primitive):
+    """x times itself.
+
+    .. math:: x^2
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class SquaredDifference(Primitive):
+    """The square of the difference.
+
+    .. math:: (x - y)^2
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Reciprocal(Primitive):
+    """One over x.
+
+    .. math:: 1 / x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Maximum(Primitive):
+    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
+
+    .. math:: \\max(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Minimum(Primitive):
+    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
+
+    .. math:: \\min(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Sqrt(Primitive):
+    """The square root.
+
+    .. math:: \\sqrt{x}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class Rsqrt(Primitive):
+    """One over the square root.
+
+    .. math:: 1 / \\sqrt{x}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Pow(Primitive):
+    """x to the y. For integers, a negative exponent truncates toward zero.
+
+    .. math:: x^y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, exponent: TensorLike) -> Tensor:
+        ...
+
+class Exp(Primitive):
+    """The exponential.
+
+    .. math:: e^{x}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Expm1(Primitive):
+    """exp(x) - 1, accurate near 0.
+
+    .. math:: e^{x} - 1
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Log(Primitive):
+    """The natural logarithm.
+
+    .. math:: \\log x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Log1p(Primitive):
+    """log(1 + x), accurate near 0.
+
+    .. math:: \\log(1 + x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Erf(Primitive):
+    """The error function.
+
+    .. math:: \\mathrm{erf}(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Erfc(Primitive):
+    """1 - erf(x), accurate for large x.
+
+    .. math:: 1 - \\mathrm{erf}(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class CeLU(Primitive):
+    """The identity above zero; a smooth approach to -alpha below it.
+
+    .. math:: \\max(x, 0) + \\alpha \\, (e^{\\min(x, 0) / \\alpha} - 1)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: finite and not 0.
+    """
+    alpha: float = 1.0
+
+    def __init__(self, alpha: float=1.0) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
+class Elu(Primitive):
+    """Like CeLU, but alpha scales only the height. At x = 0 the derivative is alpha.
+
+    .. math:: \\max(x, 0) + \\alpha \\, (e^{\\min(x, 0)} - 1)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    alpha: a finite number.
+    """
+    alpha: float = 1.0
+
+    def __init__(self, alpha: float=1.0) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
+class SeLU(Primitive):
+    """ELU, scaled so that a standard normal input keeps its mean and variance.
+
+    .. math:: 1.0507 \\, \\mathrm{elu}(x, 1.6733)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input_x: TensorLike) -> Tensor:
+        ...
+
+class Sigmoid(Primitive):
+    """The logistic function, from 0 to 1.
+
+    .. math:: \\frac{1}{1 + e^{-x}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Tanh(Primitive):
+    """The hyperbolic tangent, from -1 to 1.
+
+    .. math:: \\tanh x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Softplus(Primitive):
+    """A smooth ReLU.
+
+    .. math:: \\log(1 + e^{x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class LogSigmoid(Primitive):
+    """log(sigmoid(x)), which is -softplus(-x).
+
+    .. math:: -\\log(1 + e^{-x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class SiLU(Primitive):
+    """x times its sigmoid; also called Swish.
+
+    .. math:: x \\, \\sigma(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class FastGeLU(Primitive):
+    """GELU with a sigmoid in place of the normal distribution.
+
+    .. math:: x \\, \\sigma(1.702 \\, x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class GeLU(Primitive):
+    """GELU in its tanh form.
+
+    .. math:: x \\, \\Phi(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class Mish(Primitive):
+    """x times the tanh of its softplus.
+
+    .. math:: x \\tanh(\\log(1 + e^{x}))
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class Equal(Primitive):
+    """True where x equals y. NaN equals nothing.
+
+    .. math:: x = y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class NotEqual(Primitive):
+    """True where x differs from y.
+
+    .. math:: x \\neq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Less(Primitive):
+    """True where x is below y.
+
+    .. math:: x < y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class LessEqual(Primitive):
+    """True where x is at most y.
+
+    .. math:: x \\leq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Greater(Primitive):
+    """True where x is above y.
+
+    .. math:: x > y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class GreaterEqual(Primitive):
+    """True where x is at least y.
+
+    .. math:: x \\geq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class IsClose(Primitive):
+    """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself.
+
+    .. math:: |x - y| \\leq \\mathrm{atol} + \\mathrm{rtol} \\, |y|
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    rtol: 0 or more.
+    atol: 0 or more.
+    equal_nan: False or True.
+    """
+    rtol: float = 1e-05
+    atol: float = 1e-08
+    equal_nan: bool = False
+
+    def __init__(self, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, y: TensorLike) -> Tensor:
+        ...
+
+class Select(Primitive):
+    """x where the condition is true, else y.
+
+    .. math:: x \\ \\mathrm{if} \\ c \\ \\mathrm{else} \\ y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class ReduceSum(Primitive):
+    """The sum along some axes; () means all.
+
+    .. math:: \\sum_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class ReduceMean(Primitive):
+    """The average along some axes; () means all.
+
+    .. math:: \\frac{1}{n} \\sum_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class ReduceMax(Primitive):
+    """The largest value along some axes; () means all.
+
+    .. math:: \\max_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class ReduceMin(Primitive):
+    """The smallest value along some axes; () means all.
+
+    .. math:: \\min_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class LayerNorm(Primitive):
+    """Normalise over the axes from `begin_norm_axis`. Returns y, the mean and the variance.
+
+    .. math:: \\gamma \\, \\frac{x - \\mu}{\\sqrt{\\sigma^2 + \\epsilon}} + \\beta
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    epsilon: 0 or more.
+    """
+    begin_norm_axis: int = 1
+    begin_params_axis: int = 1
+    epsilon: float = 1e-07
+
+    def __init__(self, begin_norm_axis: int=1, begin_params_axis: int=1, epsilon: float=1e-07) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, gamma: TensorLike, beta: TensorLike) -> tuple[Tensor, ...]:
+        ...
+
+class Softmax(Primitive):
+    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN.
+
+    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
+class LogSoftmax(Primitive):
+    """The log of softmax. A dominant entry keeps its small negative value.
+
+    .. math:: x_i - \\log \\sum_j e^{x_j}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...

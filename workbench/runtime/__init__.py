@@ -1,0 +1,1 @@
+"""Running operators: the Tensor, the settings, eager and graph mode, and gradients."""

@@ -1,0 +1,183 @@
+"""Gradients: tape the forward calls, then call each operator's gradient, last to first.
+
+Those gradients are operators too, so in graph mode the way back is recorded and fused like any
+other chain.
+"""
+
+import functools
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.catalog import axes, reductions, shaping
+from workbench.catalog.addn import add_all
+from workbench.ir.dtypes import FLOATS, float64
+from workbench.runtime import tape, trees
+from workbench.runtime.dispatch import note
+from workbench.runtime.jit import call_in_mode, check_callable, is_jitted, jit
+from workbench.runtime.tape import Event, GradientTape
+from workbench.runtime.tensor import Tensor, apply, as_tensor, wrap
+
+_COPY = shaping.copy.bind()
+_FIRST_ORDER = "a second derivative is not supported; gradients are first order only"
+
+
+def grad(fn: Callable[..., Any], grad_position: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """The function that gives the gradient of `fn` for the input at `grad_position`.
+
+    Several positions give a tuple. An output that is not a scalar is seeded with ones, which
+    differentiates its sum.
+    """
+    return _transformed(fn, grad_position, "grad", with_value=False)
+
+
+def value_and_grad(
+    fn: Callable[..., Any], grad_position: int | Sequence[int] = 0
+) -> Callable[..., tuple[Any, Any]]:
+    """As `grad`, but the function returns `fn`'s value and the gradient."""
+    return _transformed(fn, grad_position, "value_and_grad", with_value=True)
+
+
+def _transformed(
+    fn: Callable[..., Any], grad_position: Any, who: str, with_value: bool
+) -> Callable[..., Any]:
+    check_callable(fn, who)
+    is_several = isinstance(grad_position, tuple | list)
+    positions = list(grad_position) if is_several else [grad_position]
+    if not all(type(position) is int for position in positions):
+        raise TypeError(f"{who}: grad_position must be an int or ints, got {grad_position!r}")
+    if not positions or min(positions) < 0:
+        raise ValueError(f"{who}: grad_position must be 0 or more, got {grad_position!r}")
+
+    body = functools.partial(_gradients, fn, tuple(positions), is_several, with_value, who)
+    return in_mode_of(fn, body, who)
+
+
+def _gradients(
+    fn: Any, positions: Any, is_several: bool, with_value: bool, who: str, /, *args: Any, **kw: Any
+) -> Any:
+    value, each = differentiate(functools.partial(fn, **kw), args, positions, None, who)
+    gradients = tuple(each) if is_several else each[0]
+    return (value, gradients) if with_value else gradients
+
+
+def in_mode_of(fn: Any, body: Callable[..., Any], who: str) -> Callable[..., Any]:
+    """`body` as one graph, if `fn` would be one."""
+    return jit(body) if is_jitted(fn) else functools.partial(call_in_mode, body, who)
+
+
+def differentiate(
+    fn: Callable[..., Any], args: Sequence[Any], positions: list[int], seed: Any, who: str
+) -> tuple[Any, list[Any]]:
+    """`fn`'s value, and its gradients for the inputs at the positions."""
+    given = [x for x in trees.leaves(args) if isinstance(x, Tensor)]
+    for outer in tuple(tape.OPEN):
+        is_here = outer.thread == threading.get_ident()
+        if isinstance(outer, GradientTape) and (is_here or outer.follows_any(given)):
+            raise NotImplementedError(f"{who}: {_FIRST_ORDER}")
+    if max(positions, default=-1) >= len(args):
+        raise ValueError(
+            f"{who}: grad_position {max(positions)} needs more than {len(args)} input(s)"
+        )
+    args = list(args)
+    sources: list[Tensor] = []
+    for position in dict.fromkeys(positions):
+        args[position] = _sources_in(args[position], sources, f"{who}: input {position}")
+    forward = GradientTape(sources, given)
+    value = forward.run(fn, *args)
+    backward = _Backward(forward, _seeds(value, seed, who))
+    gradients = [trees.mapped(args[position], backward.gradient_of) for position in positions]
+    return trees.mapped(value, lambda y: apply(_COPY, y) if y in set(sources) else y), gradients
+
+
+def _sources_in(arg: Any, sources: list[Tensor], who: str) -> Any:
+    """New Tensors for the same values, to tell apart f(x, x), or an x that f closes over."""
+    is_list = isinstance(arg, tuple | list) and arg and all(isinstance(x, Tensor) for x in arg)
+    if is_list or isinstance(arg, dict) or trees.is_named_tuple(arg):
+        return trees.rebuilt(arg, lambda x: _sources_in(x, sources, who))
+    x = as_tensor(arg, who)
+    if x.dtype not in FLOATS:
+        raise TypeError(f"{who} must have a float dtype to be differentiated, got {x.dtype}")
+    source = wrap(x._data, x._shared)
+    if x._data is None:
+        x._recording.attach(source, x._node)
+    note(_COPY, [x], source)
+    sources.append(source)
+    return source
+
+
+def _filled(number: float, like: Tensor) -> Tensor:
+    """One number in memory, broadcast to the shape."""
+    one = np.array([number], like.dtype)
+    return wrap(np.ndarray(like.shape, like.dtype, one, strides=(0,) * like.ndim), shared=False)
+
+
+def _seeds(value: Any, seed: Any, who: str) -> list[tuple[Tensor, Tensor]]:
+    outputs = list(value) if isinstance(value, tuple | list) else [value]
+    for y in outputs:
+        if not isinstance(y, Tensor):
+            raise TypeError(f"{who}: fn must return Tensors, got {type(y).__name__}")
+    if not any(y.dtype in FLOATS for y in outputs):
+        raise TypeError(
+            f"{who}: fn must return a float Tensor, got {[y.dtype.name for y in outputs]}"
+        )
+    if seed is None:
+        return [(y, _filled(1, y)) for y in outputs]
+    given = seed if isinstance(value, tuple | list) and isinstance(seed, tuple | list) else [seed]
+    beside = float64 if any(y.dtype == float64 for y in outputs) else None
+    seeds = [as_tensor(dy, f"{who}: sens", beside) for dy in given]
+    if (ours := [y.shape for y in outputs]) != (theirs := [dy.shape for dy in seeds]):
+        raise ValueError(f"{who}: sens must have the shapes of the outputs, {ours}; got {theirs}")
+    return list(zip(outputs, seeds, strict=True))
+
+
+class _Backward:
+    def __init__(self, forward: GradientTape, seeds: list[tuple[Tensor, Tensor]]) -> None:
+        self._shares: dict[Tensor, list[Tensor]] = defaultdict(list)
+        self._in_use = {dy for _, dy in seeds}
+        for y, dy in seeds:
+            if y in forward.followed:
+                self._shares[y].append(_shaped_like(dy, y))
+        while forward.events:
+            event = forward.events.pop()
+            forward.followed.discard(event.output)  # so that its memory is free from now on
+            if event.output in self._shares:
+                self._pass_on(event, _total(self._shares.pop(event.output)), forward)
+
+    def _pass_on(self, event: Event, dy: Tensor, forward: GradientTape) -> None:
+        op = event.call.op
+        if op.gradient_of:
+            raise NotImplementedError(f"{op.name}: {_FIRST_ORDER}")
+        gradients = op.pull_back(dy, *event.values, **event.call.attributes)
+        for x, gradient in zip(event.inputs, gradients, strict=True):
+            if isinstance(x, Tensor) and x in forward.followed:
+                share = gradient() if callable(gradient) else gradient
+                self._shares[x].append(_shaped_like(share, x))
+
+    def gradient_of(self, source: Tensor) -> Tensor:
+        """A tensor with memory of its own, even when it is just the seed, or zero."""
+        if source not in self._shares:
+            return apply(_COPY, _filled(0, source))
+        gradient = _total(self._shares[source])
+        if gradient in self._in_use:
+            return apply(_COPY, gradient)
+        self._in_use.add(gradient)
+        return gradient
+
+
+def _total(shares: list[Tensor]) -> Any:
+    return shares[0] if len(shares) == 1 else add_all(shares)
+
+
+def _shaped_like(gradient: Any, x: Tensor) -> Any:
+    """Undo broadcasting and promotion: an element that was used many times gets the sum."""
+    if gradient.shape != x.shape:
+        added = gradient.ndim - x.ndim
+        sizes = enumerate(gradient.shape)
+        spread = [k for k, size in sizes if k < added or size != x.shape[k - added]]
+        total = axes.reduce(reductions.sum_, gradient, spread, keep_dims=added == 0)
+        gradient = axes.reshaped(total, x.shape)
+    return gradient if gradient.dtype == x.dtype else gradient.astype(x.dtype)

@@ -1,0 +1,129 @@
+"""Applying an operator: at once, or by adding it to the graph that this thread is recording."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from workbench.backends.base import Runner, leaf_for
+from workbench.ir.graph import Graph, Operation
+from workbench.ir.kinds import HOST
+from workbench.ir.operator import Call, Typed
+from workbench.runtime import tape
+from workbench.runtime.lru import Lru
+from workbench.runtime.recording import (
+    MOST_PLANS,
+    SCALAR_TYPES,
+    Handle,
+    Observer,
+    Recording,
+    scalar_argument,
+)
+from workbench.runtime.settings import Settings, backend_for, current_settings
+
+T = TypeVar("T")
+
+
+class _State:
+    __slots__ = ("observer", "recording")
+
+    def __init__(self) -> None:
+        self.recording: Recording | None = None
+        self.observer: Observer | None = None
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.state = _State()
+
+
+_thread = _PerThread()
+_eager_plans: Lru[tuple[Runner, Typed, list[int]]] = Lru(MOST_PLANS)
+
+
+def dispatch(call: Call, operands: Sequence[Any], result: Handle) -> None:
+    """Fill in `result`. The operands are handles and Python scalars."""
+    state = _thread.state
+    settings = current_settings()
+    if call.op.kind is HOST:
+        result._data = call.op.formula(*(x._peek() for x in operands), **call.attributes)
+    elif state.recording is not None:
+        state.recording.record(call, operands, settings, result)
+    elif state.observer is None and call.op.kind.has_kernel:
+        result._data = _run_now(call, operands, settings)
+    else:
+        recording = Recording(settings, state.observer)
+        recording.record(call, operands, settings, result)
+        recording.run()
+    if tape.OPEN:
+        note(call, operands, result)
+
+
+def note(call: Call, operands: Sequence[Any], result: Handle) -> None:
+    for each in tuple(tape.OPEN):
+        each.note(call, operands, result)
+
+
+def _run_now(call: Call, operands: Sequence[Any], settings: Settings) -> Any:
+    """A graph of one operator, found by a key that is quicker to make than the graph."""
+    backend = backend_for(settings)
+    key: list[Any] = [call.form, settings]
+    values = []
+    for operand in operands:
+        if type(operand) in SCALAR_TYPES:
+            key.append(type(operand))
+            values.append(operand)
+            continue
+        array = operand._data
+        if type(array) is not backend.array_type:
+            array = operand._array_on(backend)
+        key += (array.shape, array.dtype, array.strides)
+        values.append(array)
+    found = _eager_plans.get(tuple(key))
+    plan, typed, numbers = found or _eager_plans.put(tuple(key), _plan(call, values, settings))
+    for k in numbers:
+        values[k] = scalar_argument(values[k], call, typed, k)
+    if call.floats:
+        values += call.scalars(typed)
+    return plan(values)[0]
+
+
+def _plan(call: Call, values: list[Any], settings: Settings) -> tuple[Runner, Typed, list[int]]:
+    numbers = [k for k, x in enumerate(values) if type(x) in SCALAR_TYPES]
+    node = Operation(call, [x if k in numbers else leaf_for(x) for k, x in enumerate(values)])
+    return backend_for(settings).prepare(Graph([node]), settings.options), node.typed, numbers
+
+
+def as_one_graph(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call the function, recording its operators, and run them when it has returned."""
+    state = _thread.state
+    if state.recording is not None:
+        return function(*args, **kwargs)
+    recording = state.recording = Recording(current_settings(), state.observer)
+    try:
+        result = function(*args, **kwargs)
+    finally:
+        state.recording = None
+    recording.run()  # the function's local tensors are gone by now, so they are not outputs
+    return result
+
+
+def run_recorded() -> None:
+    """Run what this thread has recorded so far, if anything."""
+    if recording := _thread.state.recording:
+        recording.run()
+
+
+def is_recording() -> bool:
+    return _thread.state.recording is not None
+
+
+@contextmanager
+def observed_by(observer: Observer) -> Iterator[None]:
+    state = _thread.state
+    before = state.observer, state.recording
+    state.observer, state.recording = observer, None
+    try:
+        yield
+    finally:
+        state.observer, state.recording = before

@@ -1,0 +1,101 @@
+"""The tape: the operator calls that a function makes, kept for a gradient or an exact replay.
+
+A value must not slip off it unnoticed. So a tape follows its tensors into other threads, and keeps
+a copy of any array that could be written to before the tape is read.
+"""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from workbench.catalog import shaping
+from workbench.ir.dtypes import FLOATS
+from workbench.ir.operator import Call
+from workbench.runtime.recording import Handle
+
+T = TypeVar("T")
+
+OPEN: list["Tape"] = []  # those of all threads
+_COPY = shaping.copy.bind()
+
+
+class Event(NamedTuple):
+    """One call of an operator. The inputs are Tensors and Python scalars."""
+
+    call: Call
+    inputs: Sequence[Any]
+    output: Any
+    values: list[Any]  # the inputs as they were at the time
+
+
+class Tape:
+    """Notes each call that depends on the `sources`. It keeps all their tensors alive."""
+
+    def __init__(self, sources: Iterable[Handle], arguments: Iterable[Handle] = ()) -> None:
+        self.events: list[Event] = []
+        self.followed = set(sources)
+        self.thread = threading.get_ident()
+        self.gave_floats = False  # to Python or NumPy, where nothing is noted
+        # To copy these would double the cost of most gradients, and their caller is waiting.
+        self._arguments = {*self.followed, *arguments}
+        self._uses: dict[Handle, list[tuple[list[Any], int]]] = {}
+
+    def run(self, function: Callable[..., T], /, *args: Any) -> T:
+        OPEN.append(self)
+        try:
+            return function(*args)
+        finally:
+            OPEN.remove(self)
+            self._uses.clear()
+
+    def wants(self, inputs: Sequence[Any], output: Any) -> bool:
+        """An exact replay also takes the work on constants that its own thread does."""
+        return self.thread == threading.get_ident() or self.follows_any(inputs)
+
+    def follows_any(self, inputs: Iterable[Any]) -> bool:
+        return any(isinstance(x, Handle) and x in self.followed for x in inputs)
+
+    def note(self, call: Call, inputs: Sequence[Any], output: Any) -> None:
+        if not self.wants(inputs, output):
+            return
+        values = list(inputs)
+        self.events.append(Event(call, inputs, output, values))
+        self.followed.add(output)
+        for k, x in enumerate(inputs):
+            if isinstance(x, Handle):
+                self._uses.setdefault(x, []).append((values, k))
+                if x._shared and x not in self._arguments:
+                    self.keep_values_of(x)
+
+    def keep_values_of(self, x: Handle) -> None:
+        """Someone can write to this tensor from now on, so give its earlier uses a copy."""
+        if uses := self._uses.pop(x, None):
+            copy = x._snapshot()
+            for values, k in uses:
+                values[k] = copy
+            for other in following(x):  # a tape that is around this one goes on following
+                other.events.append(Event(_COPY, [x], copy, [x]))
+                other.followed.add(copy)
+
+
+class GradientTape(Tape):
+    def wants(self, inputs: Sequence[Any], output: Any) -> bool:
+        return self.follows_any(inputs) and output.dtype in FLOATS
+
+
+def following(x: Handle) -> list[Tape]:
+    return [tape for tape in tuple(OPEN) if x in tape.followed]
+
+
+def note_reading(x: Any, by: str | None = None) -> None:
+    """Values are leaving for Python or NumPy. `by` names a way that is easily taken unawares."""
+    for tape in following(x) if OPEN and x.dtype in FLOATS else ():
+        tape.gave_floats = True
+        if by and isinstance(tape, GradientTape):
+            warnings.warn(
+                f"{by} takes values out of a function that is being differentiated, so the "
+                "gradient treats them as constants. Compute with wb.ops to keep the gradient, "
+                "or call asnumpy() or item() to say that a constant is meant.",
+                stacklevel=3,
+            )

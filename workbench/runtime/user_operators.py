@@ -1,0 +1,71 @@
+"""A user's own operator."""
+
+import io
+import pickle
+from collections.abc import Callable, Iterable
+from typing import Any, overload
+
+import cloudpickle
+
+from workbench.catalog import USER_OPERATORS
+from workbench.catalog.errors import UNKNOWN
+from workbench.compiler.fuse import MAX_SCALARS
+from workbench.ir.dtypes import FLOATS, as_dtype
+from workbench.ir.operator import MOST_INPUTS, Operator
+from workbench.runtime.jit import check_callable
+
+
+class UserOperator(Operator):
+    def __call__(self, *inputs: Any, **attributes: Any) -> Any:
+        if len(inputs) > MOST_INPUTS or len(self.attributes) > MAX_SCALARS:
+            raise ValueError(
+                f"{self.name}: an operator takes at most {MOST_INPUTS} inputs "
+                f"and {MAX_SCALARS} attributes"
+            )
+        return super().__call__(*inputs, **attributes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its functions go by value: the decorators have given their names to other things."""
+        pickled = io.BytesIO()
+        _ByValue(pickled).dump(self)
+        return pickle.loads, (pickled.getvalue(),)
+
+
+class _ByValue(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, thing: Any) -> Any:
+        if not isinstance(thing, UserOperator):
+            return super().reducer_override(thing)
+        # As the state, which is pickled last, a gradient may call its own operator.
+        parts = thing.formula, thing.name, tuple(thing.dtypes), thing.latex
+        return UserOperator, parts, {"rules": thing.rules, "errs": thing.errs}
+
+
+@overload
+def operator(formula: Callable[..., Any], /) -> UserOperator: ...
+@overload
+def operator(
+    *, dtypes: Iterable[Any] = ..., latex: str = ...
+) -> Callable[[Callable[..., Any]], UserOperator]: ...
+
+
+def operator(
+    formula: Callable[..., Any] | None = None, /, *, dtypes: Iterable[Any] = FLOATS, latex: str = ""
+) -> Any:
+    """Make an elementwise operator from a formula over `wb.primitives`.
+
+    Positional parameters are tensors, and keyword-only ones are attributes. The result has the
+    decorators `.gradient`, `.reference` and `.gradient_reference`; all three are optional.
+    """
+    if isinstance(dtypes, str) or not isinstance(dtypes, Iterable):
+        dtypes = [dtypes]
+    accepted = FLOATS if dtypes is FLOATS else tuple(as_dtype(x, "operator") for x in dtypes)
+    if not isinstance(latex, str):
+        raise TypeError(f"operator: latex must be a str, got {type(latex).__name__}")
+
+    def define(formula: Callable[..., Any]) -> UserOperator:
+        check_callable(formula, "operator")
+        name = getattr(formula, "__name__", "").strip("<>") or "formula"
+        op = USER_OPERATORS[name] = UserOperator(formula, name, accepted, latex, errs=UNKNOWN)
+        return op
+
+    return define if formula is None else define(formula)
