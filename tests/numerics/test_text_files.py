@@ -88,6 +88,15 @@ def test_whole_numbers_are_compared_exactly(run, n, form):
     assert (run("compare a.txt b.txt")[0], run("compare a.txt a.txt")[0]) == (1, 0)
 
 
+def test_columns_with_the_same_names_are_paired_by_name(run):
+    write("a.csv", b"mean,var\n1,2\n3,4\n")
+    write("moved.csv", b"var,mean\n2,1\n4,3\n")
+    write("swapped.csv", b"var,mean\n1,2\n3,4\n")
+    write("renamed.csv", b"m,v\n1,2\n3,4\n")
+    others = "moved", "swapped", "renamed"
+    assert [run(f"compare a.csv {other}.csv")[0] for other in others] == [0, 1, 0]
+
+
 def test_a_table_is_not_taken_for_its_transpose(run):
     np.savetxt("a.txt", np.ones((2, 3)))
     np.save("b.npy", np.ones((3, 2)))
@@ -116,7 +125,7 @@ def test_the_dtype_of_the_other_file_does_not_round_the_text(run, exact):
 
 @pytest.mark.parametrize("suffix", [".dat", ".bin", ".raw"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("form", ["0.{}\n", "0.{},1.5", "[[0.{} 1.5]]\n", "out[0] = 0x3f8{}\n"])
+@pytest.mark.parametrize("form", ["0.{}\n", "0.{},1.5,", "[[0.{} 1.5]]\n", "out[0] = 0x3f8{}\n"])
 def test_text_is_not_read_as_raw_values(run, suffix, encoding, form):
     for name, digit in (("a", 1), ("b", 2)):
         write(name + suffix, (form.format(digit) * 2).encode(encoding))
@@ -125,7 +134,9 @@ def test_text_is_not_read_as_raw_values(run, suffix, encoding, form):
     assert status != 0
 
 
-@pytest.mark.parametrize("data", [b"33" * 50, b"\n?" * 50, b"\nq7<" * 50, b"0 " * 50])
+@pytest.mark.parametrize(
+    "data", [b"33" * 50, b"\n?" * 50, b"\nq7<" * 50, b"0 " * 50, b"\n4" * 50, b"7 %+"]
+)
 def test_raw_values_that_happen_to_be_printable_are_read(run, data):
     write("a.dat", data)
     np.save("b.npy", np.frombuffer(data, "<f2"))

@@ -46,6 +46,7 @@ class Dump:
     member: str | None = None  # the file inside an .npz
     values: Array | None = None  # if they are parsed or mapped already, and need no stream
     kind: str = "typed"  # or "npy", "raw" or "text", of which the options may say more
+    columns: tuple[str, ...] = ()  # the names in a text file's header
     is_hinted: bool = False  # the dtype is the user's word, not the file's
 
     @property

@@ -101,7 +101,16 @@ def _array(
     dtype = formats.float8_e5m2.dtype if is_e5m2 else dtype
     is_big = hints.is_big_endian if is_bare else stored.str[0] == ">"
     dump = Dump(
-        path, label, dtype, shape, header.tell(), is_big, is_fortran, member, None, "npy", is_bare
+        path,
+        label,
+        dtype,
+        shape,
+        header.tell(),
+        is_big,
+        is_fortran,
+        member,
+        kind="npy",
+        is_hinted=is_bare,
     )
     return checked_size(dump, size - dump.offset)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench.numerics.files.dumps import Dump, DumpError, Hints, checked_size, resolved
 
-_ONLY_NUMBERS = re.compile(rb"[-+.,;\s\deinfa\[\]]+", re.IGNORECASE)
+_NUMBER = re.compile(rb"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f\x7f]")
 
 
@@ -20,8 +20,11 @@ def is_text(start: bytes) -> bool:
         start = start[2:].replace(b"\0", b"")
     start = start.removeprefix(codecs.BOM_UTF8)
     distinct = len(set(start))
-    if _ONLY_NUMBERS.fullmatch(start):
-        return b"\n" in start or (distinct > 2 and bool(re.search(rb"\d[.,; \t]", start)))
+    words = re.findall(rb"[^,;\s\[\]]+", start)
+    # Ten words are enough to tell, and the last of a long start may be cut short.
+    if words and all(map(_NUMBER.fullmatch, words[:10])):
+        is_split = len(words) > 1 or b"." in start
+        return start.endswith(b"\n") or (is_split and distinct > 2)
     is_mostly_ascii = sum(byte > 127 for byte in start) <= len(start) / 10
     has_lines = bool(re.search(rb"\d.*[\r\n]|[\r\n].*\d", start))
     return distinct > 8 and is_mostly_ascii and has_lines and not _CONTROL.search(start)

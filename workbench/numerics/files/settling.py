@@ -81,7 +81,7 @@ def _in_dtype(dump: Dump, dtype: DType | None) -> Dump:
 
 def with_shapes(pair: Pair, hints: tuple[Hints, Hints]) -> Pair:
     """Raw values and text take the --shape, or else the other file's."""
-    a, b = pair
+    a, b = _in_column_order(pair[0], pair[1].columns), pair[1]
     a = _reshaped(a, hints[0], b.shape)
     b = _reshaped(b, hints[1], a.shape)
     if a.shape == b.shape:
@@ -90,6 +90,16 @@ def with_shapes(pair: Pair, hints: tuple[Hints, Hints]) -> Pair:
     if "text" in (a.kind, b.kind):
         message += "; a header of numbers counts as data unless it starts with #"
     raise DumpError(message)
+
+
+def _in_column_order(dump: Dump, names: tuple[str, ...]) -> Dump:
+    """Two tables whose headers have the same names are paired by name."""
+    if dump.values is None or not names or sorted(dump.columns) != sorted(set(names)):
+        return dump
+    order = [dump.columns.index(name) for name in names]
+    return (
+        replace(dump, values=dump.values[..., order]) if 1 < len(order) == dump.shape[-1] else dump
+    )
 
 
 def _reshaped(dump: Dump, hints: Hints, other: tuple[int, ...]) -> Dump:

@@ -32,11 +32,16 @@ class Row(NamedTuple):
 def read(path: Path) -> Dump:
     """Whole numbers become int64, so that they are compared exactly, and others float64."""
     try:
-        values = _Table(path).values()
+        table = _Table(path)
+        values = table.values()
     except UnicodeDecodeError:
         raise DumpError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    names = table.header[1:] if table.has_index else table.header
+    columns = tuple(names) if len(names) == values.shape[1] else ()
     values = values.reshape(-1) if 1 in values.shape else values
-    return Dump(path, str(path), values.dtype, values.shape, values=values, kind="text")
+    return Dump(
+        path, str(path), values.dtype, values.shape, values=values, kind="text", columns=columns
+    )
 
 
 class _Table:
@@ -45,7 +50,8 @@ class _Table:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.separator = self._find_separator()
-        self.first_line, self.has_index = self._find_start()
+        self.header, self.first_line = self._find_start()
+        self.has_index = _is_unnamed(self.header)
 
     def values(self) -> Array:
         self._check_commas()
@@ -90,15 +96,14 @@ class _Table:
         is_tabbed = "\t" in unquoted.strip() and not re.search(r",\s", unquoted)
         return next((each for each in (";|\t," if is_tabbed else ";|,") if each in unquoted), None)
 
-    def _find_start(self) -> tuple[int, bool]:
-        """The first line of data, and whether the header has pandas' or R's unnamed index."""
-        has_index = False
+    def _find_start(self) -> tuple[list[str], int]:
+        """The last line of words above the data, and the line on which the data starts."""
+        header: list[str] = []
         for line, cells in self._rows():
             is_numbered = cells[1:] == [str(k) for k in range(len(cells) - 1)]
-            is_unnamed = len(cells) > 1 and not cells[0]
-            if any(map(_DATA.match, cells)) and not (is_unnamed and is_numbered):
-                return line, has_index
-            has_index = is_unnamed if cells else has_index
+            if any(map(_DATA.match, cells)) and not (_is_unnamed(cells) and is_numbered):
+                return header, line
+            header = cells or header
         raise DumpError(f"{self.path}: holds no numbers")
 
     def _data(self) -> Iterator[Row]:
@@ -158,6 +163,11 @@ class _Table:
                 "name it, or save the table without its index"
             )
         return values[:, 1:]
+
+
+def _is_unnamed(header: list[str]) -> bool:
+    """pandas and R write their index as a first column with no name."""
+    return len(header) > 1 and not header[0]
 
 
 def _is_number(cell: str) -> bool:
