@@ -61,7 +61,7 @@ WRONG = {
     ],
     "isru": [
         (("p.clip(x, -1e15, 1e15)", "x"), "you get -0.0", "overflows"),
-        (("1e15", "100"), "ULP away", "only beyond"),
+        (("1e15", "100"), "ULP away", "in the thousands"),
         (("alpha * bounded", "bounded"), "alpha = 0.25", "the formula itself"),
         (
             ("p.clip(x, -1e15, 1e15)", "p.where(abs(x) < 1e9, x, p.where(x < 0, -1e9, 1e9))"),

@@ -107,7 +107,7 @@ def _isru_hint(x: float, actual: float) -> str:
     if abs(x) > 1e9 and (actual == 0 or not np.isfinite(actual)):
         return "x * x overflows long after the result has settled at its limit. Try p.clip."
     if abs(x) > 1:
-        return "The limits are ±1 / sqrt(alpha), and float32 reaches them only beyond |x| = 10,000."
+        return "The limits are ±1 / sqrt(alpha), and are reached only when |x| is in the thousands."
     return "Near 0 the formula is accurate as it stands, and 1 / (x * x) would overflow."
 
 
