@@ -1,8 +1,9 @@
 # Each target builds the environment that it needs. PYTHON must be 3.11 or newer.
 PYTHON ?= python3
 BIN := .venv/bin
+NEWEST ?= .venv-newest
 
-.PHONY: lab test lint test-browser test-peers test-torch-and-jax test-mindspore notebooks docs accuracy bench
+.PHONY: lab test lint test-browser test-peers test-torch-and-jax test-mindspore test-newest notebooks docs accuracy bench
 
 lab: .venv/ready
 	$(BIN)/jupyter lab notebooks/01_tour.ipynb
@@ -26,6 +27,15 @@ test-torch-and-jax: .venv-peers/ready
 
 test-mindspore: .venv-mindspore/ready
 	.venv-mindspore/bin/pytest tests/on_mindspore
+	.venv-mindspore/bin/pytest tests/targets/test_dlpack.py
+
+# What a new Python or NumPy is likeliest to break, as in: make test-newest PYTHON=python3.14
+test-newest: $(NEWEST)/ready-and-upgraded
+	$(NEWEST)/bin/workbench info
+	$(NEWEST)/bin/pytest -n 2 --dist loadscope --nbval --nbval-current-env \
+		tests/interface/test_tensor.py tests/graphs/test_gradients.py \
+		tests/numerics/test_formats.py tests/targets/test_dlpack.py tests/targets/test_gpu.py \
+		tests/targets/test_ptx.py::test_the_first_five notebooks/01_tour.ipynb notebooks/09_cuda.ipynb
 
 notebooks: .venv/ready-for-tests
 	$(BIN)/python -m scripts.run_notebooks
@@ -54,6 +64,10 @@ bench: .venv-peers/ready .venv-mindspore/ready
 .venv/ready-for-tests: pyproject.toml | .venv/bin/python
 	$(BIN)/pip install --quiet --editable '.[test,dev]'
 	touch .venv/ready $@
+
+$(NEWEST)/ready-and-upgraded: pyproject.toml | $(NEWEST)/bin/python
+	$(NEWEST)/bin/pip install --quiet --no-compile --upgrade --editable '.[test]' numba numpy
+	touch $@
 
 .venv-peers/ready: pyproject.toml | .venv-peers/bin/python
 	.venv-peers/bin/pip install --quiet --editable . pytest mpmath torch==2.13.0 jax==0.10.2 distributed safetensors
