@@ -13,7 +13,7 @@ from pathlib import Path
 
 from playwright.sync_api import Locator
 
-from tests.browser.jupyterlab import control, jupyterlab, widget
+from tests.browser.jupyterlab import chromium, control, jupyterlab, widget
 
 TARGET = 200  # milliseconds
 
@@ -60,7 +60,11 @@ def main() -> int:
         parser.error("--presses must be at least 1")
     load = f", load {os.getloadavg()[0]:.1f}" if hasattr(os, "getloadavg") else ""
     medians = []
-    with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chromium() as browser,
+        jupyterlab(Path(folder), browser) as server,
+    ):
         page = server.run("redraw.ipynb", ["import workbench as wb", *CASES])
         print(
             f"{platform.machine()}, {os.cpu_count()} cores{load}; Chromium", server.browser.version

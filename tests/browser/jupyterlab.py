@@ -40,10 +40,9 @@ class JupyterLab:
     url: str
     token: str
     browser: Browser
-    environment: dict[str, str]
 
     def open(self, name: str) -> Page:
-        page = self.browser.new_page(viewport={"width": 1280, "height": 1000})
+        page = self.browser.new_page(viewport={"width": 1100, "height": 1000})
         page.set_default_timeout(PATIENCE * 1000)
         page.goto(f"{self.url}lab/workspaces/{Path(name).stem}/tree/{name}?token={self.token}")
         page.wait_for_function(_IS_IDLE)
@@ -67,10 +66,6 @@ class JupyterLab:
             raise RuntimeError(f"{name} wrote errors: {errors}")
         return page
 
-    def trust(self, name: str) -> None:
-        arguments = [sys.executable, "-m", "nbformat.sign", str(self.folder / name)]
-        subprocess.run(arguments, env=self.environment, check=True, capture_output=True)
-
 
 def command(page: Page, name: str, **arguments: Any) -> None:
     page.evaluate(
@@ -91,15 +86,35 @@ def control(lab: Locator, description: str) -> Locator:
     return lab.locator(labelled).locator(".noUi-handle, select, input").first
 
 
+def type_in(lab: Locator, description: str, text: str, box: int = 0) -> None:
+    """Into a box beside the slider with this label."""
+    field = boxes(lab, description).nth(box)
+    field.fill(text)
+    field.press("Enter")
+
+
+def boxes(lab: Locator, description: str) -> Locator:
+    return lab.locator(f'.workbench-slider:has(label:text-is("{description}")) input')
+
+
 @contextmanager
-def jupyterlab(folder: Path) -> Iterator[JupyterLab]:
-    """All of its state is under `folder`, so the user's own Jupyter is left alone."""
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-    if chromium is None:
+def chromium() -> Iterator[Browser]:
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    if path is None:
         raise RuntimeError("No chromium on PATH; on Debian: apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@contextmanager
+def jupyterlab(folder: Path, browser: Browser) -> Iterator[JupyterLab]:
+    """All of its state is under `folder`, so the user's own Jupyter is left alone.
+
+    To restart it, start another in the same folder.
+    """
     environment, token = _environment(folder), secrets.token_hex()
     notebooks = folder / "notebooks"
-    notebooks.mkdir()
+    notebooks.mkdir(exist_ok=True)
     options = [
         "--no-browser",
         "--allow-root",
@@ -115,10 +130,7 @@ def jupyterlab(folder: Path) -> Iterator[JupyterLab]:
         arguments = [sys.executable, "-m", "jupyterlab", *options]
         server = subprocess.Popen(arguments, cwd=notebooks, env=environment, stdout=log, stderr=log)
     try:
-        url = _wait_for(server, folder)
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium)
-            yield JupyterLab(notebooks, url, token, browser, environment)
+        yield JupyterLab(notebooks, _wait_for(server, folder), token, browser)
     finally:
         server.terminate()  # it shuts its kernels down first
         try:
@@ -132,7 +144,7 @@ def _environment(folder: Path) -> dict[str, str]:
     names += " JUPYTERLAB_SETTINGS_DIR JUPYTERLAB_WORKSPACES_DIR"
     for plugin, settings in _SETTINGS.items():
         path = folder / "JUPYTERLAB_SETTINGS_DIR" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(settings))
     return os.environ | {name: str(folder / name) for name in names.split()}
 

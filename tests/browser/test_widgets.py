@@ -1,18 +1,15 @@
 """The widgets in real JupyterLab, moved by keyboard and mouse."""
 
 import io
-import json
-import re
+from functools import partial
 
-import nbformat
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 import workbench as wb
-from scripts.run_notebooks import tidy
-from tests.browser.jupyterlab import command, control, widget
+from tests.browser.jupyterlab import boxes, command, control, type_in, widget
 
 # For each widget, a slider and the key to press on it, or a list and what to choose from it.
 MOVES = {
@@ -36,7 +33,25 @@ def slow(x):
 
 wb.explore(slow)
 """
-CELLS = ["import workbench as wb", *(f"wb.ui.{name}()" for name in MOVES), SLOW]
+BETWEEN_STEPS = """
+lab = wb.explore(["leaky_relu", "isclose"], alpha=0.01, span=(-0.123, 4.567), rtol=3.3e-4)
+lab
+"""
+CELLS = [
+    "import workbench as wb",
+    *(f"wb.ui.{name}()" for name in MOVES),
+    BETWEEN_STEPS,
+    SLOW,
+]
+# Whatever is cut short, needs scrolling sideways, or juts out of the widget.
+CLIPPED = """lab => {
+    const edge = lab.closest(".jp-Cell").getBoundingClientRect().right;
+    return [...lab.querySelectorAll("*")]
+        .filter(part => part.checkVisibility() && !part.closest(".highlight, .slider-container"))
+        .filter(part => part.clientWidth > 0 && part.scrollWidth > part.clientWidth + 1
+            || part.getBoundingClientRect().right > edge)
+        .map(part => part.className + ": " + (part.value ?? part.textContent).slice(0, 60));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -88,13 +103,76 @@ def test_typing_a_number_and_flipping_its_sign(page):
 
 def test_an_error_appears_in_the_widget(page):
     lab = named(page, "explore")
-    readout = lab.locator('.widget-slider:has(label:text-is("alpha")) .widget-readout')
-    readout.fill("0")
-    readout.press("Enter")
+    type_in(lab, "alpha", "0")
     expect(lab.get_by_role("alert")).to_contain_text("alpha must be finite and not 0")
     control(lab, "alpha").press("ArrowRight")
     expect(lab.get_by_role("alert")).to_have_count(0)
     expect(lab.locator("img")).to_be_visible()
+
+
+def in_kernel(page, expression):
+    """Python's value of it, as JSON."""
+    return page.evaluate(
+        """async code => {
+            const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+            const request = {code: "", silent: true, user_expressions: {it: code}};
+            const reply = await kernel.requestExecute(request).done;
+            return JSON.parse(reply.content.user_expressions.it.data["text/plain"]);
+        }""",
+        expression,
+    )
+
+
+def test_what_is_given_or_typed_is_what_is_computed(page):
+    lab = widget(page, CELLS.index(BETWEEN_STEPS))
+    values = "[lab.value_of('leaky_relu.alpha'), *lab.value_of('span'), lab.value_of('rtol')]"
+    # A change that makes the round trip shows that the browser has had its say on the rest.
+    assert changes_the_picture(lab, lambda: control(lab, "dtype").select_option("float32"))
+    assert in_kernel(page, values) == [0.01, -0.123, 4.567, 3.3e-4]
+
+    assert changes_the_picture(lab, lambda: type_in(lab, "alpha", "7.123"))
+    assert changes_the_picture(lab, lambda: type_in(lab, "x range", "-123.4"))
+    assert changes_the_picture(lab, lambda: type_in(lab, "rtol", "1.234e-9"))
+    assert in_kernel(page, values) == [7.123, -123.4, 4.567, 1.234e-9]
+
+    assert changes_the_picture(lab, lambda: control(lab, "x range").press("ArrowRight"))
+    expect(boxes(lab, "x range").first).to_have_value("-120")
+    assert in_kernel(page, values) == [7.123, -120, 4.567, 1.234e-9]
+
+
+def test_the_labs_take_typed_numbers_too(page):
+    lab = named(page, "tolerance_lab")
+    type_in(lab, "rtol", "0.00123")
+    type_in(lab, "atol", "4.5e-7")
+    expect(lab.locator("pre")).to_contain_text("rtol=0.00123, atol=4.5e-07)")
+    lab = named(page, "summation_lab")
+    control(lab, "terms").select_option("all 1")
+    type_in(lab, "count", "1001")
+    expect(lab.get_by_role("row").filter(has_text="exact")).to_contain_text("1001")
+
+
+def test_nothing_is_clipped_in_a_narrow_window(page):
+    assert page.viewport_size["width"] == 1100
+    expect(page.locator(".jp-FileBrowser")).to_be_visible()
+    for name, description, option in [
+        ("summation_lab", "terms", "normal, mean 0"),
+        ("summation_lab", "accumulator", "float64"),
+        ("float_inspector", "format", "float64"),
+    ]:
+        lab = named(page, name)
+        assert changes_the_picture(lab, partial(control(lab, description).select_option, option))
+    number = control(lab, "number")
+    number.fill("-1.2345678901234567e-300")
+    assert changes_the_picture(lab, lambda: number.press("Enter"))
+    lab = named(page, "explore")
+    assert changes_the_picture(lab, lambda: type_in(lab, "alpha", "-1/3"))
+    assert [widget(page, k).evaluate(CLIPPED) for k in range(1, len(CELLS))] == [[]] * 8
+
+
+def test_a_live_widget_hides_its_saved_picture(page):
+    saved = page.locator(".jp-RenderedImage img")
+    expect(saved).to_have_count(len(CELLS) - 1)
+    expect(saved.locator("visible=true")).to_have_count(0)
 
 
 def test_a_compile_shows_that_it_is_working(server, page):
@@ -125,25 +203,3 @@ def test_text_is_legible_in_each_theme(page, theme):
         shades = pixels(part)
         assert (np.median(shades) < 128) == (theme == "Dark")
         assert np.abs(shades - np.median(shades)).max() > 120
-
-
-@pytest.mark.parametrize("trusted", [False, True])
-def test_a_saved_notebook_shows_pictures_without_running(server, page, trusted):
-    executed = page.evaluate("JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON())")
-    notebook = nbformat.from_dict(json.loads(executed))
-    tidy(notebook)  # as the lessons are saved
-    name = f"saved_{trusted}.ipynb"
-    for cell in notebook.cells:
-        cell.metadata.pop("trusted", None)
-    notebook.cells[0].source += f"  # {name}"  # trust goes by content
-    nbformat.write(notebook, server.folder / name)
-    if trusted:
-        server.trust(name)
-    saved = server.open(name)
-    is_trusted = "jupyterapp.shell.currentWidget.model.cells.get(1).trusted"
-    assert saved.evaluate(is_trusted) == trusted
-    pictures = saved.locator(".jp-RenderedImage img")
-    expect(pictures).to_have_count(len(CELLS) - 1)
-    assert min(pictures.evaluate_all("all => all.map(each => each.naturalWidth)")) > 700
-    assert saved.get_by_text(re.compile("model not found|Loading widget")).count() == 0
-    saved.close()

@@ -20,6 +20,16 @@ def choose(lab, **values):
     assert lab.error == ""
 
 
+def type_in(lab, name, typed, box=0):
+    """As the browser reports a number typed beside a slider."""
+    lab.controls[name].boxes[box].value = typed
+
+
+def caption(figure):
+    [found] = figure.findobj(lambda artist: artist.get_gid() == "caption")
+    return found.get_text()
+
+
 def options(lab, name):
     return [each[1] if isinstance(each, tuple) else each for each in lab.controls[name].options]
 
@@ -35,7 +45,7 @@ def text(widget):
 
 def table(widget):
     """Each row's cells, by its first."""
-    rows = re.findall(r"<tr>(.*?)</tr>", markup(widget))
+    rows = re.findall(r"<tr>(.*?)</tr>", markup(widget).replace("<wbr>", ""))
     cells = [list(map(html.unescape, re.findall(r"<t[dh][^>]*>(.*?)</t", row))) for row in rows]
     return {first: rest for first, *rest in cells}
 

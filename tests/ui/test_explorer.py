@@ -1,15 +1,19 @@
+import functools
+
 import ml_dtypes
 import numpy as np
 import pytest
 
 import workbench as wb
-from tests.ui.plotted import choose, legend, line, markup, options, text
+from tests.ui.plotted import caption, choose, legend, line, markup, options, text
+from workbench import nn, ops
 from workbench.backends.cpu import native
 from workbench.backends.cuda import driver
 from workbench.catalog import OPERATORS, USER_OPERATORS
+from workbench.ops import operations as P
 from workbench.primitives import exp, where
-from workbench.ui import curves
-from workbench.ui.drawing import SignedLog
+from workbench.ui import curves, naming
+from workbench.ui.scales import SignedLog
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 
@@ -25,6 +29,10 @@ def own_user_operators():
 
 def celu(x, alpha=1.0):
     return np.where(x > 0, x, alpha * np.expm1(x / alpha))
+
+
+def run_on_cpu(run, call, values, label, target):
+    return run(call, values, label)
 
 
 def limits(dtype):
@@ -82,14 +90,14 @@ class TestPlottedData:
 
     def test_sliders_move_the_curve_and_compile_nothing(self):
         lab = wb.explore("celu", dtype="float32")
-        known = set(native._addresses)
+        known = native.kernel_code.cache_info().misses
         for alpha, span in [(-2.5, (-3.0, 1.0)), (0.05, (-20.0, 20.0)), (3.0, (0.5, 1.0))]:
             lab.controls["celu.alpha"].value = alpha
             choose(lab, span=span, rtol=1e-7, atol=0.0)
             x, y = line(lab.figure.axes[0], "celu")
             assert (x[0], x[-1]) == span == lab.figure.axes[0].get_xlim()
             np.testing.assert_allclose(y, celu(x, alpha), rtol=1e-6)
-        assert set(native._addresses) == known
+        assert native.kernel_code.cache_info().misses == known
 
     @pytest.mark.parametrize("moved", ["rtol", "atol"])
     def test_every_tolerance_marks_what_numpy_fails(self, moved):
@@ -191,6 +199,71 @@ class TestPlottedData:
         np.testing.assert_allclose(y, p, rtol=1e-6)
         np.testing.assert_allclose(line(lab.figure.axes[1], "softmax")[1], p * (1 - p), rtol=1e-6)
 
+    @pytest.mark.parametrize("dtype", FLOATS[:3])
+    def test_a_correctly_rounded_overflow_passes(self, dtype):
+        value, _, error, _ = wb.explore("exp", dtype=dtype, span=(0, 100), rtol=0.01).figure.axes
+        overflows = np.isinf(wb.Tensor(np.exp(line(value, "exp")[0]), dtype).asnumpy()).sum()
+        assert overflows > 10
+        assert f"{overflows} rightly overflow" in value.get_title("left")
+        assert not line(error, "fails")[0].size
+        assert value.get_ylim()[1] < 1.1 * float(limits(dtype).max)
+        plane = wb.explore("pow", dtype=dtype, span=(1, 100), rtol=0.01).figure.axes[2]
+        assert plane.get_title("left").startswith("0 of")
+
+    def test_an_overflow_that_comes_too_soon_fails(self):
+        @wb.operator
+        def halved(x):
+            return exp(x) / 2
+
+        value, _, error, _ = wb.explore(halved, dtype="float32", span=(88, 90)).figure.axes
+        x, largest = line(value, "halved")[0], float(limits("float32").max)
+        too_soon = (np.exp(x) > largest) & (np.exp(x) / 2 < largest)
+        assert list(line(error, "fails")[0]) == list(x[too_soon])
+
+    def test_the_figure_says_what_it_was_drawn_with(self):
+        lab = wb.explore(["prelu", "celu", "gelu"], alpha=0.123456789, rtol=1.2345e-4)
+        choose(lab, input_weight=0.1)
+        assert caption(lab.figure).split(";   ") == [
+            "celu: alpha=0.123456789",
+            "gelu: approximate=none",
+            f"weight={float(np.float16(0.1))}",
+            "tested with rtol=1.2345e-4, atol=1e-5",
+        ]
+        plane = wb.explore("isclose", rtol=0.37).figure
+        assert caption(plane) == "isclose: rtol=0.37, atol=1e-8, equal_nan=False"
+
+    def test_a_span_beyond_the_dtype_is_remarked_on(self):
+        lab = wb.explore("relu", span=(-1, 1e5))
+        assert "cut to what float16 holds, -65504 to 65504" in text(lab)
+        choose(lab, dtype="float32")
+        assert "cut to" not in text(lab)
+
+    def test_every_function_of_ops_stands_for_its_operator(self):
+        for name in set(OPERATORS) & set(ops.__all__):
+            assert naming.with_attributes(getattr(ops, name), "") == (OPERATORS[name], {})
+        for name in set(P.__all__) - {"Cast", "LayerNorm", "Reshape"}:
+            assert naming.with_attributes(getattr(P, name)(), "")[0] in OPERATORS.values()
+
+    @pytest.mark.parametrize(
+        ("given", "name"),
+        [
+            (ops.celu, "celu"),
+            (P.CeLU(1.5), "celu"),
+            (nn.LeakyReLU(0.01), "leaky_relu"),
+            (nn.GELU(), "gelu"),  # the tanh form
+            (functools.partial(ops.elu, alpha=0.3), "elu"),
+        ],
+    )
+    def test_a_function_or_an_object_is_drawn_as_it_computes(self, given, name):
+        x, y = line(wb.explore(given, dtype="float32").figure.axes[0], name)
+        assert np.array_equal(y, given(x.astype(np.float32)).asnumpy())
+
+    def test_the_reason_for_the_simulator_is_given_whole(self, monkeypatch):
+        reason = 'Run pip install "<it>[cuda]", and restart the kernel.'
+        monkeypatch.setattr(driver, "why_unusable", lambda: reason)
+        monkeypatch.setattr(curves, "run", functools.partial(run_on_cpu, curves.run))
+        assert reason in text(wb.explore("relu", target="GPU"))
+
     def test_a_cast_shows_its_rounding(self):
         lab = wb.explore("cast", dtype="float32", attrs={"dtype": "float16"})
         x, y = line(lab.figure.axes[0], "cast")
@@ -272,6 +345,11 @@ def test_extreme_ranges_draw_without_a_warning(keywords):
     [
         ({"op": "cellu"}, ValueError, "did you mean 'celu'"),
         ({"op": np.tanh}, TypeError, "expected an operator"),
+        ({"op": celu}, TypeError, "put @wb.operator on the line above"),
+        ({"op": nn.CELU}, TypeError, r"pass an object: CELU\(\)"),
+        ({"op": nn.PReLU()}, TypeError, "more than plain inputs"),
+        ({"op": functools.partial(ops.add, 1.0)}, TypeError, "more than plain inputs"),
+        ({"op": [P.CeLU(1.0), P.CeLU(2.0)]}, ValueError, "twice with different attributes"),
         ({"op": []}, ValueError, "at least one"),
         ({"dtype": "int8"}, TypeError, "dtype must be one of float16"),
         ({"beta": 1}, TypeError, "unknown attribute 'beta'"),

@@ -111,8 +111,29 @@ def test_the_ends_of_a_format(typed, name, outcome):
     assert drawn_bits(lab, name)[0] == str(int(typed[0] == "-"))
 
 
+@pytest.mark.parametrize(
+    "typed", ["1 5", "1. 5", "1e -5", "2^1 4", "1/1 0", "0x1 8", "1,5", "1__5"]
+)
+def test_two_numbers_are_not_read_as_one(typed):
+    with pytest.raises(ValueError, match="cannot read"):
+        wb.ui.float_inspector(typed)
+
+
+@pytest.mark.parametrize("value", [np.float32(0.1), 2.0**-24, np.float16(0.1)])
+def test_a_float_is_taken_with_all_of_its_digits(value):
+    assert table(wb.ui.float_inspector(value))["float32"][1:3] == ["exact", "0"]
+
+
+def test_a_float_at_a_tie_rounds_as_numpy_does():
+    for k in (1, 3, 5, 7, 9):
+        bits = np.float16(k * 2.0**-25).view(np.uint16)
+        assert drawn_bits(wb.ui.float_inspector(k * 2.0**-25), "float16") == f"{bits:016b}"
+
+
 def test_the_forms_of_a_number():
     forms = {"1/3": Fraction(1, 3), "-2**-3": -0.125, "0x1.8p3": 12, " −1_000 ": -1000}
+    forms |= {"1 / 3": Fraction(1, 3), "- 2 ^ - 3": -0.125, "0x1p-2000": Fraction(1, 2**2000)}
+    forms |= {"-0x1.00000000000000001": -1 - Fraction(1, 2**68)}
     assert {each: parse(each) for each in forms} == forms
 
 

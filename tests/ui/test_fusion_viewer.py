@@ -119,15 +119,18 @@ class TestViewer:
         has_compiler = importlib.util.find_spec("numba_cuda")
         assert (".visible .entry" if has_compiler else "needs numba-cuda") in text(lab)
 
-    def test_a_missing_cuda_compiler_costs_only_the_ptx(self, monkeypatch):
+    @pytest.mark.parametrize("kind", [RuntimeError, ImportError])
+    def test_a_missing_cuda_compiler_costs_only_the_ptx(self, monkeypatch, kind):
+        message = 'CUDA needs numba-cuda. Run\n  pip install "<it>[cuda]"\nand restart the kernel.'
+
         def missing(source):
-            raise RuntimeError("Compiling for CUDA needs numba-cuda")
+            raise kind(message)
 
         monkeypatch.setattr(driver, "ptx", missing)
         fusion_widget._listing.cache_clear()
         lab = wb.ui.fusion_viewer(chain, X, X)
         choose(lab, code="PTX")
-        assert "needs numba-cuda" in text(lab)
+        assert message in text(lab)
 
     def test_several_results_and_a_truth_value(self):
         lab = wb.ui.fusion_viewer(lambda x: (x > 0, x * x), X)

@@ -15,6 +15,7 @@ from PIL import Image
 import workbench as wb
 from tests.ui.plotted import choose
 from workbench import context
+from workbench.ui import saving
 from workbench.ui.lab import WORKING
 from workbench.ui.style import DTYPE_COLOURS
 
@@ -63,6 +64,25 @@ def test_a_widget_is_a_good_guest(name):
     del lab
     gc.collect()
     assert figure() is None
+
+
+@pytest.mark.parametrize("in_jupyterlab", [False, True])
+def test_the_saved_picture_follows_the_controls_only_in_jupyterlab(monkeypatch, in_jupyterlab):
+    """Elsewhere, as under nbval, a widget is one output that never changes."""
+    shown = []
+    monkeypatch.setattr(saving, "_display", lambda data, **options: shown.append((data, options)))
+    monkeypatch.setattr(saving, "is_in_jupyterlab", lambda: in_jupyterlab)
+    lab = wb.explore("celu")
+    lab._ipython_display_()
+    for alpha in (2.0, 0.0):  # the second is refused, and draws nothing
+        lab.controls["celu.alpha"].value = alpha
+    pictures = [(data["image/png"], options) for data, options in shown if "image/png" in data]
+    if in_jupyterlab:
+        (_, first), (last, update) = pictures
+        assert update == first | {"update": True}
+        assert base64.b64decode(last) == bytes(lab.picture.value)
+    else:
+        assert len(shown) == len(pictures) == 1
 
 
 def test_reused_pixels_equal_a_drawing_from_scratch():

@@ -79,6 +79,11 @@ def test_every_other_operator_can_be_placed():
         assert op.name in table(lab)
 
 
+def test_a_function_of_ops_gets_all_of_its_inputs():
+    speeds = wb.ui.roofline(ops.add, ops.relu, size=1 << 14).speeds
+    assert speeds == wb.ui.roofline("add", "relu", size=1 << 14).speeds
+
+
 def test_measuring_again(clock):
     lab = wb.ui.roofline("add", size=1 << 14)
     clock["seconds"] = 2e-3

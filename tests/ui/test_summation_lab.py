@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.ui.plotted import choose, line, options, table
+from tests.ui.plotted import choose, line, options, table, type_in
 from workbench.ui import summation_widget, sums
 from workbench.ui.summation_figures import EXACT, OVERFLOW
 
@@ -68,7 +68,7 @@ def test_every_order_and_accumulator():
             growth, orders = lab.figure.axes
             counts, errors = line(growth, accumulator)
             assert errors[counts == 724][0] == line(orders, "orders")[1][k] == height(total, terms)
-            assert float(table(lab)["total"][k + 1]) == pytest.approx(float(total), rel=1e-8)
+            assert float(table(lab)[order][0]) == pytest.approx(float(total), rel=1e-8)
 
 
 @pytest.mark.usefixtures("few_terms")
@@ -87,10 +87,24 @@ def test_float16_stops_counting_at_2048():
     lab = wb.ui.summation_lab("all 1")
     for count in options(lab, "count"):
         choose(lab, count=count)
-        assert table(lab)["total"][:2] == [str(count), str(min(count, 2048))]
+        totals = table(lab)
+        assert totals["exact"] + totals["left to right"] == [str(count), str(min(count, 2048))]
         x, y = line(lab.figure.axes[0], "chosen")
         assert (x[0], y[0]) == (count, pytest.approx(max(1 - 2048 / count, EXACT), rel=1e-9, abs=0))
     assert line(lab.figure.axes[1], "orders")[1][3] == OVERFLOW  # pairwise does not stall
+
+
+@pytest.mark.usefixtures("few_terms")
+def test_a_count_between_the_steps_is_the_one_that_is_added():
+    lab = wb.ui.summation_lab(count=1000)
+    for count in (1000, 777):
+        terms = first("uniform, 0 to 0.1", "float16", count)
+        x, y = line(lab.figure.axes[0], "chosen")
+        assert (x[0], y[0]) == (count, height(in_turn(terms), terms))
+        assert float(table(lab)["pairwise"][0]) == pytest.approx(float(tree(terms)), rel=1e-8)
+        type_in(lab, "count", "777")
+    type_in(lab, "count", "7.5")
+    assert "count must be an int, got 7.5" in lab.error
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -1,7 +1,10 @@
 """The widgets (docs/widgets.md). Each is imported on first use, so figures need no ipywidgets."""
 
+import difflib
 import importlib
 from typing import TYPE_CHECKING, Any
+
+from workbench.ui.slips import shortened
 
 if TYPE_CHECKING:
     from workbench.ui.explorer import explore
@@ -32,7 +35,9 @@ _MODULES = {
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
-        raise AttributeError(f"module 'workbench.ui' has no attribute {name!r}")
+        close = difflib.get_close_matches(name, __all__, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"the widgets are {', '.join(__all__)}"
+        raise shortened(AttributeError(f"module 'workbench.ui' has no attribute {name!r}; {hint}"))
     return getattr(importlib.import_module(f"workbench.ui.{_MODULES[name]}"), name)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from numbers import Real
@@ -12,16 +13,24 @@ from pygments import formatters, highlight, lexers  # type: ignore[import-untype
 
 from workbench import dtypes
 from workbench.report import html_table
-from workbench.ui.drawing import number
+
+# Labels and lists take the room that they need, and text wraps, so that nothing is cut short.
+STYLE = """<style>
+.workbench-lab .widget-inline-hbox > .widget-label {
+  box-sizing: border-box; min-width: 78px; padding-left: 8px; width: auto;
+}
+.workbench-lab .widget-slider .slider-container { flex: none; width: 130px }
+.workbench-lab .widget-dropdown > select {
+  flex: none; width: auto; min-width: 100px; max-width: 420px; text-overflow: ellipsis;
+}
+.workbench-lab .workbench-slider { flex-wrap: wrap; max-width: 100% }
+.workbench-lab .widget-html-content { min-width: 0 }
+.workbench-lab .jp-RenderedHTMLCommon :is(td, th) { font-size: 12px; padding: 4px 6px }
+</style>"""
 
 
-def _look(description: str, width: int = 250) -> dict[str, Any]:
-    return {
-        "description": description,
-        "tooltip": description,
-        "style": {"description_width": "84px"},
-        "layout": {"width": f"{width}px"},
-    }
+def look(description: str) -> dict[str, Any]:
+    return {"description": description, "tooltip": description, "layout": {"width": "auto"}}
 
 
 def row(*controls: Any) -> Any:
@@ -39,7 +48,7 @@ def choice(
     if not any(type(value) is type(each) and value == each for _, each in pairs):
         allowed = ", ".join(repr(each) for _, each in pairs)
         raise ValueError(f"{who}: {description} must be one of {allowed}; got {value!r}")
-    return widgets.Dropdown(options=pairs, value=value, **_look(description))
+    return widgets.Dropdown(options=pairs, value=value, **look(description))
 
 
 def dtype_choice(description: str, value: Any, who: str) -> Any:
@@ -48,40 +57,18 @@ def dtype_choice(description: str, value: Any, who: str) -> Any:
 
 
 def text_box(description: str, value: str) -> Any:
-    return widgets.Text(value, continuous_update=False, **_look(description, 380))
+    wide = {"layout": {"width": "380px", "max_width": "98%"}}
+    return widgets.Text(value, continuous_update=False, **look(description) | wide)
 
 
-def slider(description: str, value: float, low: float, high: float) -> Any:
-    """It widens, so that `value` can move both ways."""
-    reach = float(round(value)) * 2 if abs(value) < 1e300 else value
-    limits = {"min": min(low, reach), "max": max(high, reach), "step": 0.05}
-    return widgets.FloatSlider(value, **limits, **_look(description, 377))
+def number_box(description: str) -> Any:
+    tooltip = f"Type any {description}, and press Enter"
+    return widgets.Text(continuous_update=False, tooltip=tooltip)
 
 
-def range_slider(description: str, span: tuple[float, float]) -> Any:
-    step = 10.0 ** math.floor(math.log10((span[1] - span[0]) / 10)) / 2
-    reach = max(map(abs, span)) * 2.5
-    reach = math.ceil(reach / step) * step  # so that the steps land on round numbers
-    limits = {"min": -reach, "max": reach, "step": step, "readout_format": ".4"}
-    return widgets.FloatRangeSlider(value=span, **limits, **_look(description, 377))
-
-
-def steps_slider(description: str, options: Mapping[str, Any], value: Any) -> Any:
-    pairs = list(options.items())
-    return widgets.SelectionSlider(options=pairs, value=value, **_look(description, 377))
-
-
-def log_slider(description: str, value: Any, who: str) -> Any:
-    """Steps of 1, 2, 5 from 1e-17 to 1. Unlike ipywidgets' own log slider, it reaches 0."""
-    value = finite(value, description, who)
-    if value < 0:
-        raise ValueError(f"{who}: {description} must be 0 or more, got {value!r}")
-    return steps_slider(description, log_steps(value), value)
-
-
-def log_steps(also: float) -> dict[str, float]:
-    steps = [0.0, *(float(f"{m}e{k}") for k in range(-17, 0) for m in (1, 2, 5)), 1.0]
-    return {number(each, 12): each for each in sorted([*steps, also])} | {number(also, 12): also}
+def write(box: Any, text: str) -> None:
+    """Into a `number_box`, which grows to show it all."""
+    box.value, box.layout.width = text, f"calc({max(len(text), 7)}ch + 26px)"
 
 
 def finite(value: Any, name: str, who: str) -> float:
@@ -103,14 +90,26 @@ def paragraph(text: str) -> str:
 
 
 def alert(text: str) -> str:
-    style = "color:var(--jp-error-color1,#D32F2F);line-height:1.4"
+    style = (
+        "color:var(--jp-error-color1,#D32F2F);line-height:1.4;"
+        "white-space:pre-wrap;overflow-wrap:anywhere"  # a command keeps its own line
+    )
     return f'<div role="alert" style="{style}">{escape(text)}</div>'
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     # The class is that of JupyterLab's own tables.
     style = "line-height:1.3;overflow-x:auto;padding:0;width:fit-content;max-width:100%"
-    return f'<div class="jp-RenderedHTMLCommon" style="{style}">{html_table(header, rows)}</div>'
+    # A long number or name may break, if the window is too narrow for the table.
+    body = re.sub(r"\w{12}(?=\w{3})", r"\g<0><wbr>", html_table(header, rows))
+    return f'<div class="jp-RenderedHTMLCommon" style="{style}">{body}</div>'
+
+
+def line_of_code(text: str) -> str:
+    style = (
+        "line-height:1.4;font-size:12px;margin:4px 0;white-space:pre-wrap;overflow-wrap:anywhere"
+    )
+    return f'<pre style="{style}">{escape(text)}</pre>'
 
 
 @functools.lru_cache(maxsize=32)

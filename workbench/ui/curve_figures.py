@@ -13,14 +13,17 @@ from workbench.numerics import formats
 from workbench.ui.curves import Curve, Result
 from workbench.ui.drawing import (
     OTHER_STYLES,
-    Linear,
+    caption,
     colour_of,
+    exactly,
+    fit,
     label,
     legend,
     number,
     panels,
     set_ticks,
 )
+from workbench.ui.scales import Linear
 from workbench.ui.style import FAILURE, MUTED
 
 _LINEAR = Linear()
@@ -35,14 +38,15 @@ def curve_figure(
     rtol: float,
     atol: float,
     heading: str = "",
+    settings: Sequence[str] = (),
     x_name: str = "x",
     scale: Linear = _LINEAR,
     into: Figure | None = None,
 ) -> Figure:
     """Value and derivative above their errors. Crosses mark what fails the tolerance."""
-    boxes = [(left, bottom, 0.39, 0.3) for bottom in (0.555, 0.175) for left in (0.095, 0.59)]
-    figure, (value, slope, value_error, slope_error) = panels(into, 4.9, boxes)
-    figure.suptitle(heading, y=0.955, verticalalignment="center", fontsize=12)
+    boxes = [(left, bottom, 0.375, 0.28) for bottom in (0.575, 0.225) for left in (0.1, 0.59)]
+    figure, (value, slope, value_error, slope_error) = panels(into, 5.2, boxes)
+    fit(figure.suptitle(heading, y=0.955, verticalalignment="center", fontsize=12))
     along = scale.position(x.astype(float))
     colour = colour_of(x.dtype)
     styles = [(colour, "-", ".")] + [OTHER_STYLES[k % 4] for k in range(len(curves) - 1)]
@@ -52,17 +56,16 @@ def curve_figure(
     }
     for name, (upper, lower, results) in columns.items():
         drawn = [(r, c.label, s) for r, c, s in zip(results, curves, styles, strict=True) if r]
-        _draw_values(upper, along, drawn, scale)
         verdict = _draw_errors(lower, along, drawn, rtol, atol, x)
-        label(upper, f"{name.capitalize()} in {x.dtype}", y=name)
-        label(lower, verdict, x_name, "error (ULPs)")
-        for axes in (upper, lower):
-            scale.apply(axes.xaxis, along)
+        label(upper, f"{name.capitalize()} in {x.dtype}{_overflows([r for r, _, _ in drawn])}")
+        label(lower, verdict, y="error (ULPs)")
+        scale.apply(upper.yaxis, _draw_values(upper, along, drawn, scale), name, margin=0.06)
+        scale.apply(upper.xaxis, along)
+        scale.apply(lower.xaxis, along, x_name)
         upper.tick_params(bottom=False, labelbottom=False)
     exact, *lines = value.lines[len(curves) - 1 :]
     limit, *_, crosses = value_error.lines
-    tolerance = f"rtol {number(rtol)}, atol {number(atol)}"
-    value_error.text(0.535, 0.1, tolerance, transform=figure.transFigure, ha="center", fontsize=9)
+    caption(value_error, _listed(settings, rtol, atol), height=0.108)
     labels = [*(curve.label for curve in curves), "exact", "tolerance", "fails"]
     if len({curve.label.split(" on ")[0] for curve in curves}) > 1:
         labels[-2] += f" for {curves[0].label}"  # in ULPs, each operator has its own
@@ -70,22 +73,32 @@ def curve_figure(
     return figure
 
 
+def _listed(settings: Sequence[str], rtol: float, atol: float) -> str:
+    return ";   ".join([*settings, f"tested with rtol={exactly(rtol)}, atol={exactly(atol)}"])
+
+
+def _overflows(results: Sequence[Result]) -> str:
+    count = sum(int(result.overflows.sum()) for result in results)
+    return f"; {count} rightly overflow" if count else ""
+
+
 def _columns(labels: Sequence[str]) -> int:
     """One line if it fits, else two."""
     return len(labels) if sum(len(text) + 9 for text in labels) < 125 else -(-len(labels) // 2)
 
 
-def _draw_values(axes: Axes, along: Array, drawn: list[Any], scale: Linear) -> None:
+def _draw_values(axes: Axes, along: Array, drawn: list[Any], scale: Linear) -> Array:
+    """Returns the heights of all that was drawn."""
     if not drawn:
         _note(axes, _NO_DERIVATIVE)
     for result, name, _ in drawn:
-        exact = scale.position(result.exact)
+        # Beyond the dtype's range, the exact curve would flatten all the rest.
+        exact = scale.position(np.where(result.overflows, np.nan, result.exact))
         axes.plot(along, exact, color="#D5D5D5", linewidth=4.5, gid=f"exact {name}")
     for result, name, (colour, dashes, _) in drawn:
         actual = scale.position(result.actual)
         axes.plot(along, actual, color=colour, linestyle=dashes, linewidth=1.6, gid=name)
-    heights = np.concatenate([np.empty(0), *(line.get_ydata() for line in axes.lines)])
-    scale.apply(axes.yaxis, heights, margin=0.06)
+    return np.concatenate([np.empty(0), *(line.get_ydata() for line in axes.lines)])
 
 
 def _draw_errors(
@@ -154,15 +167,16 @@ def plane_figure(
     rtol: float,
     atol: float,
     heading: str = "",
+    settings: Sequence[str] = (),
     names: tuple[str, str] = ("x", "y"),
     scale: Linear = _LINEAR,
     into: Figure | None = None,
 ) -> Figure:
     """Maps of the value, derivative and error, with both inputs running over `x`, row by row."""
-    lefts = (0.095, 0.4, 0.705)
-    boxes = [(left, 0.33, 0.275, 0.49) for left in lefts]
-    figure, axes = panels(into, 4.2, boxes + [(left + 0.015, 0.17, 0.245, 0.03) for left in lefts])
-    figure.suptitle(heading, y=0.945, verticalalignment="center", fontsize=12)
+    lefts = (0.1, 0.4, 0.7)
+    boxes = [(left, 0.345, 0.265, 0.475) for left in lefts]
+    figure, axes = panels(into, 4.2, boxes + [(left + 0.015, 0.185, 0.235, 0.03) for left in lefts])
+    fit(figure.suptitle(heading, y=0.945, verticalalignment="center", fontsize=12))
     along = scale.position(x.astype(float))
     value, derivative = curve.value, curve.derivative
     slopes = derivative.actual if derivative else np.full(x.size**2, np.nan)
@@ -180,31 +194,31 @@ def plane_figure(
         ),
     ]
     for k, (title, unit, values, shades, colours) in enumerate(maps):
-        _draw_map(axes[k], axes[k + 3], along, values.reshape(x.size, -1), shades, colours)
-        scale.apply(axes[k].xaxis, along)
-        scale.apply(axes[k].yaxis, along)
-        label(axes[k], title, names[0], "" if k else names[1])
+        _draw_map(axes[k], axes[k + 3], along, values.reshape(x.size, -1), shades, colours, unit)
+        label(axes[k], title)
+        scale.apply(axes[k].xaxis, along, names[0])
+        scale.apply(axes[k].yaxis, along, "" if k else names[1])
         axes[k].tick_params(left=k == 0, labelleft=k == 0)
-        label(axes[k + 3], x=unit)
     if derivative is None:
         _note(axes[1], _NO_DERIVATIVE)
         axes[4].images[0].remove()
         label(axes[4])
         set_ticks(axes[4].xaxis, [], [])
-    tolerance = f"rtol {number(rtol)}, atol {number(atol)}"
-    if value.dtype.kind != "b":
-        axes[2].text(0.985, 0.015, tolerance, transform=figure.transFigure, ha="right", fontsize=9)
+    is_tested = value.dtype.kind != "b"
+    text = _listed(settings, rtol, atol) if is_tested else ";   ".join(settings)
+    caption(axes[2], text, height=0.035)
     rows, columns = np.nonzero(fails.reshape(x.size, -1))
     axes[2].plot(along[columns], along[rows], "s", color=FAILURE, markersize=1, gid="fails")
     return figure
 
 
 def _draw_map(
-    axes: Axes, key: Axes, along: Array, values: Array, scale: Linear, colours: str
+    axes: Axes, key: Axes, along: Array, values: Array, scale: Linear, colours: str, unit: str
 ) -> None:
     """An image, and beneath it the key to its colours."""
     shades = scale.position(values)
-    scale.apply(key.xaxis, np.append(shades, [0, 0.5]) if colours == _ERROR_COLOURS else shades)
+    covered = np.append(shades, [0, 0.5]) if colours == _ERROR_COLOURS else shades
+    scale.apply(key.xaxis, covered, unit)
     low, high = key.get_xlim()
     style: dict[str, Any] = {"cmap": colours, "vmin": low, "vmax": high, "aspect": "auto"}
     # Not imshow: rounding the inputs leaves them unevenly spaced.

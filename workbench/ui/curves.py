@@ -26,8 +26,15 @@ class Result:
     dtype: DType
 
     def fails(self, rtol: float, atol: float) -> Array:
+        """An overflow that is correctly rounded has no error, so it passes, as in `wb.compare`."""
         with np.errstate(all="ignore"):
-            return ~np.isclose(self.actual, self.exact, rtol, atol, equal_nan=True)
+            is_close = np.isclose(self.actual, self.exact, rtol, atol, equal_nan=True)
+        return np.asarray(~is_close & (self.error != 0))
+
+    @property
+    def overflows(self) -> Array:
+        """Where the exact result is finite, but rightly rounds to an infinity."""
+        return np.asarray(np.isinf(self.actual) & np.isfinite(self.exact) & (self.error == 0))
 
 
 @dataclass(frozen=True)

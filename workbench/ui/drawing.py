@@ -4,23 +4,16 @@ import functools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
-from matplotlib.ticker import (
-    FixedFormatter,
-    FixedLocator,
-    MaxNLocator,
-    NullLocator,
-    ScalarFormatter,
-)
+from matplotlib.text import Text
+from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 
-from workbench.dtypes import Array
 from workbench.ui.style import DTYPE_COLOURS, new_figure, plain
 
 WIDTH = 8.0  # inches; fits a notebook beside JupyterLab's file browser
@@ -59,7 +52,7 @@ def panels(into: Figure | None, height: float, boxes: Sequence[Box]) -> tuple[Fi
         axes.set_position(box)
         axes.set_autoscale_on(False)
         axes.xaxis.set_label_coords(0.5, -0.27 / (box[3] * height))
-        axes.yaxis.set_label_coords(-0.55 / (box[2] * WIDTH), 0.5)
+        axes.yaxis.set_label_coords(-0.64 / (box[2] * WIDTH), 0.5)
     return figure, figure.axes
 
 
@@ -69,21 +62,44 @@ def label(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
     axes.set_ylabel(plain(y), fontsize=9)
 
 
+def caption(axes: Axes, text: str, height: float | None = None) -> None:
+    """What the figure was drawn with, so that it can be read apart from the controls.
+
+    It is at the top, or at this share of the figure's height. It belongs to `axes`, to be redrawn
+    with the data.
+    """
+    figure: Any = axes.figure
+    y = 1 - 0.14 / figure.get_figheight() if height is None else height
+    place = {"transform": figure.transFigure, "ha": "center", "va": "center"}
+    fit(axes.text(0.5, y, plain(text), fontsize=9, gid="caption", **place))
+
+
+def fit(text: Text) -> None:
+    """Shrink a line of text that is wider than its figure."""
+    figure: Any = text.figure
+    room = 0.97 * figure.bbox.width
+    while text.get_window_extent().width > room and (size := float(text.get_fontsize())) > 4:
+        text.set_fontsize(size - 0.5)
+
+
 def legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str], columns: int = 5) -> None:
     """One legend for all panels, at the foot, where it hides no data."""
     texts = [plain(f" {text}") for text in labels]  # matplotlib drops one that starts with "_"
     key = repr((texts, [each.get_color() for each in handles]))
     if [each.get_gid() for each in figure.legends] == [key]:
         return
-    figure.legends.clear()
     options: dict[str, Any] = {
         "frameon": False,
-        "fontsize": 9,
         "handletextpad": 0.3,
         "columnspacing": 1.3,
     }
     options |= {"loc": "lower center", "ncols": columns, "borderaxespad": 0.1}
-    figure.legend(handles, texts, **options).set_gid(key)
+    for size in range(9, 3, -1):  # the largest type in which it fits
+        figure.legends.clear()
+        box = figure.legend(handles, texts, **options | {"fontsize": size})
+        if box.get_window_extent().width <= figure.bbox.width:
+            break
+    box.set_gid(key)
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -97,13 +113,26 @@ def number(value: float, digits: int = 3) -> str:
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 
+def exactly(value: float) -> str:
+    """In the fewest digits that give this very float back."""
+    texts = (number(value, digits) for digits in range(4, 18))
+    return next(text for text in texts if float(text) == value)
+
+
+def round_step(least: float) -> Decimal:
+    """The first of ..., 0.5, 1, 2, 5, 10, ... that is at least this."""
+    power = math.floor(math.log10(least))
+    steps = (Decimal(m).scaleb(power) for m in (1, 2, 5, 10, 20))
+    return next(step for step in steps if float(step) >= least)
+
+
 def set_ticks(axis: Axis, positions: Sequence[float], labels: Sequence[str]) -> None:
     axis.set_major_locator(FixedLocator(positions))
     axis.set_major_formatter(FixedFormatter([re.sub(r"-(?=\d)", "−", text) for text in labels]))
     axis.set_minor_locator(NullLocator())
 
 
-def _set_limits(axis: Axis, low: float, high: float) -> None:
+def set_limits(axis: Axis, low: float, high: float) -> None:
     axes: Any = axis.axes
     (axes.set_xlim if axis is axes.xaxis else axes.set_ylim)(low, high)
 
@@ -112,64 +141,11 @@ def log_axis(axis: Axis, low: float, high: float, ticks: int = 5) -> None:
     """Labels are plain text, since typesetting powers of ten is slow."""
     axes: Any = axis.axes
     (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
-    _set_limits(axis, low, high)
+    set_limits(axis, low, high)
     first, last = math.ceil(math.log10(low)), math.floor(math.log10(high))
     step = max(1, math.ceil((last - first + 1) / ticks))
     values = [10.0**k for k in range(first, last + 1) if k % step == 0]
     set_ticks(axis, values, [number(value) for value in values])
-
-
-class Linear:
-    """An ordinary axis. A scale turns values into positions, and labels an axis to match."""
-
-    def position(self, values: Array) -> Array:
-        # matplotlib's own arithmetic overflows near the end of float64.
-        return np.where(np.abs(values) < 1e300, values, np.nan)
-
-    def apply(self, axis: Axis, positions: Array, margin: float = 0.0) -> None:
-        finite = positions[np.isfinite(positions)]
-        low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-        is_flat = high - low <= max(1e-12 * abs(high), 1e-280)
-        pad = max(abs(high), 1.0) / 2 if is_flat else margin * (high - low)
-        _set_limits(axis, low - pad, high + pad)
-        formatter = ScalarFormatter(useOffset=False)
-        formatter.set_powerlimits((-3, 4))
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(formatter)
-
-
-@dataclass(frozen=True)
-class SignedLog(Linear):
-    """All of a dtype on one axis: magnitudes grow logarithmically on both sides of zero.
-
-    matplotlib's "symlog" overflows on the 632 decades of float64.
-    """
-
-    smallest: float
-    largest: float
-
-    def position(self, values: Array) -> Array:
-        low, high = math.log10(self.smallest), math.log10(self.largest)
-        with np.errstate(all="ignore"):
-            decades = np.log10(np.abs(values)) - low + 0.04 * (high - low)
-        return np.where(np.isfinite(values), np.sign(values) * np.maximum(decades, 0), np.nan)
-
-    def apply(self, axis: Axis, positions: Array, margin: float = 0.0) -> None:
-        end = float(self.position(np.array(self.largest))) * (1 + margin)
-        _set_limits(axis, -end, end)
-        sizes = np.array([_round_power(self.largest**0.75)])
-        axes: Any = axis.axes
-        if self.smallest < 1:
-            has_room = axis is axes.xaxis and axes.bbox.width > 250
-            sizes = np.append(sizes, [1, _round_power(self.smallest**0.55)] if has_room else 1)
-        values = np.concatenate([-sizes, [0], sizes])
-        set_ticks(axis, list(self.position(values)), [number(value) for value in values])
-
-
-def _round_power(value: float) -> float:
-    """A nearby power of ten with a round exponent."""
-    exponent = round(math.log10(value))
-    return 10.0 ** (5 * round(exponent / 5) if abs(exponent) > 15 else exponent)
 
 
 @functools.lru_cache(maxsize=256)

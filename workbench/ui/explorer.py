@@ -1,31 +1,33 @@
 """The explorer: an operator's value, derivative and error, with a control for all that it takes."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from workbench import dtypes
-from workbench.catalog import OPERATORS, USER_OPERATORS, lookup
 from workbench.compiler.emit import emit
-from workbench.dtypes import FLOATS, NUMBERS, Array, DType
+from workbench.dtypes import NUMBERS, Array, DType
 from workbench.inside import sample_kernel
-from workbench.ir.attributes import REQUIRED, Attribute
 from workbench.ir.operator import Call, Operator
-from workbench.ui import controls, curves
+from workbench.ui import controls, curves, explorer_controls, naming, sliders
 from workbench.ui.curve_figures import curve_figure, plane_figure
-from workbench.ui.drawing import Linear, SignedLog, formula
+from workbench.ui.drawing import exactly, formula
 from workbench.ui.lab import Lab, close_all, describe
+from workbench.ui.scales import Linear, SignedLog
+from workbench.ui.slips import with_short_errors
 from workbench.ui.style import plain
-from workbench.ui.targets import target_label
+from workbench.ui.targets import target_label, target_remark
 
 WHO = "explore"
 POINTS, PLANE_POINTS = 801, 81
-HELD_AT = {"weight": 0.25, "beta": 0.0}  # other inputs start at 1
+Start = tuple[Operator, dict[str, Any]]  # an operator, and the attributes that it was given with
 
 
+@with_short_errors
 def explore(
-    op: str | Operator | Sequence[str | Operator] = "celu",
+    op: Any = "celu",
     *,
     dtype: Any = "float16",
     span: tuple[float, float] = (-8.0, 8.0),
@@ -39,7 +41,8 @@ def explore(
     """Plot an operator's value and derivative, and their errors in ULPs, with live controls.
 
     Args:
-        op: a name, a `wb.operator`, or a list of them to overlay.
+        op: a name, a `wb.operator`, a function of `ops`, or an object such as `nn.CELU(1.5)`;
+            or a list of them to overlay.
         dtype: a float or integer dtype that the first operator takes.
         span: the range of x on the linear axis.
         axis: "linear", or "log" for the dtype's whole range.
@@ -48,39 +51,36 @@ def explore(
         attrs: attributes whose names are taken above, as in `attrs={"dtype": "bfloat16"}`.
         **attributes: where the sliders start, as in `alpha=1.5`.
     """
-    ops = [lookup(each, WHO) for each in (op if isinstance(op, list | tuple) else [op])]  # type: ignore[arg-type]
-    if not ops:
+    given = op if isinstance(op, list | tuple) else [op]
+    chosen = [naming.with_attributes(each, WHO) for each in given]
+    if not chosen:
         raise ValueError(f"{WHO}: op must hold at least one operator")
     if not isinstance(attrs, Mapping | None):
         raise TypeError(f"{WHO}: attrs must be a dict, got {attrs!r}")
     tolerance = {"rtol": 1e-3, "atol": 1e-5}
     for name, value in {"rtol": rtol, "atol": atol}.items():
         if value is not None:  # IsClose has attributes of these names, and no error to tolerate
-            (attributes if name in ops[0].attributes else tolerance)[name] = value
-    dtype = dtypes.as_dtype(dtype, WHO)
-    return Explorer(
-        ops, dtype, _checked(span), axis, target, tolerance, {**attributes, **(attrs or {})}
-    )
+            (attributes if name in chosen[0][0].attributes else tolerance)[name] = value
+    starts = _starts(chosen, {**attributes, **(attrs or {})})
+    return Explorer(starts, dtypes.as_dtype(dtype, WHO), span, axis, target, tolerance)
 
 
-def _checked(span: Any) -> tuple[float, float]:
-    if not isinstance(span, tuple | list) or len(span) != 2:
-        raise TypeError(f"{WHO}: span must be a pair (low, high), got {span!r}")
-    low, high = (controls.finite(end, "each end of span", WHO) for end in span)
-    if not (high - low > 1e-280 and max(-low, high) < 1e300):
-        raise ValueError(f"{WHO}: span must have low < high, both within ±1e300; got {span!r}")
-    return low, high
-
-
-def _menu(given: Sequence[Operator]) -> dict[Operator, str]:
-    """Activations first. A user's operator may share a name, so its label may need more."""
-    built_in = sorted(OPERATORS.values(), key=lambda op: (op.family != "activation", op.name))
-    menu = {op: op.name for op in built_in}
-    for op in dict.fromkeys([*given, *USER_OPERATORS.values()]):
-        if op not in menu and set(op.dtypes) & set(NUMBERS):
-            labels = [op.name, f"{op.name} (yours)", f"{op.name} (yours, {len(menu)})"]
-            menu[op] = next(text for text in labels if text not in menu.values())
-    return menu
+def _starts(chosen: list[Start], attributes: Mapping[str, Any]) -> dict[Operator, dict[str, Any]]:
+    """Each operator's attributes, checked. Those given by name go to all that have them."""
+    known = dict.fromkeys(name for op, _ in chosen for name in op.attributes)
+    for name in attributes.keys() - known.keys():
+        names = ", ".join(known) or "none"
+        raise TypeError(f"{WHO}: unknown attribute {name!r}; the attributes are: {names}")
+    starts: dict[Operator, dict[str, Any]] = {}
+    for op, own in chosen:
+        given = own | {k: v for k, v in attributes.items() if k in op.attributes}
+        values = {name: op.attributes[name].check(value, op.name) for name, value in given.items()}
+        if starts.setdefault(op, values) != values:
+            raise ValueError(
+                f"{WHO}: {op.name} is given twice with different attributes; "
+                "it has one set of controls, so explore each in a cell of its own"
+            )
+    return starts
 
 
 def _dtype_names(op: Operator) -> list[str]:
@@ -92,26 +92,27 @@ def _fitting_view(op: Operator) -> str:
     return "plane" if is_plane else "curve"
 
 
+def _text(value: Any) -> str:
+    return exactly(value) if isinstance(value, float) and math.isfinite(value) else str(value)
+
+
 class Explorer(Lab):
     def __init__(
         self,
-        ops: list[Operator],
+        starts: dict[Operator, dict[str, Any]],
         dtype: DType,
         span: tuple[float, float],
         axis: str,
         target: str,
         tolerance: dict[str, float],
-        attributes: dict[str, Any],
     ) -> None:
+        ops = list(starts)
         super().__init__(f"Explorer of {', '.join(op.name for op in ops)}")
-        for name in attributes.keys() - {name for op in ops for name in op.attributes}:
-            known = ", ".join(name for op in ops for name in op.attributes) or "none"
-            raise TypeError(f"{WHO}: unknown attribute {name!r}; the attributes are: {known}")
         if dtype.name not in _dtype_names(ops[0]):
             names = ", ".join(_dtype_names(ops[0])) or "a float or an integer"
             raise TypeError(f"{WHO}: dtype must be one of {names} for {ops[0].name}; got {dtype}")
-        self._labels = _menu(ops)
-        self._given = dict.fromkeys(ops, attributes)
+        self._labels = explorer_controls.labels_for(ops)
+        self._given = starts
         self._own: dict[str, Any] = {}  # controls that come and go with the operators
         self._own_row, self._about, self._source = controls.row(), controls.html(), controls.html()
         self._main: Operator | None = None
@@ -127,9 +128,9 @@ class Explorer(Lab):
         targets = {"CPU": "CPU", "CPU and GPU": "GPU", "CPU and Ascend": "Ascend"}
         self.add("target", controls.choice("target", targets, target, WHO))
         menus = controls.row(*self.controls.values())
-        sliders = [self.add(k, controls.log_slider(k, v, WHO)) for k, v in tolerance.items()]
-        self._tolerance_row = controls.row(*sliders)
-        self.add("span", controls.range_slider("x range", span))
+        limits = [self.add(k, sliders.logarithmic(k, v, WHO)) for k, v in tolerance.items()]
+        self._tolerance_row = controls.row(*limits)
+        self.add("span", sliders.span("x range", span, WHO))
         sources = {"hidden": "", "CPU kernel": "CPU", "CUDA kernel": "GPU"}
         self.add("source", controls.choice("source", sources, "", WHO))
         self.start(
@@ -151,6 +152,7 @@ class Explorer(Lab):
             "heading": ":   ".join(
                 filter(None, [plain(curves.written_out(main)), formula(main.latex)])
             ),
+            "settings": self._settings(ops, dtype),
             "scale": Linear() if span else SignedLog(*curves.magnitudes(dtype)),
             "into": self.figure,
         }
@@ -162,8 +164,24 @@ class Explorer(Lab):
         # A truth value is right or wrong, and IsClose's own rtol should be the only one in sight.
         is_tested = any(curve.value.dtype != dtypes.bool_ for curve in drawn)
         self._tolerance_row.layout.display = None if is_tested else "none"
-        self._about.value = controls.paragraph(self._remarks(ops, dtype))
+        self._about.value = controls.paragraph(self._remarks(ops, dtype, span))
         self._source.value = self._source_of(main, dtype)
+
+    def _settings(self, ops: list[Operator], dtype: DType) -> list[str]:
+        """The attributes of each operator on show, and the held inputs as the dtype stores them."""
+        settings = []
+        for op in ops[:1] if self._is_plane else ops:
+            pairs = [f"{name}={_text(value)}" for name, value in self._call(op).attributes.items()]
+            settings += [f"{self._labels[op]}: {', '.join(pairs)}"] if pairs else []
+        for key in self.controls:
+            if key.startswith("input "):
+                held = self._held(key.removeprefix("input "), dtype).item()
+                settings.append(f"{key.removeprefix('input ')}={_text(held)}")
+        return settings
+
+    def _held(self, name: str, dtype: DType) -> Array:
+        value = np.array(self.value_of(f"input {name}"))
+        return value if value.dtype == bool else dtypes.convert(value, dtype)
 
     def _source_of(self, op: Operator, dtype: DType) -> str:
         if not self.value_of("source"):
@@ -185,7 +203,7 @@ class Explorer(Lab):
                 if not drawn:
                     raise
                 # An overlay or a target that cannot run should not take the rest with it.
-                self.error += f"No curve for {self._labels[op]} on {target}. {describe(error)} "
+                self.error += f"No curve for {self._labels[op]} on {target}. {describe(error)}\n"
         name = curves.variables(ops[0])[0]
         self.picture.show(curve_figure(x, drawn, x_name=name, **options))
         return drawn
@@ -202,8 +220,7 @@ class Explorer(Lab):
     def _run(self, op: Operator, varied: list[Array], target: str) -> curves.Curve:
         values = dict(zip(curves.variables(op), varied, strict=False))
         for name in {*curves.variables(op), *op.masks} - values.keys():
-            held = np.full(varied[0].shape, self.value_of(f"input {name}"))
-            values[name] = held if name in op.masks else dtypes.convert(held, varied[0].dtype)
+            values[name] = np.full(varied[0].shape, self._held(name, varied[0].dtype))
         label = self._labels[op] + ("" if target == "CPU" else f" on {target_label(target)}")
         return curves.run(self._call(op), values, label, target)
 
@@ -215,7 +232,7 @@ class Explorer(Lab):
     def _is_plane(self) -> bool:
         return "view" in self.controls and self.value_of("view") == "plane"
 
-    def _remarks(self, ops: list[Operator], dtype: DType) -> str:
+    def _remarks(self, ops: list[Operator], dtype: DType, span: tuple[float, float] | None) -> str:
         remarks = [(ops[0].__doc__ or "").split("\n\n")[0]]
         if self._is_plane and len(ops) > 1:
             remarks.append("Overlays are drawn only in the curve view.")
@@ -228,7 +245,11 @@ class Explorer(Lab):
             remarks.append("With no gradient_reference, the “exact” derivative is not independent.")
         if dtype == dtypes.float64:
             remarks.append("“Exact” is itself float64, so part of this error is the reference's.")
-        return " ".join(remarks)
+        largest = curves.magnitudes(dtype)[1]
+        lowest = 0.0 if dtype.kind == "u" else -largest
+        if span and (span[0] < lowest or span[1] > largest):
+            remarks.append(f"The x range is cut to what {dtype} holds, {lowest:g} to {largest:g}.")
+        return " ".join([*remarks, target_remark(self.value_of("target"))])
 
     def _fit_controls(self, ops: list[Operator]) -> None:
         """Offer the dtypes, attributes and other inputs of the operators now chosen."""
@@ -258,13 +279,17 @@ class Explorer(Lab):
         for name, attribute in op.attributes.items():
             key = f"{self._labels[op]}.{name}"
             start = self._given.get(op, {}).get(name, attribute.default)
-            found[key] = self._own.get(key) or self._make(key, _control_for(op, attribute, start))
+            found[key] = self._own.get(key) or self._make(
+                key, explorer_controls.for_attribute(op, attribute, start)
+            )
             found[key].description = (
                 name if is_main and name not in ("rtol", "atol", "dtype") else key
             )
         for name in [*curves.variables(op)[varied:], *sorted(op.masks)]:
             key = f"input {name}"
-            found[key] = self._own.get(key) or self._make(key, _control_for_input(op, name))
+            found[key] = self._own.get(key) or self._make(
+                key, explorer_controls.for_input(op, name)
+            )
         return found
 
     def _make(self, key: str, control: Any) -> Any:
@@ -275,32 +300,3 @@ class Explorer(Lab):
         for control in getattr(self, "_own", {}).values():
             close_all(control)
         super().close()
-
-
-def _control_for(op: Operator, attribute: Attribute, start: Any) -> Any:
-    name = attribute.name
-    if start is REQUIRED:
-        start = attribute.choices[0] if attribute.choices else _STAND_INS[attribute.kind]
-    start = attribute.check(start, op.name)
-    if attribute.rule is None:  # an option is compiled in, so it gets a list and never a slider
-        options: Sequence[Any] = attribute.choices or [start]
-        if attribute.kind is np.dtype:
-            options = list(dict.fromkeys([*FLOATS, start]))
-        elif attribute.kind is int and not attribute.choices:
-            options = sorted({start, *range(9)})
-        elif attribute.kind is str and not attribute.choices:
-            return controls.text_box(name, start)
-        return controls.choice(name, options, start, op.name)
-    default = start if attribute.default is REQUIRED else attribute.default
-    if 0 < default < 0.01 and start >= 0:  # as epsilon and rtol, which matter by their magnitude
-        return controls.log_slider(name, start, op.name)
-    return controls.slider(name, controls.finite(start, name, op.name), *attribute.rule.span)
-
-
-_STAND_INS: dict[type, Any] = {float: 1.0, int: 1, str: "", np.dtype: "bfloat16"}
-
-
-def _control_for_input(op: Operator, name: str) -> Any:
-    if name in op.masks:
-        return controls.choice(name, [True, False], True, WHO)
-    return controls.slider(name, HELD_AT.get(name, 1.0), -8.0, 8.0)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
-from workbench.ui.drawing import colour_of, label, number, panels, set_ticks
+from workbench.ui.drawing import caption, colour_of, label, number, panels, set_ticks
 from workbench.ui.style import INK, MUTED
 from workbench.ui.typed_numbers import Stored, digits_for
 
@@ -20,12 +20,16 @@ from workbench.ui.typed_numbers import Stored, digits_for
 SIGN, POINT, END = 0, 13, 66
 
 
-def float_figure(stored: Sequence[Stored], chosen: Stored, into: Figure | None = None) -> Figure:
+def float_figure(
+    stored: Sequence[Stored], chosen: Stored, into: Figure | None = None, typed: str = ""
+) -> Figure:
     """Every format's fields above the neighbours of the number in the chosen one."""
-    boxes = [(0.125, 0.43, 0.865, 0.48), (0.125, 0.125, 0.865, 0.17)]
-    figure, (bits, line) = panels(into, 3.9, boxes)
+    boxes = [(0.125, 0.41, 0.865, 0.455), (0.125, 0.12, 0.865, 0.16)]
+    figure, (bits, line) = panels(into, 4.1, boxes)
     _draw_bits(bits, stored)
     _draw_line(line, chosen)
+    shown = typed if len(typed) < 80 else f"{typed[:50]}…{typed[-20:]}"
+    caption(bits, shown and f"The number {shown}")
     return figure
 
 

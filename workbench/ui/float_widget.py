@@ -13,12 +13,14 @@ from workbench.ui import controls
 from workbench.ui.drawing import number
 from workbench.ui.float_figures import float_figure
 from workbench.ui.lab import Lab
+from workbench.ui.slips import with_short_errors
 from workbench.ui.typed_numbers import Stored, digits_for, in_full, parse
 
 WHO = "float_inspector"
 _HEADER = ["format", "stored", "what happened", "error (ULPs)", "next below", "next above"]
 
 
+@with_short_errors
 def float_inspector(value: Any = "0.1", dtype: Any = "float16") -> "FloatInspector":
     """Show a number's fields, neighbours and rounding in every format.
 
@@ -32,7 +34,10 @@ def float_inspector(value: Any = "0.1", dtype: Any = "float16") -> "FloatInspect
         value, str | int | np.integer | float | Fraction | Decimal
     ):
         raise TypeError(f"{WHO}: value must be a number or a str, got {type(value).__name__}")
-    return FloatInspector(str(value), formats.get(dtype, WHO).name)
+    # A float's short text is another number, and may even round to another float16.
+    text = in_full(value) if isinstance(value, float) else str(value)
+    parse(text)  # to refuse it before anything is built
+    return FloatInspector(text, formats.get(dtype, WHO).name)
 
 
 class FloatInspector(Lab):
@@ -68,7 +73,7 @@ class FloatInspector(Lab):
         ]
         self._meaning.value = controls.paragraph(chosen.meaning)
         self._table.value = controls.table(_HEADER, map(_row, stored))
-        self.picture.show(float_figure(stored, chosen, self.figure))
+        self.picture.show(float_figure(stored, chosen, self.figure, self.value_of("number")))
 
     def _flipped(self) -> Stored | None:
         """The number that the buttons spell, if one was clicked since the last drawing."""

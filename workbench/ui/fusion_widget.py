@@ -12,6 +12,7 @@ from workbench.ui import controls, graph_figures
 from workbench.ui.fusion_costs import EXAMPLES, ROUNDINGS, Cost, example_inputs, measure, running
 from workbench.ui.lab import Lab, describe
 from workbench.ui.picture import Picture
+from workbench.ui.slips import with_short_errors
 
 WHO = "fusion_viewer"
 SIZES = {"2¹²": 1 << 12, "2¹⁶": 1 << 16, "2²⁰": 1 << 20, "2²²": 1 << 22}
@@ -25,6 +26,7 @@ _ABOUT = {
 }
 
 
+@with_short_errors
 def fusion_viewer(fn: Callable[..., Any] | None = None, *inputs: Any) -> "FusionViewer":
     """Draw `fn(*inputs)` through the compiler's passes, and measure it fused and not.
 
@@ -44,6 +46,7 @@ class FusionViewer(Lab):
     def __init__(self, fn: Callable[..., Any] | None, inputs: Sequence[Any]) -> None:
         super().__init__("Fusion viewer")
         self._given = None if fn is None else (fn, inputs)
+        self._name = "" if fn is None else getattr(fn, "__name__", type(fn).__name__)
         self._measured: dict[object, list[Cost]] = {}
         self._drawn: object = None
         if fn is None:
@@ -90,7 +93,8 @@ class FusionViewer(Lab):
         else:
             stages = [graph_figures.in_kernels(separate, "Before fuse")]
             stages.append(graph_figures.in_kernels(fused))
-        self.picture.show(graph_figures.graph_figure(stages))
+        note = f"{self._name or self.value_of('example')}, rounding by {self.value_of('rounding')}"
+        self.picture.show(graph_figures.graph_figure(stages, note))
         self.cost_picture.show(graph_figures.cost_figure(self.costs, self.cost_picture.figure))
         self._about.value = controls.paragraph(
             f"{_ABOUT[self.value_of('pass')]} Below: separate and fused kernels on this CPU, "
@@ -108,7 +112,7 @@ class FusionViewer(Lab):
         if kind != "hidden" and options:
             try:
                 self._code.value = _listing(fused.kernels[menu.value].source, kind)
-            except RuntimeError as error:  # PTX needs numba-cuda; the pictures do not
+            except Exception as error:  # PTX needs numba-cuda; the pictures do not
                 self._code.value = controls.alert(describe(error))
 
 

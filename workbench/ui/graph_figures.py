@@ -11,7 +11,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
 from workbench.explanation import Explanation, GraphNode
-from workbench.ui.drawing import WIDTH, colour_of, label, legend, number, panels, set_ticks
+from workbench.ui.drawing import WIDTH, colour_of, fit, label, legend, number, panels, set_ticks
 from workbench.ui.graph_layout import Item, Layout, Point, lay_out
 from workbench.ui.style import INK, MUTED, new_figure, plain
 
@@ -83,7 +83,7 @@ def _text(node: GraphNode) -> str:
     return text if len(text) <= 40 else f"{text[:38]}…)"
 
 
-def graph_figure(stages: Sequence[Stage]) -> Figure:
+def graph_figure(stages: Sequence[Stage], note: str = "") -> Figure:
     """The stages side by side. A node has the colour of its dtype."""
     items = [
         [Item(node.name, _text(node), node.inputs, box) for node, box in stage.nodes[:MOST_NODES]]
@@ -91,17 +91,20 @@ def graph_figure(stages: Sequence[Stage]) -> Figure:
     ]
     layouts = [lay_out(each) for each in items]
     widths = [max(layout.width + MARGIN * bool(layout.boxes) + 0.25, 2.7) for layout in layouts]
-    size = max(sum(widths), WIDTH), max(layout.height for layout in layouts) + 0.95
+    top = 0.65 if note else 0.4  # inches above the first node
+    size = max(sum(widths), WIDTH), max(layout.height for layout in layouts) + 0.55 + top
     figure, _ = new_figure(1, len(stages), size)
     spare, left = (size[0] - sum(widths)) / len(stages), 0.0
     for axes, stage, layout, width in zip(figure.axes, stages, layouts, widths, strict=True):
         axes.set_position((left / size[0], 0, (width + spare) / size[0], 1))
         middle, half = -MARGIN * bool(layout.boxes) / 2, (width + spare) / 2
-        axes.set(xlim=(middle - half, middle + half), ylim=(size[1] - 0.4, -0.4))
+        axes.set(xlim=(middle - half, middle + half), ylim=(size[1] - top, -top))
         axes.set_axis_off()
         left += width + spare
         _draw_stage(axes, stage, layout)
     figure.set_layout_engine("none")
+    if note:
+        fit(figure.suptitle(plain(note), y=1 - 0.14 / size[1], va="center", fontsize=9))
     names = dict.fromkeys(node.dtype for stage in stages for node, _ in stage.nodes[:MOST_NODES])
     keys = [figure.axes[0].plot([], [], "s", color=_edge_colour(name))[0] for name in names]
     if keys:

@@ -1,6 +1,5 @@
 """What all widgets share: controls above a picture, a line that says what is happening."""
 
-import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,8 +9,11 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from workbench import context
-from workbench.ui.controls import alert
+from workbench.ui import saving
+from workbench.ui.controls import STYLE, alert
 from workbench.ui.picture import Picture
+from workbench.ui.sliders import Slider
+from workbench.ui.slips import shortened
 
 WORKING = "Working… A kernel is compiled the first time that it is used."
 
@@ -34,6 +36,7 @@ class Lab(widgets.VBox):  # type: ignore[misc]
         self.picture = Picture()
         self.status = widgets.HTML(layout={"min_height": "1.7em", "margin": "0 2px"})
         self._is_drawing = True  # so that setting up the controls draws nothing
+        self._is_saved_apart = False
 
     @property
     def figure(self) -> Figure | None:
@@ -46,23 +49,29 @@ class Lab(widgets.VBox):  # type: ignore[misc]
         self.controls[name] = control
         if isinstance(control, widgets.Button):
             control.on_click(lambda _: self.refresh())
+        elif isinstance(control, Slider):
+            # It never compiles, so it need not wait for a notice to be sent first.
+            control.observe(lambda _: self.refresh(may_compile=False), ["value", "problem"])
         else:
-            # A slider never compiles, so it need not wait for a notice to be sent first.
-            may_compile = "Slider" not in type(control).__name__
-            control.observe(lambda _: self.refresh(may_compile), "value")
+            control.observe(lambda _: self.refresh(), "value")
         return control
 
     def value_of(self, name: str) -> Any:
-        return self.controls[name].value
+        control = self.controls[name]
+        if isinstance(control, Slider) and control.problem:
+            raise ValueError(control.problem)
+        return control.value
 
     def start(self, above: list[Any], below: list[Any]) -> None:
         """The first drawing. A failure here is raised, so that the cell fails."""
-        self.children = [*above, self.status, self.picture, *below]
+        sheet = widgets.HTML(STYLE, layout={"display": "none"})
+        self.children = [*above, self.status, self.picture, *below, sheet]
         try:
             with self._drawing():
                 self.draw()
-        except BaseException:
+        except BaseException as error:
             self.close()
+            shortened(error, calls=5)  # a slip in a user's function is among the last few
             raise
         self._show_status()
 
@@ -81,6 +90,8 @@ class Lab(widgets.VBox):  # type: ignore[misc]
         finally:
             self.picture.layout.visibility = "hidden" if is_stale else None
             self._show_status()
+        if self._is_saved_apart and not is_stale:
+            saving.update(self.picture.value, self.model_id)
 
     @contextmanager
     def _drawing(self) -> Iterator[None]:
@@ -101,9 +112,13 @@ class Lab(widgets.VBox):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """The widget, and a picture for readers who have no kernel."""
-        png = base64.b64encode(self.picture.small_png()).decode()
+        png = saving.as_text(self.picture.small_png())
         bundle = super()._repr_mimebundle_(**options)
         return {**bundle, "image/png": png, "text/plain": repr(self)}
+
+    def _ipython_display_(self) -> None:
+        self._is_saved_apart |= saving.is_in_jupyterlab()
+        saving.show(self._repr_mimebundle_(), self.model_id)
 
     def close(self) -> None:
         """ipywidgets keeps every widget until it is closed, so close the parts too."""

@@ -44,7 +44,7 @@ class Picture(widgets.Image):  # type: ignore[misc]
             self._kept.append((key, canvas.copy_from_bbox(figure.bbox)))
 
     def small_png(self) -> bytes:
-        """The picture in few colours, to be saved in a notebook."""
+        """The picture in few colours, to be saved in a notebook. Too slow for every redraw."""
         return _png(self._pixels.quantize(256, Image.Quantize.MAXCOVERAGE), optimize=True)
 
 

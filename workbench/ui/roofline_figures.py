@@ -13,10 +13,10 @@ from workbench.ui.style import INK
 
 
 def roofline_figure(
-    roof: Roof, kernels: Mapping[str, Speed], dtype: str, into: Figure | None = None
+    roof: Roof, kernels: Mapping[str, Speed], dtype: str, size: int, into: Figure | None = None
 ) -> Figure:
     """Speed against operations per byte. Under the slope, memory is the limit."""
-    figure, [axes] = panels(into, 4.4, [(0.095, 0.25, 0.885, 0.68)])
+    figure, [axes] = panels(into, 4.4, [(0.1, 0.25, 0.88, 0.68)])
     placed = {name: each for name, each in kernels.items() if each.operations}
     intensities = [each.intensity for each in placed.values()]
     rates = [each.operations_per_second / 1e9 for each in placed.values()]
@@ -45,6 +45,6 @@ def roofline_figure(
     log_axis(axes.xaxis, low, high)
     bottom = min([low * roof.bandwidth / 1e9, *rates]) / 1.5
     log_axis(axes.yaxis, bottom, max([*rates, *(x / 1e9 for x in roof.peaks.values())]) * 2)
-    title = f"Kernels on {dtype}, under the roofs measured on this CPU"
+    title = f"Kernels on {size:,} {dtype} elements, under the roofs measured on this CPU"
     label(axes, title, "operations per byte moved", "billion operations per second")
     return figure

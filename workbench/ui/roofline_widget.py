@@ -7,15 +7,16 @@ from typing import Any
 import ipywidgets as widgets
 
 from workbench import dtypes, ops
-from workbench.catalog import OPERATORS, USER_OPERATORS, lookup
+from workbench.catalog import OPERATORS, USER_OPERATORS
 from workbench.dtypes import FLOATS
 from workbench.ir.operator import Operator
 from workbench.tensor import Tensor, apply
 from workbench.transforms import check_callable, jit
-from workbench.ui import controls
+from workbench.ui import controls, naming
 from workbench.ui.drawing import number
 from workbench.ui.lab import Lab
 from workbench.ui.roofline_figures import roofline_figure
+from workbench.ui.slips import with_short_errors
 from workbench.ui.speeds import Roof, Speed, measure_roof, sample, speed_of
 
 WHO = "roofline"
@@ -29,6 +30,7 @@ def _chain(x: Tensor) -> Any:
     return ops.softsign(ops.relu(x) * 2 + 1)
 
 
+@with_short_errors
 def roofline(*kernels: Any, dtype: Any = "float32", size: int = 1 << 22) -> "Roofline":
     """Measure this CPU's bandwidth and peak arithmetic, and place kernels under them.
 
@@ -39,8 +41,10 @@ def roofline(*kernels: Any, dtype: Any = "float32", size: int = 1 << 22) -> "Roo
     """
     chosen: dict[str, Kernel] = {}
     for each in kernels or ("relu", "add", "softsign", "celu", "gelu"):
-        if isinstance(each, str | Operator):
-            name, kernel = lookup(each, WHO).name, _kernel_of(lookup(each, WHO))
+        op = naming.named(each, WHO)
+        # `ops.sum` can be timed as the function that it is, but `ops.add` needs a second input.
+        if op and (isinstance(each, str | Operator) or len(op.inputs) > 1 or op.variadic):
+            name, kernel = op.name, _kernel_of(op)
         else:
             check_callable(each, WHO)
             name, kernel = getattr(each, "__name__", type(each).__name__), (each, 1)
@@ -94,7 +98,7 @@ class Roofline(Lab):
             if name not in self._known:
                 self._known[name] = speed_of(fn, *sample(size, dtype, count))
         self.speeds = {name: self._known[name] for name in kernels}
-        self.picture.show(roofline_figure(self.roof, self.speeds, dtype.name, self.figure))
+        self.picture.show(roofline_figure(self.roof, self.speeds, dtype.name, size, self.figure))
         compute = dtypes.compute_dtype(dtype).name
         rows = [[name, *self._cells(each, size, compute)] for name, each in self.speeds.items()]
         self._table.value = controls.table(_HEADER, rows) + controls.paragraph(

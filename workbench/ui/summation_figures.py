@@ -8,7 +8,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from workbench.dtypes import Array
-from workbench.ui.drawing import colour_of, label, legend, log_axis, number, panels, set_ticks
+from workbench.ui.drawing import (
+    caption,
+    colour_of,
+    label,
+    legend,
+    log_axis,
+    number,
+    panels,
+    set_ticks,
+)
 from workbench.ui.style import INK, MUTED
 
 EXACT, OVERFLOW = 1e-20, 1e3  # where errors of 0 and of infinity are drawn
@@ -23,11 +32,13 @@ def summation_figure(
     order: str,
     accumulator: str,
     count: int,
+    terms: str = "",
     into: Figure | None = None,
 ) -> Figure:
     """Relative errors: of one order as the count grows, and of every order at one count."""
-    boxes = [(0.11, 0.23, 0.44, 0.69), (0.665, 0.23, 0.32, 0.69)]
-    figure, (growth, orders) = panels(into, 3.9, boxes)
+    boxes = [(0.11, 0.22, 0.43, 0.65), (0.66, 0.22, 0.325, 0.65)]
+    figure, (growth, orders) = panels(into, 4.1, boxes)
+    caption(growth, terms)
     at = int(np.searchsorted(counts, count))
     keys = [
         _draw_growth(

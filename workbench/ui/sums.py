@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
@@ -97,41 +97,45 @@ ORDERS: dict[str, Callable[[Array], float]] = {
 
 
 class Sums:
-    """Totals of the first 2, 3, 4, 6, 8... terms. Each row of totals is worked out once."""
+    """Totals of the first so many terms. Each is worked out once."""
 
     def __init__(self, terms: str, dtype: DType) -> None:
-        self.dtype = dtype
         self.terms = dtypes.convert(TERMS[terms](np.random.default_rng(0), COUNTS[-1]), dtype)
-        self._totals: dict[tuple[str, DType], Array] = {}
+        self._converted: dict[DType, Array] = {}
+        self._totals: dict[tuple[str, DType, int], float] = {}
+        self._kernel_totals: dict[int, float] = {}
         # Each exact total is kept in two parts, so that even a float64 sum can be judged.
-        self.exact, self._rest = np.array(_exact_totals(self.terms.astype(float))).T
+        self._exact = {0: (0.0, 0.0)}
 
-    def totals(self, order: str, accumulator: DType) -> Array:
+    def totals(self, order: str, accumulator: DType, counts: Sequence[int]) -> Array:
         """What is in the accumulator at the end. The terms are first converted to its dtype."""
-        if (order, accumulator) not in self._totals:
-            x = dtypes.convert(self.terms, accumulator)
-            with np.errstate(all="ignore"):
-                self._totals[order, accumulator] = np.array([ORDERS[order](x[:n]) for n in COUNTS])
-        return self._totals[order, accumulator]
-
-    @functools.cached_property
-    def kernel_totals(self) -> Array:
-        """From `ops.sum`, which adds in float64 and rounds once to the terms' dtype."""
-        return np.array([float(ops.sum(self.terms[:n])) for n in COUNTS])
-
-    def relative_error(self, totals: Array) -> Array:
-        """Infinite if the sum overflowed."""
+        if accumulator not in self._converted:
+            self._converted[accumulator] = dtypes.convert(self.terms, accumulator)
+        x = self._converted[accumulator]
         with np.errstate(all="ignore"):
-            error = np.abs(totals - self.exact - self._rest)
-            return np.where(
-                error == 0, 0, np.where(np.isnan(error), np.inf, error / abs(self.exact))
-            )
+            for n in counts:
+                if (order, accumulator, n) not in self._totals:
+                    self._totals[order, accumulator, n] = ORDERS[order](x[:n])
+        return np.array([self._totals[order, accumulator, n] for n in counts])
 
+    def kernel_totals(self, counts: Sequence[int]) -> Array:
+        """From `ops.sum`, which adds in float64 and rounds once to the terms' dtype."""
+        for n in set(counts) - self._kernel_totals.keys():
+            self._kernel_totals[n] = float(ops.sum(self.terms[:n]))
+        return np.array([self._kernel_totals[n] for n in counts])
 
-def _exact_totals(x: Array) -> list[tuple[float, float]]:
-    totals, parts = [], (0.0, 0.0)
-    for stretch in np.split(x, COUNTS[:-1]):
-        terms = [*parts, *stretch.tolist()]
-        nearest = math.fsum(terms)
-        totals.append(parts := (nearest, math.fsum([*terms, -nearest])))
-    return totals
+    def exact(self, count: int) -> tuple[float, float]:
+        """The nearest float64 to the true total, and the rest."""
+        if count not in self._exact:
+            start = max(n for n in self._exact if n < count)
+            terms = [*self._exact[start], *self.terms[start:count].astype(float).tolist()]
+            nearest = math.fsum(terms)
+            self._exact[count] = nearest, math.fsum([*terms, -nearest])
+        return self._exact[count]
+
+    def relative_error(self, totals: Array, counts: Sequence[int]) -> Array:
+        """Infinite if the sum overflowed."""
+        exact, rest = np.array([self.exact(n) for n in counts]).T
+        with np.errstate(all="ignore"):
+            error = np.abs(totals - exact - rest)
+            return np.where(error == 0, 0, np.where(np.isnan(error), np.inf, error / abs(exact)))

@@ -5,6 +5,16 @@ import os
 from workbench.backends.ascend import STAND_IN
 
 
+def target_remark(target: str) -> str:
+    """Why the simulator stands in for a GPU, with the cure if there is one."""
+    if target != "GPU":
+        return ""
+    from workbench.backends.cuda import driver
+
+    reason = driver.why_unusable()
+    return f"There is no GPU to run on: {reason}" if reason else ""
+
+
 def target_label(target: str) -> str:
     if target == "GPU":
         from workbench.backends.cuda import driver

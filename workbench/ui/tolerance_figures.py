@@ -10,7 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from workbench.dtypes import Array
-from workbench.ui.drawing import colour_of, label, legend, log_axis, number, panels, set_ticks
+from workbench.ui.drawing import (
+    caption,
+    colour_of,
+    exactly,
+    label,
+    legend,
+    log_axis,
+    number,
+    panels,
+    set_ticks,
+)
 from workbench.ui.style import FAILURE, INK, MUTED
 from workbench.ui.trials import RIGHT, ToleranceMap, Trials
 
@@ -25,12 +35,17 @@ def tolerance_lab_figure(
     atol: float,
     bug: str | None = None,
     into: Figure | None = None,
+    subject: str = "",
+    is_separable: bool = True,
 ) -> Figure:
     """`bug` names a planted bug whose errors are drawn beside the right kernel's."""
-    boxes = [(0.095, 0.51, 0.43, 0.435), (0.635, 0.51, 0.345, 0.435), (0.19, 0.185, 0.79, 0.195)]
-    figure, (band, heat, bars) = panels(into, 5.8, boxes)
+    boxes = [(0.1, 0.495, 0.41, 0.415), (0.625, 0.495, 0.345, 0.415), (0.19, 0.18, 0.78, 0.19)]
+    figure, (band, heat, bars) = panels(into, 6.0, boxes)
+    tolerance = f"rtol={exactly(rtol)}, atol={exactly(atol)}"
+    caption(band, f"{subject}, {tolerance}" if subject else tolerance)
     _draw_band(band, trials, rtol, atol, bug)
     _draw_map(heat, grid, rtol, atol, trials.suggested)
+    label(heat, _map_title(grid, is_separable), "atol", "rtol")
     _draw_bars(bars, trials, rtol, atol)
     keys = {
         RIGHT: ("o", colour_of(trials.dtype)),
@@ -111,7 +126,16 @@ def _draw_map(
         set_ticks(axis, ticks, [number(grid.steps[k]) for k in ticks])
     axes.set(xlim=(-0.5, count - 0.5), ylim=(-0.5, count - 0.5))
     axes.grid(visible=False)
-    label(axes, "White: it passes, and every bug is caught", "atol", "rtol")
+
+
+def _map_title(grid: ToleranceMap, is_separable: bool) -> str:
+    if grid.has_good_pair:
+        return "White: it passes, and every bug is caught"
+    return (
+        "Good pairs lie between these steps"
+        if is_separable
+        else "No pair separates right from wrong"
+    )
 
 
 def _draw_bars(axes: Axes, trials: Trials, rtol: float, atol: float) -> None:
@@ -132,6 +156,5 @@ def _draw_bars(axes: Axes, trials: Trials, rtol: float, atol: float) -> None:
     axes.set_ylim(len(trials.gaps) - 0.4, -0.6)
     set_ticks(axes.yaxis, range(len(trials.gaps)), list(trials.gaps))
     axes.grid(visible=False)
-    title = f"With rtol {number(rtol)} and atol {number(atol)}, "
-    title += f"{slipping} of {len(trials.bugs)} planted bugs slip through"
+    title = f"{slipping} of {len(trials.bugs)} planted bugs slip through"
     label(axes, title, "worst error ÷ allowed error")

@@ -6,48 +6,67 @@ from typing import Any
 import ipywidgets as widgets
 
 from workbench import dtypes
-from workbench.catalog import OPERATORS, lookup
-from workbench.ir.operator import Operator
+from workbench.catalog import OPERATORS
+from workbench.numerics import habits
+from workbench.numerics.subject import name_of
 from workbench.transforms import check_callable
-from workbench.ui import controls
-from workbench.ui.drawing import number
+from workbench.ui import controls, naming, sliders
+from workbench.ui.drawing import exactly
 from workbench.ui.lab import Lab
+from workbench.ui.separation import best_separation
+from workbench.ui.slips import with_short_errors
 from workbench.ui.tolerance_figures import tolerance_lab_figure
 from workbench.ui.trials import INPUTS, ToleranceMap, inputs_for, run_trials
 
 WHO = "tolerance_lab"
 _WITH_SUMS = ("addn", "sum", "mean", "softmax", "log_softmax")
+_ABOUT = (
+    "An element passes if |actual − exact| ≤ atol + rtol × |exact|. The bugs are modelled in "
+    "NumPy; one that changes no result on these inputs is left out, since no tolerance could "
+    "catch it."
+)
+_MODELLED = " The right kernel is modelled too, since ours would be several that each round."
 
 
+@with_short_errors
 def tolerance_lab(
     fn: Any = "celu",
     *inputs: Any,
     dtype: Any = None,
     rtol: float = 1e-3,
     atol: float = 1e-3,
+    rounding: str = "kernel",
 ) -> "ToleranceLab":
     """Move rtol and atol, and see whether a right kernel passes and which planted bugs do too.
 
     Args:
-        fn: an operator or its name; or, with `inputs`, any function or Cell over `ops`.
+        fn: an operator, its name or its function in `ops`; or, with `inputs`, any function or Cell.
         *inputs: arrays or Tensors to test on. Without them, there is a choice of inputs.
         dtype: of that choice of inputs; float16 unless given.
         rtol, atol: where the sliders start.
+        rounding: where the right kernel rounds, as in `wb.tolerance`.
     """
-    if isinstance(fn, str | Operator):
-        fn = lookup(fn, WHO)
-    else:
+    op = naming.named(fn, WHO)
+    if op is None:
         check_callable(fn, WHO)
         if not inputs:
-            raise TypeError(f"{WHO}: a function needs its inputs, as in {WHO}(fn, x)")
+            raise TypeError(
+                f"{WHO}: a function needs its inputs, as in {WHO}(fn, x). "
+                "If it is a formula over wb.primitives, put @wb.operator above its def."
+            )
     if inputs and dtype is not None:
         raise TypeError(f"{WHO}: give inputs or dtype, not both; the inputs have a dtype already")
-    return ToleranceLab(fn, inputs, "float16" if dtype is None else dtype, rtol, atol)
+    dtype = "float16" if dtype is None else dtype
+    return ToleranceLab(fn if inputs else op, inputs, dtype, rtol, atol, rounding)
+
+
+def _pair(pair: tuple[float, float]) -> str:
+    return f"rtol={exactly(pair[0])}, atol={exactly(pair[1])}"
 
 
 class ToleranceLab(Lab):
     def __init__(
-        self, fn: Any, inputs: Sequence[Any], dtype: Any, rtol: float, atol: float
+        self, fn: Any, inputs: Sequence[Any], dtype: Any, rtol: float, atol: float, rounding: str
     ) -> None:
         super().__init__("Tolerance lab")
         self._given = (fn, inputs) if inputs else None
@@ -62,36 +81,73 @@ class ToleranceLab(Lab):
             self.add("operator", controls.choice("operator", menu, fn, WHO))
             self.add("dtype", controls.dtype_choice("dtype", dtype, WHO))
             self.add("inputs", controls.choice("inputs", list(INPUTS), next(iter(INPUTS)), WHO))
-        self.add("rtol", controls.log_slider("rtol", rtol, WHO))
-        self.add("atol", controls.log_slider("atol", atol, WHO))
+        self.add("rounding", controls.choice("rounding", habits.NAMES, rounding, WHO))
         self.add("bug", controls.choice("draw bug", {"(none)": ""}, "", WHO))
+        menus = controls.row(*self.controls.values())
+        self.add("rtol", sliders.logarithmic("rtol", rtol, WHO))
+        self.add("atol", sliders.logarithmic("atol", atol, WHO))
         self.controls["suggest"] = widgets.Button(description="use suggested")
         self.controls["suggest"].on_click(lambda _: self._use_suggested())
         self._about = controls.html()
         self._case: object = None
-        self.start([controls.row(*self.controls.values())], [self._about])
+        limits = controls.row(*(self.controls[name] for name in ("rtol", "atol", "suggest")))
+        self.start([menus, limits], [self._about])
 
     def draw(self) -> None:
         self._run_if_changed()
         rtol, atol, bug = map(self.value_of, ["rtol", "atol", "bug"])
         trials = self._trials
-        self.picture.show(tolerance_lab_figure(trials, self._map, rtol, atol, bug, self.figure))
-        suggested = ", ".join(map("{}={}".format, ["rtol", "atol"], map(number, trials.suggested)))
-        self._about.value = controls.paragraph(
-            f"An element passes if |actual − exact| ≤ atol + rtol × |exact|. wb.tolerance suggests "
-            f"{suggested}. The bugs are modelled in NumPy; one that changes no result on these "
-            "inputs is left out, since no tolerance could catch it."
-        ) + controls.table(["bug", "planted as"], trials.descriptions.items())
+        figure = tolerance_lab_figure(
+            trials, self._map, rtol, atol, bug, self.figure, self._subject, self._best.is_complete
+        )
+        self.picture.show(figure)
+        self._about.value = (
+            controls.paragraph(f"{self._advice()} {self._verdict()} Your tolerance, in a test:")
+            + controls.line_of_code(trials.pytest_line(rtol, atol))
+            + controls.paragraph(_ABOUT + _MODELLED * trials.is_modelled)
+            + controls.table(["bug", "planted as"], trials.descriptions.items())
+        )
+
+    @property
+    def _subject(self) -> str:
+        if self._given:
+            case = f"{name_of(self._given[0])} on your inputs"
+        else:
+            case = f"{self.value_of('operator').name} on {self.value_of('inputs')}"
+        return f'{case}, with rounding="{self.value_of("rounding")}"'
+
+    def _advice(self) -> str:
+        habit = habits.DESCRIPTIONS[self.value_of("rounding")]
+        habit = habit.replace("float32", "float64") if self._trials.dtype == "float64" else habit
+        return f"For a kernel that {habit}, wb.tolerance suggests {_pair(self._trials.suggested)}."
+
+    def _verdict(self) -> str:
+        best, none = self._best, "No pair of rtol and atol separates the right kernel from the bugs"
+        if best.pair is None:
+            return f"{none}: it gives a NaN or an infinity that fails them all."
+        if best.slipping:
+            return (
+                f"{none} on these inputs. The best, such as {_pair(best.pair)}, "
+                f"still lets through: {', '.join(best.slipping)}."
+            )
+        if not self._map.has_good_pair:
+            return f"Only a narrow window, as at {_pair(best.pair)}, catches every bug."
+        return ""
 
     def _run_if_changed(self) -> None:
-        case = [] if self._given else [self.value_of(x) for x in ("operator", "inputs", "dtype")]
+        names = ["rounding"] if self._given else ["rounding", "operator", "inputs", "dtype"]
+        case = [self.value_of(name) for name in names]
         if case == self._case:
             return
         if self._given:
-            self._trials = run_trials(*self._given)
+            fn, inputs = self._given
         else:
-            op, kind, dtype = case
-            self._trials = run_trials(op, inputs_for(op, kind, dtypes.as_dtype(dtype)))
+            _, op, kind, dtype = case
+            # By its name, so that the line for a test can be run as it is.
+            fn = op.name if op in OPERATORS.values() else op
+            inputs = inputs_for(op, kind, dtypes.as_dtype(dtype))
+        self._trials = run_trials(fn, inputs, case[0])
+        self._best = best_separation(self._trials)
         menu, bugs = self.controls["bug"], self._trials.bugs
         wanted = "wrong constant" if self._case is None else menu.value
         self._map, self._case = ToleranceMap.of(self._trials), case
@@ -101,6 +157,5 @@ class ToleranceLab(Lab):
     def _use_suggested(self) -> None:
         with self._drawing():  # one redraw for both sliders
             for name, value in zip(["rtol", "atol"], self._trials.suggested, strict=True):
-                self.controls[name].options = list(controls.log_steps(value).items())
                 self.controls[name].value = value
         self.refresh()

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench import dtypes
+from workbench import context, dtypes
 from workbench.dtypes import Array, DType
+from workbench.inside import explain
 from workbench.ir.operator import Operator
 from workbench.numerics import formats, tolerance
 from workbench.numerics.comparing import gaps, passes
@@ -39,10 +40,18 @@ class Trials:
     gaps: dict[str, Array]
     descriptions: dict[str, str]
     suggested: tuple[float, float]  # rtol and atol
+    suggested_line: str
+    is_modelled: bool  # the right kernel is NumPy's model of one, and not our own
 
     @property
     def bugs(self) -> list[str]:
         return [name for name in self.gaps if name != RIGHT]
+
+    def pytest_line(self, rtol: float, atol: float) -> str:
+        """`wb.tolerance`'s line, for any tolerance."""
+        if (rtol, atol) == self.suggested:
+            return self.suggested_line
+        return f"{self.suggested_line.rpartition(', rtol=')[0]}, rtol={rtol!r}, atol={atol!r})"
 
     def fails(self, name: str, rtol: float, atol: float) -> Array:
         return ~passes(self.gaps[name], self.exact, rtol, atol)
@@ -51,24 +60,28 @@ class Trials:
         """The worst error as a multiple of what is allowed. Above 1, the test fails."""
         gap = self.gaps[name]
         with np.errstate(all="ignore"):
-            ratio = np.where(gap == 0, 0, gap / (atol + rtol * self._sizes))
+            ratio = np.where(gap == 0, 0, gap / (atol + rtol * self.sizes))
         return float(np.where(np.isnan(ratio), np.inf, ratio).max())
 
     def failures(self, name: str, steps: Array) -> Array:
         """How many elements fail, for each of `steps` as rtol (rows) and as atol (columns)."""
         # One sort for each rtol answers for every atol.
-        needed = (np.sort(self.gaps[name] - rtol * self._sizes) for rtol in steps)
+        needed = (np.sort(self.gaps[name] - rtol * self.sizes) for rtol in steps)
         return np.array([each.size - np.searchsorted(each, steps, "right") for each in needed])
 
     @property
-    def _sizes(self) -> Array:
+    def sizes(self) -> Array:
         return np.where(np.isfinite(self.exact), np.abs(self.exact), 0)
 
 
-def run_trials(fn: Any, inputs: Sequence[Any]) -> Trials:
+def run_trials(fn: Any, inputs: Sequence[Any], rounding: str = "kernel") -> Trials:
     """The right kernel is ours, and really runs. The bugs are `wb.tolerance`'s, made in NumPy."""
-    advice = tolerance(fn, *inputs, rounding="operator")
-    ours = jit(as_function(fn, None, "tolerance_lab"))(*inputs).asnumpy()
+    advice = tolerance(fn, *inputs, rounding=rounding)
+    fused = jit(as_function(fn, None, "tolerance_lab"))
+    with context.settings(rounding=rounding):
+        # Several kernels round between them, so they cannot stand for one that rounds once.
+        is_modelled = rounding == "kernel" and len(explain(fused, *inputs).kernels) > 1
+        ours = advice.correct if is_modelled else fused(*inputs).asnumpy()
     exact, format_ = advice.exact.ravel(), formats.get(ours.dtype)
     outputs = {RIGHT: ours} | advice.bugs
     return Trials(
@@ -77,6 +90,8 @@ def run_trials(fn: Any, inputs: Sequence[Any]) -> Trials:
         gaps={name: gaps(y.astype(float).ravel(), exact, format_) for name, y in outputs.items()},
         descriptions={each.name: each.description for each in advice.trials[1:]},
         suggested=(advice.rtol, advice.atol),
+        suggested_line=advice.pytest_line,
+        is_modelled=is_modelled,
     )
 
 
@@ -87,6 +102,10 @@ class ToleranceMap:
     steps: Array
     wrongly_failed: Array  # the share of the right kernel's elements
     slipping: Array  # the number of bugs that pass
+
+    @property
+    def has_good_pair(self) -> bool:
+        return bool(((self.wrongly_failed == 0) & (self.slipping == 0)).any())
 
     @staticmethod
     def of(trials: Trials) -> "ToleranceMap":

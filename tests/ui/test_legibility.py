@@ -1,0 +1,99 @@
+"""No text in a widget's figure lies on another, or beyond the figure's edge."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.ui.plotted import choose
+from workbench.ui.drawing import panels
+from workbench.ui.scales import Linear
+
+X = np.linspace(-3, 3, 1024).astype(np.float16)
+
+
+def texts(figure):
+    yield from figure.texts
+    for legend in figure.legends:
+        yield from legend.get_texts()
+    for axes in figure.axes:
+        yield from [*axes.texts, axes._left_title]
+        for axis in (axes.xaxis, axes.yaxis) if axes.axison else ():
+            yield from [axis.label, axis.offsetText, *axis.get_ticklabels()]
+
+
+def faults(figure):
+    figure.canvas.draw()
+    shown = [each for each in texts(figure) if each.get_visible() and each.get_text().strip()]
+    frames = [(each.get_text(), each.get_window_extent().padded(-1)) for each in shown]
+    assert len(frames) > 5
+    cut = [text for text, at in frames if not all(figure.bbox.contains(*x) for x in at.corners())]
+    pairs = itertools.combinations(frames, 2)
+    return cut + [(a, b) for (a, first), (b, second) in pairs if first.overlaps(second)]
+
+
+def a_function_with_a_name_that_goes_on_and_on_and_on(x):
+    return x * x
+
+
+CASES = [
+    ("explore", ["celu"], {"alpha": -0.5}),
+    ("explore", ["celu"], {"alpha": -0.01, "dtype": "float64"}),
+    ("explore", ["celu"], {"span": (-1e-6, 1e-6), "dtype": "float32"}),
+    ("explore", ["celu"], {"span": (1, 1 + 1e-10), "dtype": "float64"}),
+    ("explore", ["sigmoid"], {"span": (10, 11), "dtype": "float32"}),
+    ("explore", ["neg"], {"span": (-1.23e-150, 4.56e-150), "dtype": "float64"}),
+    ("explore", ["exp"], {"span": (-1e3, 1e3), "dtype": "float64"}),
+    ("explore", ["exp"], {"axis": "log", "dtype": "float64"}),
+    ("explore", ["gelu"], {"axis": "log", "dtype": "bfloat16", "rtol": 1 / 3e9, "atol": 0}),
+    ("explore", [["layer_norm", "squared_difference", "isclose", "leaky_relu", "softshrink"]], {}),
+    ("explore", ["mul"], {"span": (-1e4, 1e4), "dtype": "float32"}),
+    ("explore", ["mul"], {"span": (-1e-3, 1e-3), "dtype": "float32"}),
+    ("explore", ["add"], {"span": (1000, 1000.5), "dtype": "float32"}),
+    ("explore", ["pow"], {}),
+    ("explore", ["div"], {"axis": "log", "dtype": "float64"}),
+    ("explore", ["add"], {"axis": "log", "dtype": "int64"}),
+    ("float_inspector", [-1.7e308, "float64"], {}),
+    ("float_inspector", ["-1.234e-38", "float32"], {}),
+    ("float_inspector", ["1e9"], {}),
+    ("fusion_viewer", [a_function_with_a_name_that_goes_on_and_on_and_on, X], {}),
+    ("roofline", [], {"size": 1 << 14}),
+    ("roofline", [a_function_with_a_name_that_goes_on_and_on_and_on] * 4, {"size": 1 << 14}),
+    ("summation_lab", [], {"dtype": "float64", "count": 1000}),
+    (
+        "summation_lab",
+        ["all 1"],
+        {"dtype": "bfloat16", "count": 1 << 20, "order": "smallest first"},
+    ),
+    ("tolerance_lab", [], {"rtol": 1 / 3e9, "atol": 1 / 3e9, "dtype": "float64"}),
+    ("tolerance_lab", ["softmax"], {"dtype": "bfloat16", "rounding": "primitive", "atol": 0}),
+]
+
+
+@pytest.mark.usefixtures("no_pixels")
+@pytest.mark.parametrize(("name", "args", "keywords"), CASES)
+def test_every_text_can_be_read(name, args, keywords):
+    assert faults(getattr(wb.ui, name)(*args, **keywords).figure) == []
+
+
+@pytest.mark.usefixtures("no_pixels")
+def test_every_operator_can_be_read():
+    lab, found = wb.explore(), {}
+    for op in wb.catalog.OPERATORS.values():
+        choose(lab, operator=op)
+        found[op.name] = faults(lab.figure)
+    assert {name: each for name, each in found.items() if each} == {}
+
+
+@pytest.mark.parametrize(
+    "ends", [(-8, 8), (0, 6.5e4), (-3e-9, 1e-9), (1, 1.0001), (-1e9 - 3, -1e9), (0, 1e299)]
+)
+def test_a_tick_says_where_it_is(ends):
+    _, [axes] = panels(None, 2, [(0, 0, 1, 1)])
+    Linear().apply(axes.xaxis, np.array(ends, float), "x")
+    subtracted = -float(axes.get_xlabel()[1:].replace("−", "-").replace(" ", "") or 0)
+    labels = [float(each.get_text().replace("−", "-")) for each in axes.get_xticklabels()]
+    assert len(labels) >= 2
+    assert list(axes.get_xticks()) == pytest.approx(np.add(labels, subtracted), rel=1e-15, abs=0)
+    assert axes.get_xlim() == ends
