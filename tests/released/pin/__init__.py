@@ -1,0 +1,1 @@
+"""Records what this checkout offers, for the tests in the folder above."""
