@@ -136,8 +136,8 @@ def test_what_is_given_or_typed_is_what_is_computed(page):
     assert in_kernel(page, values) == [7.123, -123.4, 4.567, 1.234e-9]
 
     assert changes_the_picture(lab, lambda: control(lab, "x range").press("ArrowRight"))
-    expect(boxes(lab, "x range").first).to_have_value("-120")
-    assert in_kernel(page, values) == [7.123, -120, 4.567, 1.234e-9]
+    expect(boxes(lab, "x range").first).to_have_value("-122")
+    assert in_kernel(page, values) == [7.123, -122, 4.567, 1.234e-9]
 
 
 def test_the_labs_take_typed_numbers_too(page):

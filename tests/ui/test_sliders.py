@@ -34,7 +34,7 @@ def test_each_end_of_a_span_stays_until_it_is_moved():
     assert lab.figure.axes[0].get_xlim() == (-0.123, 123.456)
     handle = lab.controls["span"].handle
     handle.value = (handle.value[0], handle.value[1] + 1)
-    assert lab.figure.axes[0].get_xlim() == (-0.123, 130)
+    assert lab.figure.axes[0].get_xlim() == (-0.123, 126)
 
 
 def test_a_span_can_be_typed_one_end_at_a_time():
@@ -52,7 +52,7 @@ def test_handles_that_meet_can_part_again():
     handle.value = (low, low)
     assert "low < high" in lab.error
     handle.value = (low - 1, low)
-    assert (lab.error, lab.controls["span"].value) == ("", (-8.5, -8))
+    assert (lab.error, lab.controls["span"].value) == ("", (-8.2, -8))
 
 
 def test_a_typed_tolerance_decides_what_fails():

@@ -164,8 +164,8 @@ def span(description: str, value: Any, who: str) -> Slider:
         return low, high
 
     def steps(value: tuple[float, float]) -> list[float]:
-        step = round_step((value[1] - value[0]) / 32)
+        step = round_step((value[1] - value[0]) / 80)
         middle = round(sum(value) / 2 / float(step))
-        return [float((middle + k) * step) for k in range(-40, 41)]
+        return [float((middle + k) * step) for k in range(-100, 101)]
 
     return Slider(description, value, check, steps)
