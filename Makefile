@@ -27,20 +27,21 @@ test-torch-and-jax: .venv-peers/ready
 
 test-mindspore: .venv-mindspore/ready
 	.venv-mindspore/bin/pytest tests/on_mindspore
-	.venv-mindspore/bin/pytest tests/targets/test_dlpack.py
+	.venv-mindspore/bin/pytest tests/backends/test_dlpack.py
 
 # What a new Python or NumPy is likeliest to break, as in: make test-newest PYTHON=python3.14
 test-newest: $(NEWEST)/ready-and-upgraded
 	$(NEWEST)/bin/workbench info
 	$(NEWEST)/bin/pytest -n 2 --dist loadscope --nbval --nbval-current-env \
-		tests/interface/test_tensor.py tests/graphs/test_gradients.py \
-		tests/numerics/test_formats.py tests/targets/test_dlpack.py tests/targets/test_gpu.py \
-		tests/targets/test_ptx.py::test_the_first_five notebooks/01_tour.ipynb notebooks/09_cuda.ipynb
+		tests/runtime/test_tensor.py tests/runtime/test_gradients.py \
+		tests/ir/test_formats.py tests/backends/test_dlpack.py tests/backends/test_gpu.py \
+		tests/backends/test_ptx.py::test_the_first_five notebooks/01_tour.ipynb notebooks/09_cuda.ipynb
 
 notebooks: .venv/ready-for-tests
 	$(BIN)/python -m scripts.run_notebooks
 
 docs: .venv/ready-for-tests
+	$(BIN)/python -m scripts.write_stubs
 	$(BIN)/python -m scripts.write_docs
 
 accuracy: .venv/ready .venv-peers/ready .venv-mindspore/ready

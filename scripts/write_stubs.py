@@ -42,9 +42,10 @@ def _uses(text: str, name: str) -> bool:
 
 
 def stubs() -> dict[Path, str]:
+    primitives = publishing.classes("primitive", "Primitive", "__call__")
     texts = {
         "ops/functional.pyi": stub(publishing.functions(), "grad", "value_and_grad"),
-        "ops/operations/__init__.pyi": stub(publishing.classes("primitive", "Primitive", "__call__")),
+        "ops/operations/__init__.pyi": stub(primitives),
         "nn/operators.pyi": stub(publishing.classes("cell", "Cell", "construct")),
         "runtime/methods.pyi": stub(publishing.methods()),
     }

@@ -11,6 +11,7 @@ import numpy as np
 
 import workbench as wb
 from workbench.catalog import OPERATORS
+from workbench.ir.kinds import MAP
 from workbench.runtime.tensor import apply
 
 ROOT = Path(__file__).parent.parent
@@ -58,7 +59,7 @@ def name_of(thing):
 
 
 def is_unary(op):
-    return op.loop == "map" and len(op.inputs) == 1 and not op.variadic
+    return op.kind is MAP and len(op.inputs) == 1 and not op.variadic
 
 
 def run(call, *inputs):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from workbench.course import plots
-from workbench.ui.style import DTYPE_COLOURS
+from workbench.plotting.style import DTYPE_COLOURS
 
 
 def test_curves_draws_each_line_and_colours_a_dtype_as_the_widgets_do():

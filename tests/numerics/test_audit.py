@@ -10,7 +10,8 @@ from scipy import special
 
 import workbench as wb
 from workbench import ops
-from workbench.numerics import formats, samples
+from workbench.numerics import formats
+from workbench.numerics.search import samples
 
 
 def naive_celu(x):

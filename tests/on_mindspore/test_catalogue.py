@@ -12,6 +12,7 @@ import workbench as wb
 from workbench import ops
 from workbench.catalog import OPERATORS
 from workbench.ir import dtypes
+from workbench.ir.kinds import REDUCE
 from workbench.runtime.jit import call_in_mode
 from workbench.runtime.tensor import apply
 
@@ -54,7 +55,7 @@ def calls_of(op, dtype):
         types = tuple(dtypes.bool_ if name in op.masks else dtype for name in op.inputs)
         is_float = dtype in dtypes.FLOATS and call.form.typed(types).result in dtypes.FLOATS
         for position, name in enumerate(op.inputs):
-            if is_float and not op.identity_gradient and name not in op.masks:
+            if is_float and not op.rules.vjp and name not in op.masks:
                 yield op.backward(position).bind(**attributes)
 
 
@@ -63,7 +64,7 @@ def inputs_for(call, dtype):
 
     def one(name):
         shape = SHAPE[-1:] if name in ("y", "gamma", "beta", "weight") else SHAPE
-        if name == "dy" and forward.loop == "reduce":
+        if name == "dy" and forward.kind is REDUCE:
             shape = (SHAPE[0], 1)
         x = random.normal(0, 3, shape)
         if name in op.masks or dtype == dtypes.bool_:

@@ -6,7 +6,7 @@ from distributed import Client, LocalCluster
 
 import workbench as wb
 from workbench import ops
-from workbench.numerics import samples
+from workbench.numerics.search import samples
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,10 @@ from workbench.backends.cpu import native
 from workbench.backends.cuda import driver
 from workbench.catalog import OPERATORS, USER_OPERATORS
 from workbench.ops import operations as P
+from workbench.plotting.scales import SignedLog
 from workbench.primitives import exp, where
-from workbench.ui import curves, naming
-from workbench.ui.scales import SignedLog
+from workbench.ui import operator_lookup
+from workbench.ui.labs.explorer import curves
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 
@@ -240,9 +241,9 @@ class TestPlottedData:
 
     def test_every_function_of_ops_stands_for_its_operator(self):
         for name in set(OPERATORS) & set(ops.__all__):
-            assert naming.with_attributes(getattr(ops, name), "") == (OPERATORS[name], {})
+            assert operator_lookup.with_attributes(getattr(ops, name), "") == (OPERATORS[name], {})
         for name in set(P.__all__) - {"Cast", "LayerNorm", "Reshape"}:
-            assert naming.with_attributes(getattr(P, name)(), "")[0] in OPERATORS.values()
+            assert operator_lookup.with_attributes(getattr(P, name)(), "")[0] in OPERATORS.values()
 
     @pytest.mark.parametrize(
         ("given", "name"),

@@ -8,7 +8,7 @@ import workbench as wb
 from tests.ui.plotted import choose, options, text
 from workbench import ops
 from workbench.backends.cuda import driver
-from workbench.ui import fusion_widget
+from workbench.ui.labs.fusion import widget
 
 X = np.linspace(-3, 3, 1024).astype(np.float16)
 
@@ -127,7 +127,7 @@ class TestViewer:
             raise kind(message)
 
         monkeypatch.setattr(driver, "ptx", missing)
-        fusion_widget._listing.cache_clear()
+        widget._listing.cache_clear()
         lab = wb.ui.fusion_viewer(chain, X, X)
         choose(lab, code="PTX")
         assert message in text(lab)

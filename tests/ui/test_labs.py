@@ -15,9 +15,9 @@ from PIL import Image
 import workbench as wb
 from tests.ui.plotted import choose
 from workbench import context
+from workbench.plotting.style import DTYPE_COLOURS
 from workbench.ui import saving
 from workbench.ui.lab import WORKING
-from workbench.ui.style import DTYPE_COLOURS
 
 # Each widget's title, and a control to change.
 WIDGETS = {

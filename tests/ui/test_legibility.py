@@ -7,8 +7,8 @@ import pytest
 
 import workbench as wb
 from tests.ui.plotted import choose
-from workbench.ui.drawing import panels
-from workbench.ui.scales import Linear
+from workbench.plotting.drawing import panels
+from workbench.plotting.scales import Linear
 
 X = np.linspace(-3, 3, 1024).astype(np.float16)
 

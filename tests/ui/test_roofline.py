@@ -8,7 +8,8 @@ import workbench as wb
 from tests.ui.plotted import choose, line, options, table
 from workbench import ops
 from workbench.primitives import exp, fma
-from workbench.ui import speeds, timing
+from workbench.ui import timing
+from workbench.ui.labs.roofline import speeds
 
 pytestmark = pytest.mark.usefixtures("no_pixels")
 

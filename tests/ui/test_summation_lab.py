@@ -5,8 +5,8 @@ import pytest
 
 import workbench as wb
 from tests.ui.plotted import choose, line, options, table, type_in
-from workbench.ui import summation_widget, sums
-from workbench.ui.summation_figures import EXACT, OVERFLOW
+from workbench.ui.labs.summation import sums
+from workbench.ui.labs.summation.figures import EXACT, OVERFLOW
 
 pytestmark = pytest.mark.usefixtures("no_pixels")
 FLOATS = ["float16", "bfloat16", "float32", "float64"]

@@ -7,9 +7,9 @@ from matplotlib.colors import to_rgb
 import workbench as wb
 from tests.ui.plotted import caption, choose, line, options, table, text, type_in
 from workbench import ops
-from workbench.ui.separation import best_separation
-from workbench.ui.style import FAILURE
-from workbench.ui.trials import RIGHT, Trials
+from workbench.plotting.style import FAILURE
+from workbench.ui.labs.tolerance.separation import best_separation
+from workbench.ui.labs.tolerance.trials import RIGHT, Trials
 
 pytestmark = pytest.mark.usefixtures("no_pixels")
 

@@ -121,7 +121,7 @@ def borrow(producer: Any, who: str, stream: int | None = None) -> Memory:
 
 def _dtype_of(found: _Description, who: str) -> DType:
     name = f"{_KINDS.get(found.code)}{found.bits}".replace("bool8", "bool")
-    if name in dtypes.ALL.names and found.lanes == 1:
+    if name in map(str, dtypes.ALL) and found.lanes == 1:
         return dtypes.as_dtype(name)
     if found.code not in _KINDS or found.lanes != 1:
         name = f"DLPack's type {found.code}, of {found.lanes} × {found.bits} bits"

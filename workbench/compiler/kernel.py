@@ -124,7 +124,7 @@ class RowKernel(Kernel):
         return self._group.frame(node, squeezed)[-1] != self.layout.length
 
 
-KERNELS = {each.kind: each for each in (MapKernel, RowKernel)}
+KERNELS: dict[Kind, type[Kernel]] = {each.kind: each for each in (MapKernel, RowKernel)}
 
 
 def step_cost(value: Value) -> int:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import workbench as wb
 from workbench.ir.dtypes import Array
-from workbench.ui.style import DTYPE_COLOURS, FAILURE, INK, MUTED, new_figure, plain
+from workbench.plotting.style import DTYPE_COLOURS, FAILURE, INK, MUTED, new_figure, plain
 
 __all__ = ["bars", "curves", "errors", "magnitudes", "number_line", "owners", "reduction_tree"]
 

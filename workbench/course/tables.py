@@ -6,22 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from workbench.introspection.report import Report, html_table, text_table
+from workbench.introspection import report
 
 
 @dataclass(frozen=True, repr=False)
-class Table(Report):
+class Table(report.Report):
     header: list[str]
     rows: list[list[str]]
 
-    def __str__(self) -> str:
-        return text_table([self.header, *self.rows])
-
-    def _repr_html_(self) -> str:
-        return html_table(self.header, self.rows)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"header": self.header, "rows": self.rows}
+    def _parts(self) -> list[report.Part]:
+        return [report.Table(self.header, self.rows)]
 
 
 def table(header: Sequence[str], rows: Iterable[Iterable[Any]], digits: int = 4) -> Table:

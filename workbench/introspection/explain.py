@@ -15,7 +15,8 @@ from workbench.compiler.expand import Expansion
 from workbench.compiler.kernel import Kernel
 from workbench.compiler.options import Options
 from workbench.compiler.plan import kernels_of
-from workbench.introspection.explanation import Explanation, GraphListing, GraphNode, KernelInfo
+from workbench.introspection.explanation import Explanation
+from workbench.introspection.listings import GraphListing, GraphNode, KernelInfo
 from workbench.ir.graph import Graph, Node, Operation, Scalar, Step
 from workbench.ir.spelling import literal
 from workbench.ir.tracing import CONSTANT, INPUT
@@ -150,7 +151,7 @@ def _note_on(settings: Settings) -> str:
 
 
 def _listed(step: Step, names: dict[Node, str]) -> GraphNode:
-    attributes = {name: names[leaf] for name, leaf in step.floats.items()} | step.options
+    attributes = {name: names[leaf] for name, leaf in step.floats.items()} | step.form.options
     spelled = tuple(f"{name}={value}" for name, value in attributes.items())
     inputs = tuple(names[x] for x in step.args)
     return GraphNode(names[step], step.op.name, inputs, spelled, step.dtype.name, step.shape)

@@ -1,75 +1,16 @@
 """What `wb.explain` returns: the graph at each stage, and the kernels."""
 
 import textwrap
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from workbench.introspection.report import (
-    Report,
-    html_folded,
-    html_paragraph,
-    html_table,
-    text_table,
-)
-from workbench.ir.shapes import Shape
+from workbench.introspection import stages
+from workbench.introspection.listings import GraphListing, KernelInfo
+from workbench.introspection.report import Report, html_folded, html_paragraph
+from workbench.ir.tables import html_table, text_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class GraphNode:
-    """`name = op(*inputs, *attributes)`. An input of the graph has the op "input"."""
-
-    name: str
-    op: str
-    inputs: tuple[str, ...]  # names of other nodes, and numbers
-    attributes: tuple[str, ...]
-    dtype: str
-    shape: Shape | None  # None for a step inside an operator
-    part_of: str | None = None  # for such a step, the name of the operator's node
-
-    def columns(self) -> tuple[str, str]:
-        call = f"{self.op}({', '.join(self.inputs + self.attributes)})"
-        shape = "" if self.shape is None else f"[{', '.join(map(str, self.shape))}]"
-        return f"{self.name} = {'input' if self.op == 'input' else call}", self.dtype + shape
-
-
-@dataclass(frozen=True, repr=False)
-class GraphListing(Report):
-    """A graph's nodes, each after its inputs."""
-
-    nodes: tuple[GraphNode, ...]
-
-    def __str__(self) -> str:
-        return text_table(node.columns() for node in self.nodes)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"nodes": [asdict(node) for node in self.nodes]}
-
-
-@dataclass(frozen=True, repr=False)
-class KernelInfo(Report):
-    """One launch. An element that is broadcast counts once in the bytes."""
-
-    target: str
-    ops: list[str]
-    nodes: list[str]  # the graph's names for those operators
-    reads: list[str]
-    writes: list[str]
-    bytes_read: int
-    bytes_written: int
-    source: str
-
-    @property
-    def bytes_moved(self) -> int:
-        return self.bytes_read + self.bytes_written
-
-    def __str__(self) -> str:
-        return f"# {', '.join(self.ops)}: moves {self.bytes_moved:,} bytes\n{self.source}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"bytes_moved": self.bytes_moved}
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,9 +28,10 @@ class Explanation(Report):
 
     def plot(self) -> "Figure":
         """The graph as recorded, after expand, and with each kernel in a box."""
-        from workbench.ui.graph_figures import expanded, graph_figure, in_kernels, recorded
+        from workbench.plotting.graphs import graph_figure
 
-        return graph_figure([recorded(self), expanded(self), in_kernels(self)])
+        drawings = stages.recorded(self.graph), stages.expanded(self.graph, self.expanded)
+        return graph_figure([*drawings, stages.in_kernels(self.graph, self.kernels)])
 
     def _headline(self) -> str:
         operators = sum(len(kernel.ops) for kernel in self.kernels)

@@ -161,7 +161,7 @@ class _Backward:
         """A tensor with memory of its own, even when it is just the seed, or zero."""
         if source not in self._shares:
             return apply(_COPY, _filled(0, source))
-        gradient = _total(self._shares[source])
+        gradient: Tensor = _total(self._shares[source])
         if gradient in self._in_use:
             return apply(_COPY, gradient)
         self._in_use.add(gradient)

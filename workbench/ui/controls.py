@@ -11,8 +11,8 @@ from typing import Any
 import ipywidgets as widgets
 from pygments import formatters, highlight, lexers  # type: ignore[import-untyped]
 
-from workbench import dtypes
-from workbench.report import html_table
+from workbench.ir import dtypes
+from workbench.ir.tables import html_table
 
 # Labels and lists take the room that they need, and text wraps, so that nothing is cut short.
 STYLE = """<style>

@@ -9,11 +9,12 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from workbench import context
+from workbench.runtime.settings import Settings
 from workbench.ui import saving
 from workbench.ui.controls import STYLE, alert
 from workbench.ui.picture import Picture
 from workbench.ui.sliders import Slider
-from workbench.ui.slips import shortened
+from workbench.ui.tracebacks import shortened
 
 WORKING = "Working… A kernel is compiled the first time that it is used."
 
@@ -97,7 +98,7 @@ class Lab(widgets.VBox):  # type: ignore[misc]
     def _drawing(self) -> Iterator[None]:
         """Default settings for a while: the picture depends on the controls alone."""
         self._is_drawing, self.error = True, ""
-        defaults = vars(context.Settings()) | {"allow_simulator": context.current().allow_simulator}
+        defaults = vars(Settings()) | {"allow_simulator": context.get_context("allow_simulator")}
         try:
             with context.settings(**defaults), matplotlib.style.context("default"):
                 yield

@@ -11,8 +11,8 @@ import ipywidgets as widgets
 import numpy as np
 import traitlets
 
+from workbench.plotting.drawing import exactly, round_step
 from workbench.ui import controls
-from workbench.ui.drawing import exactly, round_step
 from workbench.ui.typed_numbers import parse_float
 
 LOG_STEPS = [0.0, *(float(f"{m}e{k}") for k in range(-17, 0) for m in (1, 2, 5)), 1.0]

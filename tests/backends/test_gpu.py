@@ -1,0 +1,152 @@
+"""The GPU target: how it is simulated, and what only a real device can show."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.backends.gpu_marks import on_stand_in, real_gpu
+from tests.catalog.bounds import check_derivative, check_value
+from tests.support import (
+    FLOATS,
+    MODES,
+    assert_same_bits,
+    assert_within,
+    calls,
+    inputs_for,
+    is_unary,
+    name_of,
+    python,
+    run_in,
+)
+from workbench import Tensor, ops
+from workbench.backends.cuda import device
+from workbench.backends.cuda.array import DeviceArray
+
+NO_DEVICE = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+def test_the_simulator_says_so_once_and_can_be_forbidden():
+    code = """
+        import warnings, workbench as wb
+        wb.set_context(device_target="GPU")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            print(wb.ops.relu([-1.0, 2.0]), wb.jit(wb.ops.neg)(wb.Tensor([1])))
+        print([str(w.message)[:20] for w in caught if "simulated" in str(w.message)])
+        wb.set_context(allow_simulator=False)
+        try:
+            wb.ops.relu([1.0])
+        except RuntimeError as error:
+            print("allow_simulator=True" in str(error))
+    """
+    assert python(code, **NO_DEVICE) == "[0. 2.] [-1]\n['The GPU is simulated']\nTrue\n"
+
+
+def test_a_tensor_too_large_to_simulate_is_refused():
+    simulator = device.SimulatedGpu()
+    with pytest.raises(ValueError, match=r'too many for the CUDA simulator.*device_target="CPU"'):
+        simulator.adopt(np.broadcast_to(np.float32(0), (1 << 40,)))
+
+
+def test_data_stays_on_the_device_between_operators(monkeypatch):
+    downloads, to_host = [], DeviceArray.to_host
+    monkeypatch.setattr(DeviceArray, "to_host", lambda self: downloads.append(1) or to_host(self))
+    with wb.settings(device_target="GPU"):
+        x = Tensor([-1.0, 2.0])
+        y = ops.relu(x) + x
+        assert isinstance(x._data, DeviceArray)
+    assert not downloads
+    assert (y * 2).tolist() == [-2, 8]
+
+
+def test_device_memory_is_reused_only_when_its_tensor_is_dead():
+    with wb.settings(device_target="GPU"):
+        x = Tensor([1.0, 2.0, 3.0, 4.0])
+        held = wb.jit(lambda x: (-x).reshape(2, 2))(x)
+        block = ops.relu(x)._data.flat
+        assert ops.relu(x)._data.flat is block
+    assert held.tolist() == [[-1, -2], [-3, -4]]
+
+
+@pytest.mark.parametrize(("blocks", "threads"), [(1, 8), (3, 2)])
+def test_any_grid_covers_every_element(blocks, threads, monkeypatch):
+    monkeypatch.setattr(device.SimulatedGpu, "grid", staticmethod(lambda kernel: (blocks, threads)))
+    x = np.random.default_rng(0).integers(-9, 9, (4, 77)).astype(np.float32)
+    with wb.settings(device_target="GPU"):
+        assert_same_bits(ops.add(x, x), x + x)
+        assert_same_bits(ops.add(x, x[0]), x + x[0])
+        centred = wb.jit(lambda x: (x - ops.amax(x, -1, True)) * ops.sum(x, -1, True))(x[:2])
+    assert_same_bits(centred, (x[:2] - x[:2].max(-1, keepdims=True)) * x[:2].sum(-1, keepdims=True))
+
+
+@real_gpu
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+@pytest.mark.parametrize("call", list(calls(is_unary)), ids=name_of)
+def test_accuracy_on_a_real_gpu(call, dtype):
+    with wb.settings(device_target="GPU", allow_simulator=False):
+        check_value(call, inputs_for(dtype))
+        check_derivative(call, inputs_for(dtype))
+
+
+@real_gpu
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+def test_modes_agree_on_a_real_gpu(dtype):
+    x = np.random.default_rng(0).normal(0, 2, (1001, 3001)).astype(dtype)
+
+    def function(x):
+        return ops.softmax(ops.celu(x * x - x) * 0.3 + ops.mean(x, 0))
+
+    eager, *others = (run_in(mode, function, x, device_target="GPU") for mode in MODES)
+    for result in others:
+        assert_same_bits(result, eager)
+    with wb.settings(device_target="GPU"):
+        assert_within(ops.sum(x, -1).asnumpy(), x.astype(float).sum(-1), 1, floor=4096)
+
+
+@real_gpu
+def test_more_than_2_to_the_31_elements_on_a_real_gpu():
+    x = np.zeros(2**31 + 70, np.int8)
+    x[-2:] = [-8, 9]
+    with wb.settings(device_target="GPU"):
+        assert ops.relu(x).asnumpy()[-2:].tolist() == [0, 9]
+
+
+@real_gpu
+def test_a_kernel_comes_back_from_the_disk_and_survives_damage_to_it(tmp_path):
+    code = """
+        import sys, workbench as wb
+        from workbench.backends.cuda import driver
+        kernel = driver.compiled(wb.source("neg", "GPU"))
+        wb.set_context(device_target="GPU", allow_simulator=False)
+        left = kernel.py_func.__module__ in sys.modules
+        print(sum(kernel.stats.cache_hits.values()), wb.ops.neg([1.0]), left)
+    """
+    for hits in (0, 1):
+        assert python(code, WORKBENCH_CACHE_DIR=tmp_path) == f"{hits} [-1.] False\n"
+    for path in tmp_path.glob("__pycache__/*.nbc"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert python(code, WORKBENCH_CACHE_DIR=tmp_path) == "0 [-1.] False\n"
+
+
+@on_stand_in
+@pytest.mark.parametrize("source", ["ops.neg(small.astype('int64'))", "ops.amax(large)"])
+def test_idle_memory_makes_way_for_a_result_and_for_an_upload(source):
+    code = f"""
+        import gc, numpy as np, workbench as wb
+        from workbench import ops
+        from workbench.backends.cuda import driver
+        wb.set_context(device_target="GPU", allow_simulator=False)
+        small, large = wb.Tensor(np.ones(1 << 17, np.int8)), np.ones(7 << 16, np.float32)
+        idle = [ops.neg(small) for _ in range(12)]
+        cycle = [ops.neg(small) for _ in range(8)]
+        cycle.append(cycle)
+        gc.disable()
+        del idle, cycle
+        print(driver.pool.idle_bytes >> 17, abs({source}.asnumpy()).max() == 1)
+        try:
+            ops.neg(np.ones(1 << 20, np.float32))
+        except MemoryError as error:
+            print(str(error).split(":")[0], ops.neg([1]))
+    """
+    printed = python(code, CUDA_STANDIN_MEMORY_MB=3)
+    assert printed == "12 True\nThe GPU has no room for 4.0 MiB more [-1]\n"

@@ -1,0 +1,115 @@
+"""The simulator accepts code that would not compile, so each kernel is also compiled and assembled.
+
+None of this needs a GPU or a driver.
+"""
+
+import re
+import subprocess
+from importlib import metadata
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.backends.gpu_marks import needs_numba_cuda
+from tests.support import FLOATS, INTEGERS, backward, calls, name_of
+from workbench import ops
+from workbench.backends.cuda import driver, toolkit
+from workbench.catalog import OPERATORS
+from workbench.compiler.codegen import emit
+from workbench.introspection.source import sample_kernel
+from workbench.runtime.tensor import apply
+
+pytestmark = needs_numba_cuda
+
+
+@pytest.fixture(scope="module")
+def assembled(tmp_path_factory):
+    """A function from a kernel's source to its PTX, which ptxas has accepted."""
+    folder = tmp_path_factory.mktemp("ptx")
+    package = "nvidia-cuda-nvcc" if toolkit.linker_version() >= (13, 0) else "nvidia-cuda-nvcc-cu12"
+    [ptxas] = [f.locate() for f in metadata.files(package) if f.stem == "ptxas"]
+
+    def assemble(source, in_registers=True):
+        ptx = driver.ptx(source)
+        (folder / "kernel.ptx").write_text(ptx)
+        command = [ptxas, "-v", "-arch=sm_90", "kernel.ptx", "-o", "kernel.cubin"]
+        report = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert report.returncode == 0, report.stderr
+        if in_registers:
+            assert (
+                " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in report.stderr
+            )
+            assert ".local" not in ptx
+        return ptx
+
+    return assemble
+
+
+def fused_sources(function, *inputs):
+    with wb.settings(device_target="GPU"):
+        return [kernel.source for kernel in wb.explain(wb.jit(function), *inputs).kernels]
+
+
+def with_gradients(call):
+    typed = sample_kernel(call.op, wb.float32, **call.form.options).operations[0].typed
+    if call.op.rules.vjp or typed.result == wb.bool_:
+        return [call]
+    inputs = enumerate(call.op.inputs)
+    return [call, *(backward(call, k) for k, name in inputs if name not in call.op.masks)]
+
+
+EVERY_KERNEL = [each for call in calls() for each in with_gradients(call)]
+
+
+@pytest.mark.parametrize("call", EVERY_KERNEL, ids=name_of)
+def test_float32_kernels_have_wide_accesses_and_no_stray_float64(call, assembled):
+    source = emit(sample_kernel(call.op, wb.float32, **call.form.options), "GPU")
+    ptx = assembled(source)
+    assert re.search(r"ld\.global\S*\.v4\.[ubf]32", ptx)
+    # Only where the formula asks for it, or in pow, which is computed in float64.
+    assert (".f64" in ptx) == ("float64" in source or "power(" in source)
+    # A multiplication without .rn could be contracted into an fma in one mode and not in another.
+    # float64 pow is NVIDIA's own function, and the same wherever it is called.
+    loose = r"\b(mul|add|sub|div)\.(approx\.|full\.)?f(32|64)|\.ftz"
+    assert call.op.gradient_of is OPERATORS["pow"] or not re.search(loose, ptx)
+
+
+@pytest.mark.parametrize("name", ["relu", "softsign", "celu", "addn", "isclose"])
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+def test_the_first_five(name, dtype, assembled):
+    ptx = assembled(wb.source(name, "GPU", dtype))
+    assert (".f64" in ptx) == (dtype == wb.float64)
+    assert re.search(r"ld\.global\S*\.(v4\.[ubf]32|v2\.[ubf]64)", ptx)
+    assert name == "isclose" or re.search(r"st\.global\S*\.(v4\.[ubf]32|v2\.[ubf]64)", ptx)
+
+
+@pytest.mark.parametrize(
+    "dtype", [wb.float16, wb.bfloat16, wb.float64, *INTEGERS, wb.bool_], ids=name_of
+)
+def test_every_operator_in_the_other_dtypes(dtype, assembled):
+    """Several to a kernel, as each compile takes a moment. Such a crowd may spill registers."""
+    x, y, mask = np.ones((2, 8), dtype), np.ones((2, 8), dtype), np.ones((2, 8), bool)
+    # The gradients for bfloat16 are those for float16, between other conversions.
+    accepted = [
+        c for c in (calls() if dtype == wb.bfloat16 else EVERY_KERNEL) if dtype in c.op.dtypes
+    ]
+
+    def arguments(op):
+        return [mask if name in op.masks else (x, y)[k % 2] for k, name in enumerate(op.inputs)]
+
+    for start in range(0, len(accepted), 8):
+        batch = accepted[start : start + 8]
+        for source in fused_sources(lambda b=batch: [apply(c, *arguments(c.op)) for c in b]):
+            assembled(source, in_registers=False)
+    for source in fused_sources(lambda: [ops.cast(x, to) for to in (*FLOATS, wb.int32, wb.uint64)]):
+        assembled(source)
+
+
+def test_broadcast_kernels_index_in_64_bits(assembled):
+    x, column = np.ones((2, 3, 8), np.float16), np.ones((3, 1), np.float16)
+    for function in (lambda: ops.gelu(ops.add(x, column) * 2), lambda: ops.sum(x, 1)):
+        for source in fused_sources(function):
+            ptx = assembled(source)
+            assert re.search(r"(mul|mad)\.lo\.s64", ptx)
+            assert "mad.lo.s32" not in ptx  # the usual blockIdx * blockDim + threadIdx, which wraps

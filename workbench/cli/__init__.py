@@ -1,0 +1,5 @@
+"""The command line (docs/command-line.md)."""
+
+from workbench.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,95 @@
+"""Reading a .safetensors header: a length, then JSON that says where each array's bytes are."""
+
+import hashlib
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from workbench.cli.files.dumps import (
+    Dump,
+    DumpError,
+    Members,
+    Odd,
+    checked_size,
+    named_once,
+    parse_dtype,
+)
+
+_LONGEST_HEADER = 100_000_000  # the limit of the format
+_BLOCK = 1 << 20
+
+_DTYPES = {
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{"BF16": "bfloat16", "F8_E4M3": "float8_e4m3", "F8_E5M2": "float8_e5m2", "BOOL": "bool"},
+}
+
+
+def starts_like_one(start: bytes) -> bool:
+    return start[8:10] == b'{"' and 2 < int.from_bytes(start[:8], "little") <= _LONGEST_HEADER
+
+
+def read(path: Path) -> Members:
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        length = int.from_bytes(stream.read(8), "little")
+        if length > min(size - 8, _LONGEST_HEADER):
+            raise DumpError(
+                f"{path}: truncated, or not safetensors: its header is longer than the file"
+            )
+        entries = _entries(stream.read(length), path)
+    base = 8 + length
+    end = base + max((stop for *_, stop in entries.values()), default=0)
+    if end > size:
+        raise DumpError(f"{path}: truncated: it should have {end:,} bytes, not {size:,}")
+    found: Members = {}
+    for name, (code, shape, start, stop) in entries.items():
+        found[name] = _member(path, f"{path}[{name}]", code, shape, base + start, base + stop)
+    return found
+
+
+def _member(
+    path: Path, label: str, code: str, shape: tuple[int, ...], start: int, stop: int
+) -> Dump | Odd:
+    if code not in _DTYPES:
+        fingerprint = f"{code} {shape} {_digest(path, start, stop)}"
+        return Odd(label, f"its dtype {code} is not supported", fingerprint)
+    dump = Dump(path, label, parse_dtype(_DTYPES[code])[0], shape, start)
+    try:
+        return checked_size(dump, stop - start)
+    except DumpError as error:
+        return Odd(label, error.reason(label))
+
+
+def _entries(header: bytes, path: Path) -> dict[str, tuple[str, tuple[int, ...], int, int]]:
+    """Each array's dtype, shape, first byte and end."""
+    entries = {}
+    try:
+        for name, entry in json.loads(
+            header, object_pairs_hook=partial(named_once, path=path)
+        ).items():
+            if name != "__metadata__":
+                start, stop = _sizes(entry["data_offsets"])
+                entries[name] = str(entry["dtype"]), _sizes(entry["shape"]), start, stop
+    except DumpError:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        raise DumpError(f"{path}: its safetensors header is damaged") from None
+    return entries
+
+
+def _sizes(sizes: Any) -> tuple[int, ...]:
+    if not isinstance(sizes, list) or not all(type(n) is int and n >= 0 for n in sizes):
+        raise ValueError("not a list of sizes")
+    return tuple(sizes)
+
+
+def _digest(path: Path, start: int, stop: int) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        stream.seek(start)
+        for at in range(start, stop, _BLOCK):
+            digest.update(stream.read(min(_BLOCK, stop - at)))
+    return digest.hexdigest()

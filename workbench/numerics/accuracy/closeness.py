@@ -1,0 +1,174 @@
+"""The rule of closeness, applied to one pair of arrays a chunk at a time."""
+
+import math
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from workbench.ir import formats
+from workbench.ir.dtypes import Array, DType, widened
+from workbench.ir.formats import Format
+from workbench.numerics.accuracy.report import SHOWN, Comparison, Mismatch, excess, worst_of
+from workbench.numerics.accuracy.ulp import same
+from workbench.numerics.formatting import unravel
+
+CHUNK = 1 << 16
+PLOTTED = 4096
+
+# Flat parts of actual and of expected, and their elements' positions in C order.
+Chunk = tuple[Array, Array, Array]
+
+# (rtol, atol). The first four pairs are torch's; docs/numerics.md lists where our rule differs.
+DEFAULTS = {
+    "float64": (1e-7, 1e-7),
+    "float32": (1.3e-6, 1e-5),
+    "float16": (1e-3, 1e-5),
+    "bfloat16": (1.6e-2, 1e-5),
+    "float8_e4m3": (2.0**-3, 2.0**-9),
+    "float8_e5m2": (2.0**-2, 2.0**-16),
+}
+
+
+def checked_tolerance(value: Any, name: str, who: str) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise TypeError(f"{who}: {name} must be a number, got {value!r}")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{who}: {name} must be finite and 0 or more, got {value!r}")
+    return float(value)
+
+
+def gaps(actual: Array, expected: Array, overflows: Format | None) -> Array:
+    """|actual - expected| of wide floats: 0 where they are the same, NaN or inf included.
+
+    With `overflows`, actual's format, an overflow that is correctly rounded is also no gap.
+    """
+    with np.errstate(all="ignore"):
+        gap: Array = np.abs(actual - expected)
+    if (odd := ~np.isfinite(gap)).any():
+        wanted = overflows.round(expected[odd]) if overflows else expected[odd]
+        gap[odd] = np.where(same(actual[odd], wanted), 0, gap[odd])
+    return gap
+
+
+def passes(gap: Array, expected: Array, rtol: float, atol: float) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray((gap == 0) | (np.isfinite(gap) & (gap <= atol + rtol * np.abs(expected))))
+
+
+class Comparer:
+    """Builds a Comparison from flat chunks, so that neither side need fit in memory."""
+
+    def __init__(
+        self, shape: tuple[int, ...], dtypes: tuple[DType, DType], rtol: Any, atol: Any, who: str
+    ) -> None:
+        floats = [f for f in map(formats.of, dtypes) if f is not None]
+        self._format = max(floats, key=lambda f: f.eps, default=None)
+        name = self._format.name if self._format else dtypes[0].name
+        default_rtol, default_atol = DEFAULTS.get(name, (0.0, 0.0))
+        self.result = Comparison(
+            shape,
+            (dtypes[0].name, dtypes[1].name),
+            name,
+            default_rtol if rtol is None else checked_tolerance(rtol, "rtol", who),
+            default_atol if atol is None else checked_tolerance(atol, "atol", who),
+        )
+
+    def run(self, chunks: Iterable[Chunk], equal_nan: bool = True) -> Comparison:
+        for actual, expected, positions in chunks:
+            with np.errstate(all="ignore"):
+                self._add(actual, expected, positions, equal_nan)
+        return self.result
+
+    def _add(self, actual: Array, expected: Array, at: Array, equal_nan: bool) -> None:
+        result = self.result
+        a, e = widened(actual), widened(expected)
+        if actual.dtype.kind in "iu" and expected.dtype.kind in "iu":
+            gap = _integer_gaps(actual, expected)
+        elif _outgrows_float64(actual) or _outgrows_float64(expected):
+            long_a, long_e = (x.astype(np.longdouble) for x in (actual, expected))
+            gap = widened(gaps(long_a, long_e, formats.of(actual.dtype)))
+        else:
+            gap = gaps(a, e, formats.of(actual.dtype))
+        if not equal_nan:
+            gap[np.isnan(a)] = np.nan
+        failed = ~passes(gap, e, result.rtol, result.atol)
+        finite = np.isfinite(a) & np.isfinite(e)
+        ulps = gap / self._format.spacing(e) if self._format else gap
+        result.count += a.size
+        result._both_nan += int((np.isnan(a) & np.isnan(e)).sum())
+        largest = float(np.abs(e).max(where=finite, initial=0))
+        result._largest_expected = max(result._largest_expected, largest)
+        self._add_maxima(gap, np.abs(e), ulps, finite & (gap > 0))
+        self._add_points(e, gap, failed)
+        if (bad := np.flatnonzero(failed)).size:
+            is_nan = np.isnan(a[bad]) | np.isnan(e[bad])
+            result.mismatches += bad.size
+            result.nan_mismatches += int(is_nan.sum())
+            result.inf_mismatches += int((~finite[bad] & ~is_nan).sum())
+            flat = at[bad]
+            self._add_region(flat)
+            self._add_worst(flat, actual[bad], expected[bad], gap[bad], ulps[bad])
+
+    def _add_maxima(self, gap: Array, size: Array, ulps: Array, counted: Array) -> None:
+        result = self.result
+        if not counted.any():
+            return
+        gap, size, ulps = gap[counted], size[counted], ulps[counted]
+        # A little extra, so that the rule's own rounding cannot fail the smallest tolerance.
+        safe = gap * (1 + 2.0**-50)
+        by_rtol = np.where(gap > result.atol, (safe - result.atol) / size, 0)
+        by_atol = np.where(gap > result.rtol * size, safe - result.rtol * size, 0)
+        result.max_abs = max(result.max_abs, float(gap.max()))
+        result.max_rel = max(result.max_rel, float((gap / size).max()))
+        result.max_ulp = max(result.max_ulp, float(ulps.max()))
+        result.min_rtol = max(result.min_rtol, float(by_rtol.max()))
+        result.min_atol = max(result.min_atol, float(by_atol.max()))
+
+    def _add_points(self, expected: Array, gap: Array, failed: Array) -> None:
+        """Keep an even sample for the plot, and a few failures however rare they are."""
+        stride = max(1, math.prod(self.result.shape) // PLOTTED)
+        kept = np.arange(0, gap.size, stride)
+        if self.result.mismatches < PLOTTED:
+            kept = np.union1d(kept, np.flatnonzero(failed)[: PLOTTED // 8])
+        self.result._points.append(np.stack([np.abs(expected[kept]), gap[kept], failed[kept]]))
+
+    def _add_region(self, flat: Array) -> None:
+        result = self.result
+        axes = np.unravel_index(flat, result.shape) if result.shape else ()
+        new = [(int(axis.min()), int(axis.max())) for axis in axes]
+        pairs = zip(new, result.region or new, strict=True)
+        result.region = [(min(a[0], b[0]), max(a[1], b[1])) for a, b in pairs]
+
+    def _add_worst(
+        self, flat: Array, actual: Array, expected: Array, gap: Array, ulps: Array
+    ) -> None:
+        result = self.result
+        allowed = result.atol + result.rtol * np.abs(widened(expected))
+        for k in np.lexsort((flat, -excess(gap, allowed)))[:SHOWN]:
+            values = _python(actual[k]), _python(expected[k]), float(gap[k]), float(allowed[k])
+            at = unravel(flat[k], result.shape)
+            result.worst.append(Mismatch(at, *values, float(ulps[k])))
+        result.worst = worst_of(sorted(result.worst, key=lambda each: each.at))
+
+
+def _python(value: Any) -> float:
+    return int(value) if value.dtype.kind in "biu" else float(value)
+
+
+def _outgrows_float64(x: Array) -> bool:
+    if x.dtype.kind in "iu":
+        return int(x.max()) > 2**53 or int(x.min()) < -(2**53)
+    return x.itemsize > 8
+
+
+def _integer_gaps(a: Array, b: Array) -> Array:
+    """float64 cannot tell large integers apart, so subtract their two halves separately."""
+
+    def halves(x: Array) -> tuple[Array, Array]:
+        x = x.astype(np.uint64 if x.dtype.kind == "u" else np.int64)
+        return widened(x >> x.dtype.type(32)), widened(x & x.dtype.type(0xFFFFFFFF))
+
+    (a_high, a_low), (b_high, b_low) = halves(a), halves(b)
+    return np.asarray(np.abs((a_high - b_high) * 2.0**32 + (a_low - b_low)))

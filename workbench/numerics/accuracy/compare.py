@@ -1,0 +1,137 @@
+"""`compare` and `assert_close`: allclose, with an account of what failed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.ir.dtypes import Array, DType
+from workbench.numerics.accuracy.closeness import CHUNK, Chunk, Comparer, gaps, passes
+from workbench.numerics.accuracy.outputs import SEQUENCES, ShapeMismatch, by_key, is_several, paired
+from workbench.numerics.accuracy.outputs_report import combined
+from workbench.numerics.accuracy.report import Comparison
+from workbench.numerics.frameworks import to_numpy
+
+__all__ = ["assert_close", "compare", "gaps", "passes"]
+
+
+class DtypeMismatch(AssertionError, TypeError):
+    """A failed assertion to a test, and a bad argument to anything else."""
+
+
+def compare(
+    actual: Any,
+    expected: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    *,
+    equal_nan: bool = True,
+    check_dtype: bool = False,
+) -> Comparison:
+    """Check |actual - expected| <= atol + rtol * |expected|, and describe the failures.
+
+    Each side is an array or tensor of NumPy, workbench, torch, jax or MindSpore; or a tuple, list
+    or dict of such outputs, which are compared in pairs. Shapes must be equal, unless `expected`
+    is one number. A tolerance left out follows the narrower dtype of each pair.
+    """
+    return _Check("compare", rtol, atol, equal_nan, check_dtype).run(actual, expected)
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    *,
+    equal_nan: bool = True,
+    check_dtype: bool = False,
+) -> None:
+    """Raise an AssertionError with `compare`'s report, unless every element passes.
+
+    Unlike `torch.testing.assert_close`, by default it lets NaN match NaN and lets the dtypes
+    differ. For torch's strictness in both, pass `equal_nan=False, check_dtype=True`.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line
+    result = _Check("assert_close", rtol, atol, equal_nan, check_dtype).run(actual, expected)
+    if not result.ok:
+        raise AssertionError(str(result))
+
+
+@dataclass
+class _Check:
+    """One call's options. In its methods, `where` is the way to an output, such as "[1]"."""
+
+    who: str
+    rtol: Any
+    atol: Any
+    equal_nan: bool
+    check_dtype: bool
+
+    def run(self, actual: Any, expected: Any) -> Comparison:
+        __tracebackhide__ = True
+        for name in ("equal_nan", "check_dtype"):
+            if (flag := getattr(self, name)) not in (True, False, None):
+                raise TypeError(f"{self.who}: {name} must be True or False, got {flag!r}")
+        if isinstance(expected, (Mapping, *SEQUENCES)):
+            return self._outputs(actual, expected, "")
+        array = to_numpy(expected, f"{self.who}: expected")
+        if array.ndim == 0:
+            return self._against_number(actual, array, "")
+        return self._outputs(actual, array, "")
+
+    def _outputs(self, actual: Any, expected: Any, where: str) -> Comparison:
+        __tracebackhide__ = True
+        if where and (actual is None or expected is None):  # such as a gradient that is not needed
+            if actual is not expected:
+                side = "actual" if actual is None else "expected"
+                raise ShapeMismatch(f"{self.who}: {side}{where} is None, but its partner is not")
+            return self._nothing()
+        if not (is_several(actual) or is_several(expected)):
+            a = to_numpy(actual, f"{self.who}: actual{where}")
+            return self._arrays(a, to_numpy(expected, f"{self.who}: expected{where}"), where)
+        pairs = paired(actual, expected, self.who, where)
+        results = {key: self._outputs(*pairs[key], f"{where}[{key!r}]") for key in pairs}
+        return combined(results) if results else self._nothing()
+
+    def _against_number(self, actual: Any, number: Array, where: str) -> Comparison:
+        __tracebackhide__ = True
+        if not is_several(actual) or _is_ragged_numbers(actual):
+            a = to_numpy(actual, f"{self.who}: actual{where}")
+            return self._arrays(a, np.broadcast_to(number, a.shape), where)
+        results = {
+            key: self._against_number(output, number, f"{where}[{key!r}]")
+            for key, output in by_key(actual).items()
+        }
+        return combined(results) if results else self._nothing()
+
+    def _arrays(self, a: Array, e: Array, where: str) -> Comparison:
+        __tracebackhide__ = True
+        ours, theirs = f"{self.who}: actual{where} has", f"but expected{where} has"
+        if a.shape != e.shape:
+            raise ShapeMismatch(f"{ours} shape {a.shape}, {theirs} shape {e.shape}")
+        if self.check_dtype and a.dtype.name != e.dtype.name:
+            raise DtypeMismatch(f"{ours} dtype {a.dtype.name}, {theirs} dtype {e.dtype.name}")
+        comparer = Comparer(a.shape, (_judged_as(a), _judged_as(e)), self.rtol, self.atol, self.who)
+        return comparer.run(_chunks(a, e), self.equal_nan)
+
+    def _nothing(self) -> Comparison:
+        return self._arrays(np.empty(0), np.empty(0), "")
+
+
+def _is_ragged_numbers(x: Any) -> bool:
+    """Rows of plain numbers with different lengths are a slip, unless the other side agrees."""
+    is_rows = isinstance(x, list) and all(type(row) is list and not is_several(row) for row in x)
+    return is_rows and len(set(map(len, x))) > 1
+
+
+def _judged_as(x: Array) -> DType:
+    """A long double has no format of its own, so it takes float64's tolerance."""
+    return np.dtype(np.float64) if x.dtype == np.longdouble else x.dtype
+
+
+def _chunks(actual: Array, expected: Array) -> Iterator[Chunk]:
+    flat = [x.reshape(-1) if x.flags.c_contiguous else x.flat for x in (actual, expected)]
+    for start in range(0, actual.size, CHUNK):
+        a, e = (each[start : start + CHUNK] for each in flat)
+        yield a, e, np.arange(start, start + a.size)

@@ -1,0 +1,55 @@
+"""Errors in units in the last place."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.ir import formats
+from workbench.ir.dtypes import Array, widened
+from workbench.ir.formats import Format
+from workbench.numerics.frameworks import to_numpy
+
+
+def ulp_error(actual: Any, exact: Any, dtype: Any = None) -> Array:
+    """|actual - exact| for each element, over the spacing of actual's dtype at the exact value.
+
+    NaN for NaN, and a correctly rounded overflow, are error 0. Any other NaN or infinity, on
+    either side, is an infinite error. `dtype` names another format to count in, such as "tf32".
+    To referee float64, give `exact` as long doubles, Fractions or mpmath numbers.
+    """
+    actual = to_numpy(actual, "ulp_error: actual")
+    if dtype is None and formats.of(actual.dtype) is None:
+        raise TypeError(f"ulp_error: actual must have a float dtype, got {actual.dtype}")
+    format_ = formats.get(actual.dtype if dtype is None else dtype, "ulp_error")
+    head, tail = _in_two_parts(exact)
+    if head.shape not in (actual.shape, ()):
+        raise ValueError(f"ulp_error: actual has shape {actual.shape}, but exact has {head.shape}")
+    return ulps(widened(actual), head, format_, tail)
+
+
+def ulps(actual: Array, exact: Array, format_: Format, tail: Array | float = 0.0) -> Array:
+    """`ulp_error` on float64 arrays."""
+    with np.errstate(all="ignore"):
+        rounded = format_.round(exact)
+        error = np.abs(actual - exact - tail) / format_.spacing(exact)
+    both_finite = np.isfinite(actual) & np.isfinite(rounded)
+    return np.where(both_finite, error, np.where(same(actual, rounded), 0.0, np.inf))
+
+
+def same(a: Array, b: Array | float) -> Array:
+    """Equal, with any NaN equal to any other."""
+    return np.asarray((a == b) | ((a != a) & (b != b)))
+
+
+def _in_two_parts(exact: Any) -> tuple[Array, Array | float]:
+    """The nearest float64, and what is left over."""
+    is_plain = isinstance(exact, np.ndarray | list | tuple) or hasattr(exact, "__float__")
+    if is_plain and not hasattr(exact, "device") and not hasattr(exact, "asnumpy"):
+        exact = np.asanyarray(exact)
+    if not (isinstance(exact, np.ndarray) and exact.dtype in (object, np.longdouble)):
+        return widened(to_numpy(exact, "ulp_error: exact")), 0.0
+    with np.errstate(all="ignore"):
+        head = exact.astype(np.float64)
+    pairs = zip(exact.flat, head.ravel().tolist(), strict=True)
+    tail = [float(x - type(x)(near)) if np.isfinite(near) else 0.0 for x, near in pairs]
+    return head, np.reshape(tail, head.shape)

@@ -1,0 +1,1 @@
+"""`diagnose`: is a difference rounding, or a bug?"""

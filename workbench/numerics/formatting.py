@@ -1,0 +1,51 @@
+"""Numbers, shares and indices as the reports write them."""
+
+import keyword
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+def digits_for(dtype: str) -> int:
+    """How many significant digits tell two values of this dtype apart."""
+    return 17 if dtype == "float64" else 9 if dtype == "float32" else 5
+
+
+def number(value: Any, digits: int = 3) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(number(each, digits) for each in value)})"
+    return str(value) if isinstance(value, int) else f"{value:.{digits}g}"
+
+
+def share(part: int, whole: int) -> str:
+    """Such as "3 of 1,000 (0.3%)". Only all of them is 100%."""
+    percent = 100 * part / max(whole, 1)
+    shown = min(percent, 99.9) if part < whole else percent
+    return f"{part:,} of {whole:,} ({shown:.3g}%)"
+
+
+def rounded_up(value: float, digits: int = 2) -> float:
+    """A short decimal that is no smaller, so that a printed tolerance still passes."""
+    if not 0 < value < math.inf:
+        return value
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    near = float(f"{mantissa}e{exponent}")
+    above = f"{float(mantissa) + 10.0 ** (1 - digits):.{digits - 1}f}e{exponent}"
+    return near if near >= value else float(above)
+
+
+def index_text(index: Sequence[int]) -> str:
+    return f"[{', '.join(map(str, index))}]"
+
+
+def unravel(flat: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(int(k) for k in np.unravel_index(flat, shape)) if shape else ()
+
+
+def name_of(fn: Any) -> str:
+    """A name that is safe to put in generated source."""
+    name = fn if isinstance(fn, str) else getattr(fn, "name", None) or getattr(fn, "__name__", "")
+    is_safe = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+    return str(name) if is_safe else "fn"

@@ -1,0 +1,220 @@
+"""Replaying a program as a kernel with some habit of rounding would run it.
+
+Two correct kernels with one habit still differ a little, since their float32 arithmetic does. So
+each value is carried as an interval, which every operator widens by its noise and every rounding
+then narrows: most intervals end as one 16-bit value, and the rest as two neighbours.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.catalog.shaping import copy
+from workbench.ir import dtypes, formats
+from workbench.ir.dtypes import FLOATS, HALVES, Array, DType, widened
+from workbench.ir.evaluate import run_step
+from workbench.ir.graph import Leaf, Node, Step
+from workbench.ir.value import Value
+from workbench.numerics.accuracy.ulp import same
+from workbench.numerics.replay.intervals import (
+    Bounds,
+    certain,
+    hull,
+    rounded,
+    spread,
+    widen,
+    with_noise,
+)
+from workbench.numerics.replay.noise import Noise, is_elementary, is_inexact
+from workbench.numerics.replay.program import Program
+
+NAMES = ("kernel", "operator", "primitive")
+DESCRIPTIONS = {
+    "kernel": "computes in float32 and rounds once",
+    "operator": "rounds after each operator",
+    "primitive": "rounds after every step inside each operator",
+}
+
+# Is shown each primitive, its arguments and its result, and returns the result to go on with.
+Adjust = Callable[[Value, list[Array], Array], Array]
+# Is shown each operator and its arguments, and may return a result to stand for the operator's.
+Change = Callable[[Step, list[Array]], Array | None]
+
+
+@dataclass(frozen=True)
+class Habit:
+    name: str
+    rounded: frozenset[Step]  # the operators whose results are rounded to their dtype
+    narrow_numbers: bool = False  # NumPy and jax round a Python number to the array's dtype
+
+
+def habit(name: str, program: Program, narrow_numbers: bool = False) -> Habit:
+    steps = [step for step in program.steps if name != "kernel" or step.op.casts]
+    return Habit(name, frozenset(steps), narrow_numbers)
+
+
+def by_formula(step: Step, args: Sequence[Array], adjust: Adjust) -> Array:
+    """The operator's result from its kernel's own steps, each of which `adjust` may change."""
+    if step.typed is None:
+        return step.exact(args)
+    trace = step.typed.trace
+    given = [*args, *step.call.scalars(step.typed)]
+    inputs = [
+        dtypes.convert(np.asarray(x), v.dtype) for x, v in zip(given, trace.inputs, strict=True)
+    ]
+    shape = np.broadcast_shapes(*(x.shape for x in inputs))
+
+    def run(value: Value, operands: list[Array]) -> Array:
+        if value.primitive.reads_row:
+            operands = [np.broadcast_to(x, shape) for x in operands]
+        return np.asarray(adjust(value, operands, run_step(value, operands, shape)), value.dtype)
+
+    result = trace.replay(inputs, run)
+    result = widened(result) if step.dtype in FLOATS else result.astype(step.dtype)
+    if not step.op.kind.keeps_shape:
+        return np.broadcast_to(result, (*shape[:-1], 1)).reshape(step.shape)
+    return np.broadcast_to(result, step.shape)
+
+
+def _by_primitives(step: Step, args: Sequence[Array], wobble: float = 0.0) -> Array:
+    def adjust(value: Value, operands: list[Array], result: Array) -> Array:
+        if value.dtype not in FLOATS or not value.primitive.rounds:
+            return result
+        if value.primitive.is_elementary:
+            result = widened(result) * (1 + wobble)
+        return rounded(result, step.dtype)
+
+    return by_formula(step, args, adjust)
+
+
+def _numbers_rounded(step: Step, args: Sequence[Array], narrow: bool) -> list[Array]:
+    """A Python number takes the compute dtype or, if `narrow`, the tensors' own."""
+    if step.typed is None or step.typed.dtype not in FLOATS:
+        return list(args)
+    dtype = step.typed.dtype if narrow else dtypes.compute_dtype(step.typed.dtype)
+    is_number = [isinstance(arg, Leaf) and arg.is_number for arg in step.args]
+    return [rounded(x, dtype) if it else x for x, it in zip(args, is_number, strict=True)]
+
+
+def _evaluate(step: Step, args: Sequence[Array], how: Habit, wobble: float = 0.0) -> Array:
+    args = _numbers_rounded(step, args, how.narrow_numbers)
+    if how.name == "primitive" and is_inexact(step):
+        return _by_primitives(step, args, wobble)
+    return step.exact(args)
+
+
+def _stored(step: Step, y: Array, how: Habit, program: Program) -> Array:
+    """The result as the next operator sees it. The last one is left for the caller to round."""
+    if step.dtype not in FLOATS or step is program.output:
+        return y
+    if not step.op.casts:
+        y = rounded(y, dtypes.compute_dtype(step.dtype))
+    return rounded(y, step.dtype) if step in how.rounded else y
+
+
+def instead_of(target: Step, result: Callable[[list[Array]], Array]) -> Change:
+    return lambda step, args: result(args) if step is target else None
+
+
+def values(
+    program: Program,
+    how: Habit,
+    change: Change | None = None,
+    keep: bool = False,
+) -> dict[Node, Array]:
+    """The replay with no noise."""
+
+    def run(step: Step, args: list[Array]) -> Array:
+        y = change(step, args) if change else None
+        return _stored(step, _evaluate(step, args, how) if y is None else y, how, program)
+
+    return program.replay(Leaf.exact, run, keep)
+
+
+def bounds(program: Program, how: Habit, noise: Noise) -> Bounds:
+    """All that a sound kernel with this habit can have just before its store."""
+
+    def run(step: Step, args: list[Bounds]) -> Bounds:
+        evaluate = functools.partial(_evaluate, step, how=how)
+        if how.name == "primitive" and is_inexact(step):
+            wobbles = [noise.relative(step), -noise.relative(step)] if is_elementary(step) else []
+            result = spread(step, args, evaluate)
+            for wobble in wobbles:
+                result = hull(
+                    result, spread(step, args, functools.partial(evaluate, wobble=wobble))
+                )
+        else:
+            is_stored = step in how.rounded or step is program.output
+            result = with_noise(step, args, evaluate, noise, is_stored)
+        return result.each(lambda y: _stored(step, y, how, program))
+
+    return program.replay(lambda leaf: certain(leaf.exact()), run)[program.output]
+
+
+def partly_fused(program: Program, result: Array, dtype: DType) -> Habit | None:
+    """The choice of operators to round after that comes nearest to `result`, if it is a new one."""
+    steps = [s for s in program.steps if s.dtype in HALVES and s is not program.output]
+    steps = [step for step in steps if is_inexact(step) or step.op.casts]
+    if not 0 < len(steps) <= 24:
+        return None
+
+    def misses(chosen: frozenset[Step]) -> int:
+        replayed = values(program, Habit("partly fused", chosen))[program.output]
+        return int((~same(rounded(replayed, dtype), result)).sum())
+
+    # Roundings are independent, so each right guess removes some misses whatever the others are.
+    start = chosen = habit("kernel", program).rounded
+    fewest = misses(chosen)
+    for step in 2 * steps:
+        if (count := misses(chosen ^ {step})) < fewest:
+            chosen, fewest = chosen ^ {step}, count
+    return None if chosen == start or chosen >= set(steps) else Habit("partly fused", chosen)
+
+
+def reach(
+    program: Program, name: str, noise: Noise, read: Callable[[Leaf], Array] = Leaf.exact
+) -> Bounds:
+    """The exact result, and how far from it the habit can be on these inputs or ones like them.
+
+    Unlike in `bounds`, each rounding counts as its worst case, not as what it happens to be.
+    """
+    how = habit(name, program)
+
+    def run(step: Step, args: list[Bounds]) -> Bounds:
+        args = _with_rounded_numbers(step, args, narrow=name != "kernel")
+        result = with_noise(step, args, step.exact, noise, is_stored=True)
+        if step.dtype not in FLOATS or _is_last(step, program):
+            return result
+        dtype = step.dtype if step in how.rounded else dtypes.compute_dtype(step.dtype)
+        if step in how.rounded and (is_inexact(step) or step.op.casts):
+            size = np.fmax(np.abs(result.low), np.abs(result.high))
+            result = widen(result, formats.get(dtype).spacing(size) / 2)
+        if result.is_certain:
+            return result
+        return Bounds(result.mid, _overflowed(result.low, dtype), _overflowed(result.high, dtype))
+
+    return program.replay(lambda leaf: certain(read(leaf)), run)[program.output]
+
+
+def _with_rounded_numbers(step: Step, args: list[Bounds], narrow: bool) -> list[Bounds]:
+    """Each Python number becomes an interval that also holds its rounded value."""
+    ends = _numbers_rounded(step, [x.mid for x in args], narrow)
+    return [
+        x if end is x.mid or end == x.mid else widen(x, np.abs(end - x.mid))
+        for x, end in zip(args, ends, strict=True)
+    ]
+
+
+def _overflowed(x: Array, dtype: DType) -> Array:
+    stored = rounded(x, dtype)
+    return np.where(np.isinf(stored), stored, x)
+
+
+def _is_last(step: Step, program: Program) -> bool:
+    """Only views and copies come after it."""
+    node = program.output
+    while node is not step and isinstance(node, Step) and (node.typed is None or node.op is copy):
+        node = node.args[0]
+    return node is step

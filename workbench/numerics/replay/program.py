@@ -1,0 +1,150 @@
+"""A function over `ops`, taken down as a graph whose leaves have values, to replay in NumPy."""
+
+import functools
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench import context
+from workbench.catalog import lookup
+from workbench.ir.graph import Graph, Leaf, Node, Scalar, Step
+from workbench.ir.kinds import MAP
+from workbench.ir.operator import Operator
+from workbench.ir.shapes import contiguous
+from workbench.numerics.frameworks import to_numpy
+from workbench.runtime import arrays, dispatch
+from workbench.runtime.jit import check_callable
+from workbench.runtime.recording import node_for
+from workbench.runtime.tape import Event, Tape
+from workbench.runtime.tensor import Tensor, apply, wrap
+
+
+class Program(Graph):
+    is_single: bool  # `fn` returned one tensor, not a list or tuple
+
+    @property
+    def output(self) -> Node:
+        return self.outputs[0]
+
+    @property
+    def is_elementwise(self) -> bool:
+        return all(step.op.kind is MAP for step in self.steps)
+
+    def label(self, step: Step) -> str:
+        """The operator's name and, if it is used more than once, which use this is."""
+        name, same = step.op.name, [each for each in self.steps if each.op.name == step.op.name]
+        return name if len(same) == 1 else f"{name} #{same.index(step) + 1}"
+
+
+def as_function(fn: Any, attrs: Mapping[str, Any] | None, who: str) -> Callable[..., Any]:
+    """A function over Tensors, from one or from an operator's name, with its attributes bound."""
+    if attrs is not None and not isinstance(attrs, Mapping):
+        raise TypeError(f"{who}: attrs must be a dict, got {type(attrs).__name__}")
+    if isinstance(fn, str | Operator):
+        op = lookup(fn, who)
+        takes_axes = op.kind is not MAP and len(op.inputs) == 1
+        if not (takes_axes and op.function):
+            return functools.partial(apply, op.bind(**(attrs or {})))
+        fn = op.function
+    check_callable(fn, who)
+    return functools.partial(fn, **(attrs or {}))
+
+
+def record(fn: Any, inputs: Sequence[Any], who: str, single: bool = True) -> Program:
+    """Call `fn` on the inputs to see which operators it uses. No kernel runs unless it looks."""
+    function = as_function(fn, None, who)
+    # These are `jit`'s own settings, so a jitted `fn` goes on in the same graph.
+    with context.settings(
+        mode=context.GRAPH_MODE, enable_graph_kernel=True, device_target="CPU", rounding="operator"
+    ):
+        program = dispatch.as_one_graph(_take_down, function, inputs, who)
+    if single and len(program.outputs) != 1:
+        raise TypeError(f"{who}: fn must return one Tensor, got {len(program.outputs)}; pick one")
+    return program
+
+
+def _as_argument(x: Any, tensors: list[Tensor], who: str) -> Any:
+    """Arrays of any library become Tensors, inside lists and tuples too."""
+    if type(x) in (list, tuple) and any(hasattr(item, "shape") for item in x):
+        return type(x)(_as_argument(item, tensors, who) for item in x)
+    if not hasattr(x, "shape") or isinstance(x, float):
+        return x
+    array = to_numpy(x, who)
+    if array.itemsize == 1 and array.dtype.kind not in "biu":
+        array = array.astype(np.float32)  # a Tensor cannot hold float8
+    tensors.append(wrap(arrays.readable(array, who), shared=False))
+    return tensors[-1]
+
+
+def _take_down(fn: Callable[..., Any], inputs: Sequence[Any], who: str) -> Program:
+    given: list[Tensor] = []
+    args = [_as_argument(x, given, f"{who}: input {k}") for k, x in enumerate(inputs)]
+    tape = Tape(given)
+    result = tape.run(fn, *args)
+    results = list(result) if isinstance(result, tuple | list) else [result]
+    events = _needed(tape.events, results, given, who)
+    nodes: dict[Tensor, Node] = {x: _leaf(x, is_input=True) for x in given}
+    for event in events:
+        nodes[event.output] = _step(event, nodes)
+    program = Program([nodes[y] for y in results], first=list(nodes.values()))
+    program.is_single = isinstance(result, Tensor)
+    if tape.gave_floats and not all(leaf.is_input for leaf in program.leaves):
+        message = (
+            f"{who}: fn takes values out to NumPy or Python, as asnumpy() and item() do; "
+            "what comes back from there is taken as exact, though it has been rounded"
+        )
+        warnings.warn(message, stacklevel=5)
+    return program
+
+
+def _leaf(x: Tensor, is_input: bool = False) -> Leaf:
+    leaf = Leaf(contiguous(x.shape), x.dtype)
+    leaf.value, leaf.is_input = x._peek(), is_input
+    return leaf
+
+
+def _step(event: Event, nodes: dict[Tensor, Node]) -> Step:
+    def operand(x: Any, value: Any) -> Any:
+        if not isinstance(x, Tensor):
+            return x
+        if x not in nodes and value not in nodes:  # `fn` closes over it
+            nodes[value] = _leaf(value)
+        return nodes.get(x) or nodes[value]
+
+    operands = list(map(operand, event.inputs, event.values))
+    step = node_for(event.call, operands)
+    for node, given in zip(step.inputs, [*operands, *event.call.floats.values()], strict=True):
+        if isinstance(node, Scalar):
+            node.value = np.array(given)
+    return step
+
+
+def _needed(tape: list[Event], results: list[Any], given: list[Tensor], who: str) -> list[Event]:
+    """The calls that the results depend on."""
+    made = {event.output for event in tape}.union(given)
+    for y in results:
+        if not isinstance(y, Tensor) or y not in made:
+            got = "a Tensor made in another way" if isinstance(y, Tensor) else type(y).__name__
+            raise TypeError(
+                f"{who}: the function must compute its result with workbench's ops, "
+                f"whose references give the exact value; it returned {got}"
+            )
+    wanted, events = set(results), []
+    for event in reversed(tape):
+        if event.output in wanted:
+            events.append(event)
+            wanted.update(x for x in event.inputs if isinstance(x, Tensor))
+    return events[::-1]
+
+
+def exact(fn: Any, *inputs: Any) -> Any:
+    """What `fn` gives in float64 with no rounding in between, from the operators' references.
+
+    `fn` is an operator's name, or any function or Cell over `ops`; for a gradient, pass
+    `wb.grad(fn)`. Several results give a tuple of arrays.
+    """
+    program = record(fn, inputs, "exact", single=False)
+    results = tuple(np.array(y, order="C") for y in program.exact())
+    return results[0] if program.is_single else results

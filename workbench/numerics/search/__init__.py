@@ -1,0 +1,1 @@
+"""Running someone's kernel on many inputs, to find where it fails: `audit`."""

@@ -1,0 +1,1 @@
+"""Which rtol and atol a test should use: `tolerance` and `sweep`."""

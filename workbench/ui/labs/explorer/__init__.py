@@ -1,0 +1,1 @@
+"""`wb.explore`: an operator's value, derivative and error."""

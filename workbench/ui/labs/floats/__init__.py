@@ -1,0 +1,1 @@
+"""`wb.ui.float_inspector`: one number's bits in each format."""

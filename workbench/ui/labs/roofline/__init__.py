@@ -1,0 +1,1 @@
+"""`wb.ui.roofline`: kernels under this machine's limits."""

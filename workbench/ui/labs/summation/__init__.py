@@ -1,0 +1,1 @@
+"""`wb.ui.summation_lab`: the same terms added in several ways."""

@@ -1,0 +1,160 @@
+"""The tolerance lab's figure: the band over the errors, the map of tolerances, and the bugs."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from workbench.ir.dtypes import Array
+from workbench.plotting.drawing import (
+    caption,
+    colour_of,
+    exactly,
+    label,
+    legend,
+    log_axis,
+    number,
+    panels,
+    set_ticks,
+)
+from workbench.plotting.style import FAILURE, INK, MUTED
+from workbench.ui.labs.tolerance.trials import RIGHT, ToleranceMap, Trials
+
+MOST_DOTS = 2048  # of each kind; more would only hide each other
+BAND, SLIPS = "#E4E4E4", "#332288"
+
+
+def tolerance_lab_figure(
+    trials: Trials,
+    grid: ToleranceMap,
+    rtol: float,
+    atol: float,
+    bug: str | None = None,
+    into: Figure | None = None,
+    subject: str = "",
+    is_separable: bool = True,
+) -> Figure:
+    """`bug` names a planted bug whose errors are drawn beside the right kernel's."""
+    boxes = [(0.1, 0.495, 0.41, 0.415), (0.625, 0.495, 0.345, 0.415), (0.19, 0.18, 0.78, 0.19)]
+    figure, (band, heat, bars) = panels(into, 6.0, boxes)
+    tolerance = f"rtol={exactly(rtol)}, atol={exactly(atol)}"
+    caption(band, f"{subject}, {tolerance}" if subject else tolerance)
+    _draw_band(band, trials, rtol, atol, bug)
+    _draw_map(heat, grid, rtol, atol, trials.suggested)
+    label(heat, _map_title(grid, is_separable), "atol", "rtol")
+    _draw_bars(bars, trials, rtol, atol)
+    keys = {
+        RIGHT: ("o", colour_of(trials.dtype)),
+        bug or "(no bug drawn)": ("o", MUTED),
+        "accepted": ("s", BAND),
+        "right, but fails (darker: more)": ("s", FAILURE),
+        "bugs slip through (darker: more)": ("s", SLIPS),
+        "frontier": ("_", INK),
+        "your tolerance": ("P", INK),
+        "suggested": ("*", INK),
+    }
+    handles = [Line2D([], [], linestyle="", marker=m, color=c) for m, c in keys.values()]
+    legend(figure, handles, list(keys), columns=4)
+    return figure
+
+
+def _draw_band(axes: Axes, trials: Trials, rtol: float, atol: float, bug: str | None) -> None:
+    size = np.abs(trials.exact)
+    left, right = _decades(size, most=10)
+    top = max(right, _decades(trials.gaps[bug or RIGHT], most=1)[1])
+    bottom = min(_decades(trials.gaps[RIGHT], most=9)[0], top * 1e-8)
+    log_axis(axes.xaxis, left, right)
+    log_axis(axes.yaxis, bottom, top)
+    along = np.geomspace(left, right, 100)
+    edge = np.clip(atol + rtol * along, bottom / 10, top * 10)
+    axes.fill_between(along, bottom / 10, edge, color=BAND, linewidth=0, alpha=0.8)
+    axes.plot(along, edge, color=INK, linewidth=1, zorder=3, gid="band")
+
+    def dots(name: str, chosen: Array, colour: str, gid: str) -> None:
+        [at] = np.nonzero(chosen)
+        at = at[:: math.ceil(at.size / MOST_DOTS) or 1]
+        # What lies beyond an axis, as an error of 0 does, is drawn on its edge.
+        x, y = np.clip(size[at], left, right), np.clip(trials.gaps[name][at], bottom, top)
+        axes.plot(x, y, ".", color=colour, markersize=2.5, clip_on=False, gid=gid)
+
+    fails = trials.fails(RIGHT, rtol, atol)
+    if bug:
+        caught = trials.fails(bug, rtol, atol)  # apart, so that thinning out loses none of a few
+        dots(bug, ~caught, MUTED, "bug passes")
+        dots(bug, caught, MUTED, "bug fails")
+    dots(RIGHT, ~fails, colour_of(trials.dtype), "passes")
+    dots(RIGHT, fails, FAILURE, "fails")
+    axes.lines[-1].set(marker="x", markersize=4, markeredgewidth=0.7)
+    verdict = f"{fails.sum():,} of {fails.size:,} fail" if fails.any() else "passes"
+    label(axes, f"The right {trials.dtype} kernel: {verdict}", "|exact|", "|actual − exact|")
+
+
+def _decades(values: Array, most: int) -> tuple[float, float]:
+    """Powers of ten around the positive values, at most so many decades apart."""
+    positive = values[(values > 1e-280) & (values < 1e280)]
+    if not positive.size:
+        return 0.1, 10.0
+    high = math.floor(math.log10(positive.max())) + 1
+    return 10.0 ** max(math.floor(math.log10(positive.min())), high - most), 10.0**high
+
+
+def _draw_map(
+    axes: Axes, grid: ToleranceMap, rtol: float, atol: float, suggested: tuple[float, float]
+) -> None:
+    fails, count = grid.wrongly_failed > 0, grid.steps.size
+    share = np.log10(np.maximum(grid.wrongly_failed, 1e-4)) / 4 + 1
+    depth = np.where(fails, 0.25 + 0.7 * share, (0.15 + 0.1 * grid.slipping) * (grid.slipping > 0))
+    colours = np.where(fails[..., None], to_rgb(FAILURE), to_rgb(SLIPS))
+    axes.imshow(np.dstack([colours, depth]), origin="lower", aspect="auto", interpolation="nearest")
+    first_passing = fails.sum(axis=1) - 0.5  # a larger atol never fails more
+    rows = np.repeat(np.arange(count + 1) - 0.5, 2)[1:-1]
+    axes.plot(np.repeat(first_passing, 2), rows, color=INK, linewidth=1.6, gid="frontier")
+
+    def place(value: float) -> float:
+        logs = np.log10(grid.steps[1:])
+        return float(np.interp(math.log10(value), logs, range(1, count))) if value else 0.0
+
+    style: dict[str, Any] = {"color": INK, "markeredgecolor": "white", "clip_on": False}
+    axes.plot([place(suggested[1])], [place(suggested[0])], "*", markersize=13, **style)
+    axes.plot([place(atol)], [place(rtol)], "P", markersize=10, gid="chosen", **style)
+    ticks = [0, *range(count - 1, 3, -3 * math.ceil(count / 14))]
+    for axis in (axes.xaxis, axes.yaxis):
+        set_ticks(axis, ticks, [number(grid.steps[k]) for k in ticks])
+    axes.set(xlim=(-0.5, count - 0.5), ylim=(-0.5, count - 0.5))
+    axes.grid(visible=False)
+
+
+def _map_title(grid: ToleranceMap, is_separable: bool) -> str:
+    if grid.has_good_pair:
+        return "White: it passes, and every bug is caught"
+    return (
+        "Good pairs lie between these steps"
+        if is_separable
+        else "No pair separates right from wrong"
+    )
+
+
+def _draw_bars(axes: Axes, trials: Trials, rtol: float, atol: float) -> None:
+    low, high, slipping = 1e-3, 1e6, 0
+    for row, name in enumerate(trials.gaps):
+        fails = bool(trials.fails(name, rtol, atol).any())
+        if name == RIGHT:
+            verdict, colour = ("FAILS", FAILURE) if fails else ("passes", colour_of(trials.dtype))
+        else:
+            verdict, colour = ("caught", MUTED) if fails else ("SLIPS THROUGH", SLIPS)
+            slipping += not fails
+        length = min(max(trials.excess(name, rtol, atol), low * 1.1), high / 10)
+        style: dict[str, Any] = {"color": colour, "linewidth": 7, "solid_capstyle": "butt"}
+        axes.plot([low, length], [row, row], gid=name, **style)
+        axes.text(max(length, 1) * 1.15, row, verdict, va="center", fontsize=8, gid=name)
+    axes.plot([1, 1], [-1, len(trials.gaps)], color=INK, linewidth=1)
+    log_axis(axes.xaxis, low, high)
+    axes.set_ylim(len(trials.gaps) - 0.4, -0.6)
+    set_ticks(axes.yaxis, range(len(trials.gaps)), list(trials.gaps))
+    axes.grid(visible=False)
+    title = f"{slipping} of {len(trials.bugs)} planted bugs slip through"
+    label(axes, title, "worst error ÷ allowed error")
