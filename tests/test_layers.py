@@ -1,49 +1,66 @@
-"""Each layer imports only from those before it, except inside a `.plot()` method."""
+"""Each folder imports only from those above it, and no modules import one another in a circle."""
 
 import ast
+import graphlib
+
+import pytest
 
 from tests.support import ROOT
 
+PACKAGE = ROOT / "workbench"
 LAYERS = [
-    "dtype_names dtypes dtype context report lru trees",
-    "ir primitives",
+    "ir",
     "catalog",
     "compiler",
     "backends",
-    "arrays recording tape dispatch tensor axes summing "
-    "transforms autodiff custom explanation inside",
+    "runtime",
+    "context dtype primitives tensor",
     "ops nn common",
+    "plotting",
+    "introspection",
     "numerics",
     "ui",
-    "__init__",
-    "course",
-    "cli __main__",
+    "workbench",
+    "course cli __main__",
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def imported(node):
-    """The top-level parts of the package that this code imports."""
-    if isinstance(node, ast.FunctionDef) and node.name == "plot":
-        return
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        assert not getattr(node, "level", 0), "imports are absolute"
-        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-        for alias in node.names:
-            package, part, *_ = f"{prefix}{alias.name}.__init__".split(".")
-            if package == "workbench":
-                yield part if part in RANK else "__init__"
-    for child in ast.iter_child_nodes(node):
-        yield from imported(child)
+def imported_by(module):
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in MODULES)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "imports are absolute"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            if node.module in MODULES:
+                yield from (name if name in MODULES else node.module for name in names)
+
+
+IMPORTS = {module: set(imported_by(module)) - {module} for module in MODULES}
+
+
+def rank(module):
+    return RANK[module.removeprefix("workbench.").partition(".")[0]]
 
 
 def test_no_layer_imports_from_a_later_one():
-    package = ROOT / "workbench"
-    upward = []
-    for path in package.rglob("*.py"):
-        own = path.relative_to(package).parts[0].removesuffix(".py")
-        parts = imported(ast.parse(path.read_text(encoding="utf-8")))
-        upward += [(str(path.relative_to(ROOT)), x) for x in parts if RANK[x] > RANK[own]]
+    upward = [(a, b) for a, each in IMPORTS.items() for b in each if rank(b) > rank(a)]
     assert upward == []
+
+
+def test_there_is_no_circle():
+    try:
+        graphlib.TopologicalSorter(IMPORTS).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" -> ".join(reversed(error.args[1])))
+
+
+def test_numbas_private_modules_are_imported_in_one_file():
+    users = [name for name, path in MODULES.items() if "numba.core" in path.read_text("utf-8")]
+    assert users == ["workbench.backends.llvm.numba_internals"]

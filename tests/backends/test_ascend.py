@@ -13,6 +13,7 @@ from workbench.backends.ascend import STAND_IN, names
 from workbench.catalog import OPERATORS
 from workbench.ir import dtypes, evaluate
 from workbench.ir.tracing import trace
+from workbench.ir.value import PRIMITIVES
 
 TRANSLATED = {*names.PRIMITIVES, *names.ALONG_ROWS, *names.COMPOSED}
 BUILT_IN = {"cast", "constant", "row_length"}
@@ -23,11 +24,13 @@ without_mindspore = pytest.mark.skipif(
 
 
 def primitives_in(formula):
-    return {step.primitive.removesuffix("_short") for step in formula.steps}
+    return {step.primitive.plain.name for step in formula.steps}
 
 
 def test_the_tables_cover_every_primitive():
-    assert set(evaluate.NUMPY) == TRANSLATED
+    only_in_mathlib = {"bitcast", "libm_pow", "divide_toward_zero"}
+    names_in_ir = {each.plain.name for each in PRIMITIVES.values()} - {"input", *only_in_mathlib}
+    assert names_in_ir == TRANSLATED | BUILT_IN
 
 
 @pytest.mark.parametrize("name", OPERATORS)
@@ -41,7 +44,7 @@ def test_an_operator_can_go_through_its_primitives(name):
 
 
 def test_only_two_operators_have_no_name_in_mindspore():
-    assert OPERATORS.keys() ^ names.OPERATORS.keys() == {"cast", "variance"}
+    assert {name for name, op in OPERATORS.items() if not op.counterpart} == {"cast", "variance"}
 
 
 @pytest.mark.parametrize("dtype", [wb.float32, wb.float64], ids=str)
@@ -52,7 +55,8 @@ def test_a_composed_primitive_is_the_primitive(name, count, dtype):
     formula = trace(names.COMPOSED[name], [dtype] * count, dtype)
     assert primitives_in(formula) <= names.PRIMITIVES.keys() | BUILT_IN
     rtol = 1e-5 if dtype == wb.float32 else 1e-12
-    np.testing.assert_allclose(evaluate.evaluate(formula, args), evaluate.NUMPY[name](*args), rtol)
+    expected = PRIMITIVES[name].numpy(*args)
+    np.testing.assert_allclose(evaluate.evaluate(formula, args), expected, rtol)
 
 
 @without_mindspore

@@ -63,8 +63,8 @@ def in_mpmath(call):
         return lambda *xs: mp.mpf(TEXTBOOK[call.op.name](*xs, **call.attributes))
 
     def step(value, args):
-        is_constant = value.primitive == "constant"
-        return mp.mpf(value.param) if is_constant else _STEPS[value.primitive](*args)
+        is_constant = value.primitive.name == "constant"
+        return mp.mpf(value.number) if is_constant else _STEPS[value.primitive.name](*args)
 
     def function(*xs):
         trace = call.form.typed((wb.float64,) * len(xs)).trace

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import workbench as wb
-from tests.numerics import conftest
+from tests.cli import conftest
 
 FLOATS = [torch.float64, torch.float32, torch.float16, torch.bfloat16]
 X = torch.linspace(-3, 3, 12).reshape(3, 4)

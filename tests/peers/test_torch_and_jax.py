@@ -191,6 +191,6 @@ def test_files_that_torch_and_safetensors_write(tmp_path, capsys):
     files = [str(tmp_path / "a.safetensors"), str(tmp_path / "b.npz")]
     assert main(["compare", *files, "--rtol", "0", "--atol", "0"]) == 0
     for is_zip in (True, False):
-        torch.save(x, tmp_path / "model.bin", _use_new_zipfile_serialization=is_zip)
-        assert main(["compare", str(tmp_path / "model.bin"), files[1], "--dtype", "float32"]) == 2
-        assert "pickled" in capsys.readouterr().err
+        torch.save(tensors, tmp_path / "model.bin", _use_new_zipfile_serialization=is_zip)
+        arguments = [str(tmp_path / "model.bin"), files[1], "--key", "torch.float64"]
+        assert main(["compare", *arguments]) == 0

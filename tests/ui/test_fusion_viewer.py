@@ -82,8 +82,8 @@ class TestViewer:
 
     def test_every_example_dtype_and_size(self, monkeypatch):
         # Times and errors are tested above; on millions of elements they would take long.
-        monkeypatch.setattr("workbench.ui.fusion_costs.best_time", lambda run: 1.0)
-        monkeypatch.setattr("workbench.ui.fusion_costs._errors", lambda *results: (1.0, 1.0))
+        monkeypatch.setattr("workbench.ui.labs.fusion.costs.best_time", lambda run: 1.0)
+        monkeypatch.setattr("workbench.ui.labs.fusion.costs._errors", lambda *results: (1.0, 1.0))
         lab = wb.ui.fusion_viewer()
         for size in reversed(options(lab, "size")):
             choose(lab, size=size)

@@ -14,8 +14,8 @@ from PIL import Image
 
 import workbench as wb
 from tests.ui.plotted import choose
-from workbench import context
 from workbench.plotting.style import DTYPE_COLOURS
+from workbench.runtime.settings import current_settings
 from workbench.ui import saving
 from workbench.ui.lab import WORKING
 
@@ -39,14 +39,14 @@ def pixels(png):
 def test_a_widget_is_a_good_guest(name):
     title, change = WIDGETS[name]
     wb.set_context(device_target="Ascend", rounding="primitive", mode=wb.GRAPH_MODE)
-    settings = context.current()
+    settings = current_settings()
     with matplotlib.rc_context({"text.color": "white", "axes.facecolor": "black"}):
         rc = dict(matplotlib.rcParams.copy())
         lab = getattr(wb.ui, name)()
         first = bytes(lab.picture.value)
         choose(lab, **change)
         assert dict(matplotlib.rcParams.copy()) == rc
-    assert context.current() is settings
+    assert current_settings() is settings
     assert bytes(lab.picture.value) != first
     assert lab.figure.canvas.manager is None  # pyplot does not know of it
 
@@ -136,11 +136,9 @@ sys.modules["ipywidgets"] = sys.modules["matplotlib.pyplot"] = None
 import workbench as wb
 assert "matplotlib" not in sys.modules
 from IPython.core.formatters import DisplayFormatter
-from workbench.ui import (
-    curve_figures, float_figures, graph_figures, roofline_figures, summation_figures,
-    tolerance_figures,
-)
-from workbench.ui.style import new_figure
+for lab in "explorer floats fusion roofline summation tolerance".split():
+    __import__(f"workbench.ui.labs.{lab}.figures")
+from workbench.plotting.graphs import new_figure
 print(*sorted(DisplayFormatter().format(new_figure()[0])[0]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

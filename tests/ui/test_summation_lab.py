@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.ui.plotted import choose, line, options, table, type_in
-from workbench.ui.labs.summation import sums
+from workbench.ui.labs.summation import sums, widget
 from workbench.ui.labs.summation.figures import EXACT, OVERFLOW
 
 pytestmark = pytest.mark.usefixtures("no_pixels")
@@ -52,7 +52,7 @@ def first(terms, dtype, count):
 @pytest.fixture
 def few_terms(monkeypatch):
     """The counts stop at 1024, which spares adding millions of terms for each option."""
-    for module in (sums, summation_widget):
+    for module in (sums, widget):
         monkeypatch.setattr(module, "COUNTS", sums.COUNTS[sums.COUNTS <= 1024])
 
 

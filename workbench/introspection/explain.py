@@ -25,7 +25,7 @@ from workbench.runtime.dispatch import observed_by
 from workbench.runtime.jit import call_in_mode, check_callable
 from workbench.runtime.settings import Settings, backend_for, current_settings
 
-_COPY = dataclasses.replace(INPUT, name="copy")
+_COPY = dataclasses.replace(INPUT, name="copy", variant_of=INPUT)
 
 
 def explain(fn: Callable[..., Any], *inputs: Any) -> Explanation:

@@ -6,8 +6,8 @@ from workbench.numerics.accuracy.ulp import ulp_error
 from workbench.numerics.diagnosis.diagnose import diagnose
 from workbench.numerics.replay.program import exact
 from workbench.numerics.search.audit import audit
-from workbench.numerics.tolerances import tolerance
 from workbench.numerics.tolerances.sweep import sweep
+from workbench.numerics.tolerances.tolerance import tolerance
 
 __all__ = [
     "assert_close",

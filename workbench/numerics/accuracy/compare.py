@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from workbench.ir.dtypes import Array, DType
-from workbench.numerics.accuracy.closeness import CHUNK, Chunk, Comparer, gaps, passes
+from workbench.numerics.accuracy.closeness import CHUNK, Chunk, Comparer
 from workbench.numerics.accuracy.outputs import SEQUENCES, ShapeMismatch, by_key, is_several, paired
 from workbench.numerics.accuracy.outputs_report import combined
 from workbench.numerics.accuracy.report import Comparison
 from workbench.numerics.frameworks import to_numpy
-
-__all__ = ["assert_close", "compare", "gaps", "passes"]
 
 
 class DtypeMismatch(AssertionError, TypeError):

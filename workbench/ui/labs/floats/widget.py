@@ -13,8 +13,9 @@ from workbench.plotting.drawing import number
 from workbench.ui import controls
 from workbench.ui.lab import Lab
 from workbench.ui.labs.floats.figures import float_figure
-from workbench.ui.labs.floats.stored import Stored, digits_for, in_full, parse
+from workbench.ui.labs.floats.stored import Stored, digits_for, in_full
 from workbench.ui.tracebacks import with_short_errors
+from workbench.ui.typed_numbers import parse
 
 WHO = "float_inspector"
 _HEADER = ["format", "stored", "what happened", "error (ULPs)", "next below", "next above"]

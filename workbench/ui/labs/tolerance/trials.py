@@ -11,9 +11,9 @@ from workbench.introspection.explain import explain
 from workbench.ir import dtypes, formats
 from workbench.ir.dtypes import Array, DType
 from workbench.ir.operator import Operator
-from workbench.numerics import tolerance
 from workbench.numerics.accuracy.closeness import gaps, passes
 from workbench.numerics.replay.program import as_function
+from workbench.numerics.tolerances.tolerance import tolerance
 from workbench.runtime.jit import jit
 
 RIGHT = "right kernel"
