@@ -1,4 +1,4 @@
-"""Fit the polynomials of the vector math, and write them to workbench/backends/coefficients.py.
+"""Fit the polynomials of the math library, and write them to its coefficients.py.
 
 Run `python -m scripts.fit_polynomials`. The arithmetic has 60 digits. A long polynomial is
 interpolated at Chebyshev points, which comes within a small factor of the best one. Where each
@@ -11,7 +11,7 @@ from typing import Any
 
 import mpmath as mp
 
-TARGET = Path(__file__).parent.parent / "workbench" / "backends" / "coefficients.py"
+TARGET = Path(__file__).parent.parent / "workbench" / "backends" / "mathlib" / "coefficients.py"
 HEADER = '"""Written by scripts/fit_polynomials.py. Coefficients go from the highest power down."""'
 
 Function = Callable[[Any], Any]

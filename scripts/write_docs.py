@@ -11,7 +11,7 @@ from workbench.ir import dtypes
 from workbench.ir.operator import Operator
 from workbench.ir.parameters import REQUIRED
 
-FIRST_FIVE = ("relu", "softsign", "celu", "addn", "isclose")
+EXAMPLES = ("relu", "softsign", "celu", "addn", "isclose")
 HEADINGS = {"activation": "Activations", "elementwise": "Elementwise", "along axes": "Along axes"}
 
 OPERATORS_INTRO = """\
@@ -25,7 +25,7 @@ gives the signatures, the classes and the Cells. Inputs broadcast, and are promo
 KERNELS_INTRO = """\
 # Kernels
 
-The text that runs for the five first operators in float32, as `wb.source(name, target)` gives it.
+The text that runs for five operators in float32, as `wb.source(name, target)` gives it.
 A large array gets the same arithmetic in [fitted loops](architecture.md#large-arrays), which
 `wb.explain` shows. `make docs` writes this page.
 
@@ -47,7 +47,7 @@ fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit a
 | `if first(condition):` | A `where` that is the same for a whole row; only one side is computed. |
 | `scratch(dtype)` | Room to keep a row for the next pass. |
 | `tile(dtype)`, `transpose(...)` | Room for some rows of a transposed array; the copy into it. |
-| `exp`, `expm1`, `log`, `erf`, ... | Inlined polynomials; see `backends/vector_math.py`. |
+| `exp`, `expm1`, `log`, `erf`, ... | Inlined polynomials; see `backends/mathlib/`. |
 | `exp_short`, `expm1_short`, ... | The same with fewer digits or less range, where that will do. |
 
 `workbench/backends/lanes.py` defines each of these in NumPy, which is what the simulator runs.
@@ -88,7 +88,7 @@ def operators_page() -> str:
     header = ["Name", "Formula", "What it is", "Attributes", "Dtypes", "Kinks"]
     parts = [OPERATORS_INTRO]
     for family, heading in HEADINGS.items():
-        rows = [_row(op) for op in OPERATORS.values() if op.family == family]
+        rows = [_row(op) for _, op in sorted(OPERATORS.items()) if op.family == family]
         columns = len(header) - (not any(row[-1] for row in rows))
         parts.append(
             f"## {heading}\n\n{table(header[:columns], [row[:columns] for row in rows])}\n"
@@ -101,7 +101,7 @@ def operators_page() -> str:
 
 def kernels_page() -> str:
     parts = [KERNELS_INTRO]
-    for name in FIRST_FIVE:
+    for name in EXAMPLES:
         parts.append(f"## {name}\n")
         for target, label in (("CPU", "CPU"), ("GPU", "CUDA")):
             parts.append(f"{label}:\n\n```python\n{wb.source(name, target)}```\n")

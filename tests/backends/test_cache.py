@@ -64,7 +64,7 @@ def test_damaged_files_are_replaced(folder):
 
 def test_an_edit_to_a_helper_makes_the_cache_stale(folder, tmp_path):
     package = shutil.copytree(ROOT / "workbench", tmp_path / "edited" / "workbench")
-    helper = package / "backends" / "instructions.py"
+    helper = package / "backends" / "llvm" / "instructions.py"
     helper.write_text(helper.read_text("utf-8").replace('"add": "fadd"', '"add": "fmul"'), "utf-8")
     code = f"""
         import sys; sys.path.insert(0, {str(package.parent)!r})

@@ -33,8 +33,8 @@ assert inspect.signature(nn.SquarePlus).parameters["b"].default == 4.0
 assert "smooth ReLU" in pydoc.render_doc(ops.squareplus)
 assert "def squareplus_kernel" in wb.source("squareplus", "GPU")
 for grad in (False, True):
-    fn = wb.grad(ops.squareplus) if grad else ops.squareplus
-    assert wb.audit(fn, "squareplus", "bfloat16", grad=grad, via="workbench")
+    report = wb.audit(ops.squareplus, "squareplus", "bfloat16", grad=grad, via="workbench")
+    assert report, report
 """
 
 

@@ -43,10 +43,10 @@ def test_lab_names_a_folder_that_cannot_be_made(tmp_path, capsys):
 def test_lab_passes_jupyters_options_on(line, folder, passed_on, tmp_path, monkeypatch):
     started = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli.os, "execv", lambda _, command: started.append(command))
-    monkeypatch.setattr(cli.subprocess, "call", started.append)
+    monkeypatch.setattr(cli.lab.os, "execv", lambda _, command: started.append(command))
+    monkeypatch.setattr(cli.lab.subprocess, "call", started.append)
     cli.main(["lab", *line.split()])
-    lesson = tmp_path / folder / cli.FIRST_LESSON
+    lesson = tmp_path / folder / cli.lab.FIRST_LESSON
     assert started == [[sys.executable, "-m", "jupyterlab", str(lesson), *passed_on.split()]]
     assert list(tmp_path.iterdir()) == [lesson.parent]
     assert Path.cwd() == tmp_path  # or JupyterLab would not find settings.py

@@ -14,7 +14,7 @@ def test_defaults_and_a_light_import():
         print(*map(wb.get_context, ["mode", "device_target", "enable_graph_kernel", "rounding"]))
         for target in ("GPU", "Ascend", "CPU"):
             wb.set_context(device_target=target)
-        heavy = "ml_dtypes matplotlib ipywidgets numba.cuda numba_cuda torch jax mindspore".split()
+        heavy = "matplotlib ipywidgets numba.cuda numba_cuda torch jax mindspore".split()
         print([name for name in heavy if name in sys.modules])
     """)
     assert printed == "1 CPU False operator\n[]\n"
@@ -30,17 +30,13 @@ def test_defaults_and_a_light_import():
         "import ml_dtypes; dtype = wb.ops.neg(np.ones(2, ml_dtypes.bfloat16)).dtype",
     ],
 )
-def test_bfloat16_is_loaded_on_first_use_only(use):
+def test_every_way_to_name_bfloat16(use):
     printed = python(f"""
-        import sys, numpy as np, workbench as wb
-        own = wb.operator(lambda x: x * x)
-        wb.grad(wb.jit(lambda x: own(wb.ops.gelu(x)).sum()))(np.ones(3, np.float16))
-        [np.dtype(each) for each in np.sctypeDict.values()]  # as some libraries do
-        print("ml_dtypes" in sys.modules)
+        import numpy as np, workbench as wb
         {use}
         print(dtype, dtype == wb.dtype.bfloat16, "bfloat16" in dir(wb.common.dtype))
     """)
-    assert printed == "False\nbfloat16 True True\n"
+    assert printed == "bfloat16 True True\n"
 
 
 def test_set_context_reaches_every_thread_and_settings_only_its_own():

@@ -15,7 +15,7 @@ X = np.linspace(-6, 6, 41)
 
 @wb.operator
 def swish(x, *, beta=1.0):
-    wide = p.wide(x)
+    wide = p.wide(x).named("wide")
     return wide / (1 + p.exp(-beta * wide))
 
 

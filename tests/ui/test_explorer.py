@@ -13,6 +13,7 @@ from workbench.catalog import OPERATORS, USER_OPERATORS
 from workbench.ops import operations as P
 from workbench.plotting.scales import SignedLog
 from workbench.primitives import exp, where
+from workbench.runtime.tensor import apply
 from workbench.ui import operator_lookup
 from workbench.ui.labs.explorer import curves
 
@@ -289,7 +290,7 @@ class TestPlottedData:
         def apply_on_cpu_only(call, *inputs):
             if wb.get_context("device_target") == "Ascend":
                 raise RuntimeError("no <device>")
-            return wb.tensor.apply(call, *inputs)
+            return apply(call, *inputs)
 
         monkeypatch.setattr(curves, "apply", apply_on_cpu_only)
         lab = wb.explore("celu", target="Ascend")

@@ -132,6 +132,10 @@ def sqrt(vector: Vector) -> Vector:
     return np.asarray(np.sqrt(vector))
 
 
+def fmod(a: Any, b: Any) -> Vector:
+    return np.asarray(np.fmod(*_vectors(a, b)))
+
+
 @functools.cache
 def _program(name: str, dtype: dtypes.DType) -> Callable[[list[Vector]], Vector]:
     """A library formula as a flat list of NumPy calls; the simulator runs it for every vector."""
@@ -181,5 +185,6 @@ globals().update(LIBRARY)
 
 # Each combines the upper half of the lanes with the lower, until one lane is left.
 lane_sum = _across_lanes("lane_sum", np.add)
+lane_product = _across_lanes("lane_product", np.multiply)
 lane_max = _across_lanes("lane_max", LIBRARY["maximum"])
 lane_min = _across_lanes("lane_min", LIBRARY["minimum"])

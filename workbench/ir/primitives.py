@@ -61,6 +61,15 @@ FMA = _rounding(
     flops=2,
 )
 SQRT = _rounding("sqrt", floating, np.sqrt, slopes=(lambda d, y, x: d / (2 * y),))
+# What is left of a float after division toward zero. It is exact.
+FMOD = Primitive(
+    "fmod",
+    floating,
+    np.fmod,
+    slopes=(lambda d, *_: d, lambda d, y, a, b: -d * ((a - y) / b)),
+    cost=LIBRARY_COST,
+    flops=1,
+)
 QUOTIENT = Primitive("quotient", arithmetic, special.quotient, cost=LIBRARY_COST)
 
 

@@ -36,6 +36,15 @@ ROW_SUM = Reduction(
     across_lanes="lane_sum",
     rounds=True,
 )
+ROW_PRODUCT = Reduction(
+    "row_product",
+    unchanged,
+    lambda x: np.prod(x, axis=-1, keepdims=True, dtype=x.dtype),
+    start=lambda dtype: 1,
+    merge="{0} * {1}",
+    across_lanes="lane_product",
+    rounds=True,
+)
 ROW_MAX = Reduction(
     "row_max",
     unchanged,

@@ -72,7 +72,7 @@ class Lab(widgets.VBox):  # type: ignore[misc]
                 self.draw()
         except BaseException as error:
             self.close()
-            shortened(error, calls=5)  # a slip in a user's function is among the last few
+            shortened(error, calls=3)
             raise
         self._show_status()
 

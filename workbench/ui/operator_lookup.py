@@ -45,8 +45,8 @@ def _only_call(fn: Any, who: str) -> Call | None:
         except (TypeError, ValueError):  # it takes other inputs than these
             continue
         steps = [step for step in program.steps if step.call.op.kind is not VIEW]
-        has_own_values = not all(leaf.is_input for leaf in program.leaves)  # such as weights
-        if len(steps) == 1 and not has_own_values:
+        constants = [x for x in program.leaves if not x.is_input]  # such as weights
+        if len(steps) == 1 and all(x in steps[0].floats.values() for x in constants):
             return steps[0].call
     return None
 

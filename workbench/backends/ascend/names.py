@@ -19,6 +19,7 @@ PRIMITIVES = {
     "erfc": "Erfc",
     "exp": "Exp",
     "expm1": "Expm1",
+    "fmod": "Mod",
     "ge": "GreaterEqual",
     "gt": "Greater",
     "invert": "Invert",
@@ -39,7 +40,12 @@ PRIMITIVES = {
     "where": "Select",
 }
 ON_BOOLS = {"and": "LogicalAnd", "or": "LogicalOr", "invert": "LogicalNot"}
-ALONG_ROWS = {"row_sum": "ReduceSum", "row_max": "ReduceMax", "row_min": "ReduceMin"}
+ALONG_ROWS = {
+    "row_sum": "ReduceSum",
+    "row_product": "ReduceProd",
+    "row_max": "ReduceMax",
+    "row_min": "ReduceMin",
+}
 
 
 def _copysign(magnitude: Value, sign: Value) -> Value:

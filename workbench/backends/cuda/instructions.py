@@ -19,6 +19,7 @@ _PTX = {
     **{name: f"{name}.rn" for name in ("add", "sub", "mul", "div", "fma", "sqrt")},
     **{"neg": "neg", "abs": "abs"},
 }
+_LIBDEVICE = {"libm_pow": "__nv_pow", "fmod": "__nv_fmod"}
 _CONVERSIONS = {
     "from_float16": ("cvt.f32.f16 $0, $1;", "=f,h", dtypes.float32),
     "to_float16": ("cvt.rn.f16.f32 $0, $1;", "=h,f", dtypes.uint16),
@@ -49,9 +50,12 @@ class CudaInstructions(Instructions):
 
     def on_floats(self, name: str, args: Sequence[Vector]) -> Any:
         dtype = args[0].dtype
-        if name == "libm_pow":
-            power = self.declare("__nv_pow", ir.DoubleType(), [ir.DoubleType()] * 2)
-            return self._each_lane(args, dtype, lambda xs: self.builder.call(power, xs))
+        if name in _LIBDEVICE:
+            kind = args[0].value.type.element
+            function = self.declare(
+                _LIBDEVICE[name] + "f" * (dtype.itemsize == 4), kind, [kind] * 2
+            )
+            return self._each_lane(args, dtype, lambda xs: self.builder.call(function, xs))
         suffix, register = ("f32", "f") if dtype == dtypes.float32 else ("f64", "d")
         operands = ", ".join(f"${k}" for k in range(len(args) + 1))
         registers = "=" + ",".join([register] * (len(args) + 1))

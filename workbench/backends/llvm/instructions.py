@@ -18,7 +18,7 @@ from workbench.ir.value import Value
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
-_ON_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
+_ON_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "fmod": "frem"}
 _ON_INTEGERS = {
     **{name: name for name in ("add", "sub", "mul", "neg")},
     **{"and": "and_", "or": "or_", "invert": "not_", "shift_left": "shl"},

@@ -50,10 +50,15 @@ _OPERATORS: dict[Any, str] = {
     **{operator.lshift: "shift_left", operator.rshift: "shift_right"},
 }
 _UNARY_OPERATORS = {operator.neg: "neg", operator.invert: "invert", abs: "abs"}
-_FUNCTIONS = {lanes.where: "where", lanes.fma: "fma", lanes.sqrt: "sqrt"} | {
+_FUNCTIONS = {lanes.where: "where", lanes.fma: "fma", lanes.sqrt: "sqrt", lanes.fmod: "fmod"} | {
     function: name for name, function in lanes.LIBRARY.items()
 }
-_ACROSS_LANES = {lanes.lane_sum: "add", lanes.lane_max: "maximum", lanes.lane_min: "minimum"}
+_ACROSS_LANES = {
+    lanes.lane_sum: "add",
+    lanes.lane_product: "mul",
+    lanes.lane_max: "maximum",
+    lanes.lane_min: "minimum",
+}
 
 # The instructions for each kind of numba context. numba-cuda also sees what is registered for the
 # CPU, so the choice is made when a call is lowered, not when it is registered.

@@ -25,10 +25,10 @@ _LONGEST_INLINED = 40
 
 # What a kernel may import from workbench.backends.lanes.
 FUNCTIONS = """
-    cast copysign erf erfc erfcx erfcx_short exp exp_short expm1 expm1_short first fma
-    from_bfloat16 from_float16 gather lane_max lane_min lane_sum lanes load log log1p log1p_short
-    maximum minimum power quotient round_to_odd rounding_error scratch splat sqrt store stream tanh
-    tanh_short tile to_bfloat16 to_float16 top_half transpose where where_used
+    cast copysign erf erfc erfcx erfcx_short exp exp_short expm1 expm1_short first fma fmod
+    from_bfloat16 from_float16 gather lane_max lane_min lane_product lane_sum lanes load log log1p
+    log1p_short maximum minimum power quotient round_to_odd rounding_error scratch splat sqrt store
+    stream tanh tanh_short tile to_bfloat16 to_float16 top_half transpose where where_used
 """.split()
 NUMPY_NAMES = ["bool_", *sorted(dtype.name for dtype in dtypes.NUMBERS), "inf", "nan"]
 
