@@ -35,7 +35,8 @@ test-newest: $(NEWEST)/ready-and-upgraded
 	$(NEWEST)/bin/pytest -n 2 --dist loadscope --nbval --nbval-current-env \
 		tests/runtime/test_tensor.py tests/runtime/test_gradients.py \
 		tests/ir/test_formats.py tests/backends/test_dlpack.py tests/backends/test_gpu.py \
-		tests/backends/test_ptx.py::test_the_first_five notebooks/01_tour.ipynb notebooks/09_cuda.ipynb
+		tests/backends/test_ptx.py::test_vector_accesses_in_each_float \
+		notebooks/01_tour.ipynb notebooks/09_cuda.ipynb
 
 notebooks: .venv/ready-for-tests
 	$(BIN)/python -m scripts.run_notebooks

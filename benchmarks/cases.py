@@ -12,13 +12,13 @@ ROW = 1024
 DTYPES = ("float32", "float16", "bfloat16")
 SIZES = (20, 24)  # powers of two
 
-FIVE = ("relu", "softsign", "celu", "addn", "isclose")
+BASIC = ("relu", "softsign", "celu", "addn", "isclose")
 ACTIVATIONS = """
     relu6 leaky_relu prelu elu selu gelu gelu_tanh fast_gelu silu mish softplus sigmoid logsigmoid
     tanh hardsigmoid hardswish hardshrink softshrink
 """.split()
 GROUPS = {
-    "first": [*FIVE, "chain"],
+    "basic": [*BASIC, "chain"],
     "activations": [*ACTIVATIONS, *(f"{name}_grad" for name in ACTIVATIONS)],
     "rows": ["softmax", "layer_norm", "bias_gelu"],
 }
@@ -52,7 +52,7 @@ class Case(NamedTuple):
 
 def cases(group: str) -> list[Case]:
     if group == "small":
-        return [Case(work, "float32", 10) for work in FIVE]
+        return [Case(work, "float32", 10) for work in BASIC]
     return [Case(work, dtype, size) for size in SIZES for dtype in DTYPES for work in GROUPS[group]]
 
 

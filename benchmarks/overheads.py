@@ -33,8 +33,6 @@ MEMORY_BOUND = {
     Case("isclose", "bfloat16", 24): 5,
 }
 
-TIMED = "import time\n{}\nstart = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
-
 COMPILE = """
 import time, numba, numpy as np
 from workbench import ops
@@ -109,20 +107,10 @@ def bandwidths() -> dict[str, Any]:
 
 
 def start_up() -> dict[str, float]:
-    steps = [
-        ("", "import numba"),
-        ("", "import workbench"),
-        ("import workbench", "workbench.bfloat16"),
-    ]
-    imports = [[_numbers(TIMED.format(*step))[0] for step in steps] for _ in range(5)]
-    import_numba, import_workbench, import_ml_dtypes = np.median(imports, axis=0)
     with tempfile.TemporaryDirectory() as cache:
         plain, ours = _numbers(COMPILE, WORKBENCH_CACHE_DIR=cache)
         cached, passes = _numbers(CACHED, WORKBENCH_CACHE_DIR=cache)
     return {
-        "import_numba": import_numba,
-        "import_workbench": import_workbench,
-        "import_ml_dtypes": import_ml_dtypes,
         "compile_plain": plain,
         "compile_ours": ours,
         "load_cached": cached,

@@ -16,14 +16,12 @@ PAGE = ROOT / "docs" / "performance.md"
 CELL_LISTS = ("cells", "kept_cells")  # as the libraries come, and with `--keep-memory`
 
 Cell = dict[str, Any]
-Row = tuple[str, str, str, str]
 
 INITIALS = {"NumPy": "n", "torch": "t", "torch.compile": "c", "jax.jit": "j", "MindSpore": "m"}
-# group: (what it is, the least geometric mean, the least cell)
-GOALS = {
-    "first": ("The five first operators and the fused chain", 2.0, 0.95),
-    "activations": ("The other activations and their gradients", 1.5, 0.6),
-    "rows": ("Softmax, LayerNorm, bias and GELU", 1.2, 0.0),
+TITLES = {
+    "basic": "ReLU, Softsign, CeLU, AddN, IsClose and a fused chain",
+    "activations": "The other activations and their gradients",
+    "rows": "Softmax, LayerNorm, bias and GELU",
 }
 
 
@@ -50,77 +48,26 @@ def _in_group(results: dict[str, Any], group: str) -> list[Cell]:
     return [cell for cell in results["cells"] if cell["group"] == group]
 
 
-def _row(what: str, goal: str, measured: str, is_met: bool) -> Row:
-    return what, goal, measured, "yes" if is_met else "**no**"
-
-
-def _speed_goals(results: dict[str, Any]) -> list[Row]:
-    rows = []
-    for group, (what, least_mean, least_cell) in GOALS.items():
-        cells = _in_group(results, group)
-        mean, worst = mean_ratio(cells), min(map(ratio, cells))
-        rows.append(
-            _row(f"{what}: geometric mean", f"≥ {least_mean}", f"{mean:.2f}", mean >= least_mean)
-        )
-        if group == "first":
-            mean = mean_ratio([cell for cell in cells if cell["dtype"] != "bfloat16"])
-            rows.append(
-                _row("… without bfloat16", f"≥ {least_mean}", f"{mean:.2f}", mean >= least_mean)
-            )
-        for size in SIZES:
-            mean = mean_ratio([cell for cell in cells if cell["size"] == size])
-            rows.append((f"… at 2<sup>{size}</sup> alone", "", f"{mean:.2f}", ""))
-        if least_cell:
-            rows.append(
-                _row("… worst cell", f"≥ {least_cell}", f"{worst:.2f}", worst >= least_cell)
-            )
-    small = mean_ratio(_in_group(results, "small"), "torch")
-    return [
-        *rows,
-        _row("One call on 1,024 elements, against torch eager", "≥ 1", f"{small:.2f}", small >= 1),
-    ]
-
-
-def _other_goals(results: dict[str, Any]) -> list[Row]:
+def _costs(results: dict[str, Any]) -> str:
     bandwidth, start = results["bandwidth"], results["start_up"]
+    small = mean_ratio(_in_group(results, "small"), "torch")
     shares = [rate / bandwidth["copy"] for rate in bandwidth["kernels"].values()]
-    peak = max(results["peak_memory"])
-    imports = start["import_workbench"] / start["import_numba"]
     compiles = start["compile_ours"] / start["compile_plain"]
-    passes = start["passes_when_cached"]
-    return [
-        _row(
-            "Memory-bound kernels ÷ copy bandwidth",
-            "≥ 80%",
-            f"{min(shares):.0%} to {max(shares):.0%}",
-            min(shares) >= 0.8,
+    rows = {
+        "One call on 1,024 elements": f"{small:.2f} times as fast as torch eager",
+        "Memory-bound kernels": f"{min(shares):.0%} to {max(shares):.0%} of a copy's bandwidth",
+        "Peak memory of the fused chain": (
+            f"{max(results['peak_memory']):.3f} times its inputs and output"
         ),
-        _row(
-            "Peak memory of the fused chain ÷ inputs and output",
-            "≤ 1.1",
-            f"{peak:.3f}",
-            peak <= 1.1,
+        "Compiling a new kernel": (
+            f"{start['compile_ours']:.2f} s, which is {compiles:.2f} times a plain numba loop"
         ),
-        _row(
-            "`import workbench` ÷ `import numba`",
-            "≤ 1.3",
-            f"{imports:.2f} ({start['import_workbench']:.2f} s)",
-            imports <= 1.3,
+        "A cached kernel in a new process": (
+            f"{1e3 * start['load_cached']:.0f} ms, "
+            f"with {start['passes_when_cached']:.0f} compiler passes"
         ),
-        ("… and the first use of bfloat16", "", f"{start['import_ml_dtypes']:.2f} s more", ""),
-        _row(
-            "A new kernel ÷ numba's compile of a plain loop",
-            "≤ 3",
-            f"{compiles:.2f} ({start['compile_ours']:.2f} s)",
-            compiles <= 3,
-        ),
-        _row(
-            "A cached kernel in a new process",
-            "no compile",
-            f"{passes:.0f} compiler passes, {1e3 * start['load_cached']:.0f} ms",
-            not passes,
-        ),
-    ]
+    }
+    return table(["", "Measured"], [list(row) for row in rows.items()])
 
 
 def _entry(cell: Cell) -> str:
@@ -135,7 +82,7 @@ def _cells(results: dict[str, Any]) -> str:
     parts = []
     for group, works in GROUPS.items():
         rows = [[work, *(_entry(found[work, *column]) for column in columns)] for work in works]
-        parts.append(f"### {GOALS[group][0]}\n\n{table(header, rows)}")
+        parts.append(f"### {TITLES[group]}\n\n{table(header, rows)}")
     small = [
         [cell["work"], *(f"{1e6 * cell['seconds'][name]:.1f}" for name in ("workbench", "torch"))]
         for cell in _in_group(results, "small")
@@ -146,9 +93,9 @@ def _cells(results: dict[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
-def _kept(cells: list[Cell]) -> str:
+def _means(cells: list[Cell]) -> str:
     rows = []
-    for group, (what, _, _) in GOALS.items():
+    for group, what in TITLES.items():
         ours = [cell for cell in cells if cell["group"] == group]
         parts = [ours, *([cell for cell in ours if cell["size"] == size] for size in SIZES)]
         worst = min(ours, key=ratio)
@@ -172,10 +119,10 @@ def write(results: dict[str, Any]) -> None:
         for name, v in results["versions"].items()
         if name != "torch.compile"
     )
-    goals = table(["", "Goal", "Measured", "Met"], _speed_goals(results) + _other_goals(results))
-    replace_section(PAGE, "goals", f"{results['hardware']}; {versions}.\n\n{goals}")
+    summary = [f"{results['hardware']}; {versions}.", _means(results["cells"]), _costs(results)]
+    replace_section(PAGE, "summary", "\n\n".join(summary))
     if results["kept_cells"]:
-        replace_section(PAGE, "kept", _kept(results["kept_cells"]))
+        replace_section(PAGE, "kept", _means(results["kept_cells"]))
     replace_section(PAGE, "cells", _cells(results))
     replace_section(PAGE, "bandwidth", _bandwidths(results))
 

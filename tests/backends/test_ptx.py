@@ -77,7 +77,7 @@ def test_float32_kernels_have_wide_accesses_and_no_stray_float64(call, assembled
 
 @pytest.mark.parametrize("name", ["relu", "softsign", "celu", "addn", "isclose"])
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
-def test_the_first_five(name, dtype, assembled):
+def test_vector_accesses_in_each_float(name, dtype, assembled):
     ptx = assembled(wb.source(name, "GPU", dtype))
     assert (".f64" in ptx) == (dtype == wb.float64)
     assert re.search(r"ld\.global\S*\.(v4\.[ubf]32|v2\.[ubf]64)", ptx)

@@ -79,7 +79,7 @@ def test_import_paths(path):
 
 @pytest.mark.parametrize("target", ["CPU", "GPU"])
 @pytest.mark.parametrize("mode", MODES)
-def test_a_cell_of_the_five_first_operators(mode, target):
+def test_a_cell_of_several_operators(mode, target):
     class Block(nn.Cell):
         def __init__(self, alpha):
             super().__init__()
