@@ -31,6 +31,7 @@ from workbench.introspection.explain import explain
 from workbench.introspection.source import source
 from workbench.runtime.autodiff import grad, value_and_grad
 from workbench.runtime.jit import jit
+from workbench.runtime.parameter import Parameter
 from workbench.runtime.user_operators import operator
 from workbench.tensor import Tensor
 
@@ -54,6 +55,7 @@ __version__ = "0.1.0"
 __all__ = [
     "GRAPH_MODE",
     "PYNATIVE_MODE",
+    "Parameter",
     "Tensor",
     "assert_close",
     "audit",

@@ -2,6 +2,7 @@
 
 from workbench.common import dtype
 from workbench.runtime.jit import jit
+from workbench.runtime.parameter import Parameter
 from workbench.tensor import Tensor
 
-__all__ = ["Tensor", "dtype", "jit"]
+__all__ = ["Parameter", "Tensor", "dtype", "jit"]

@@ -1,9 +1,8 @@
 """Cells: the base class of a user's network, and the operators in that form."""
 
-from workbench.nn import operators
+from workbench.nn import layer
 from workbench.nn.cell import Cell
-from workbench.nn.layers import LayerNorm, PReLU
-from workbench.nn.operators import *  # noqa: F403
+from workbench.nn.layer import *  # noqa: F403
 
-__all__ = ["Cell", "LayerNorm", "PReLU"]
-__all__ += operators.__all__
+__all__ = ["Cell"]
+__all__ += layer.__all__

@@ -28,7 +28,7 @@ class GradOperation:
             if not isinstance(flag, bool):
                 raise TypeError(f"GradOperation: {name} must be a bool, got {flag!r}")
         if get_by_list:
-            raise ValueError("GradOperation: get_by_list must be False; there are no Parameters")
+            raise ValueError("GradOperation: get_by_list must be False; pass weights as inputs")
         self.get_all = get_all
         self.sens_param = sens_param
 

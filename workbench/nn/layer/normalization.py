@@ -1,35 +1,25 @@
-"""The Cells that hold weights of their own."""
+"""Layer normalisation as a Cell."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from workbench.catalog import axes, normalisation
+from workbench.ir.shapes import Shape
 from workbench.nn.cell import Cell
-from workbench.ops import functional as F
+from workbench.runtime.parameter import Parameter
 from workbench.runtime.tensor import Tensor, TensorLike, as_tensor
 
-
-class PReLU(Cell):
-    """Leaky ReLU with fixed slopes `w`: one number, or one for each channel along axis 1."""
-
-    __module__ = "workbench.nn"
-
-    def __init__(self, channel: int = 1, w: TensorLike = 0.25) -> None:
-        super().__init__()
-        if type(channel) is not int:
-            raise TypeError(f"PReLU: channel must be an int, got {channel!r}")
-        slopes = as_tensor(w, "PReLU: w")
-        if channel < 1 or slopes.shape not in ((), (channel,)):
-            raise ValueError(f"PReLU: w must be a number or {channel} of them, got {slopes.shape}")
-        self.channel, self.w = channel, w
-
-    def construct(self, x: TensorLike) -> Tensor:
-        x = as_tensor(x, "PReLU: x")
-        return F.prelu(x, F.cast(self.w, x.dtype) if isinstance(self.w, list) else self.w)
+_FILLS = {"ones": 1.0, "zeros": 0.0}
 
 
 class LayerNorm(Cell):
-    """Layer normalisation. `gamma` and `beta` are None for 1 and 0; set them to Tensors at will."""
+    """Layer normalisation. An initial value is "ones", "zeros", a number or a Tensor.
+
+    `gamma` and `beta` are Parameters if an initial value or a dtype is given. Otherwise they are
+    None, which stands for 1 and 0 in the input's dtype. Set them to Tensors at will.
+    """
 
     __module__ = "workbench.nn"
 
@@ -38,8 +28,10 @@ class LayerNorm(Cell):
         normalized_shape: Sequence[int],
         begin_norm_axis: int = -1,
         begin_params_axis: int = -1,
-        *,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
         epsilon: float = 1e-7,
+        dtype: Any = None,
     ) -> None:
         super().__init__()
         normalisation.layer_norm.bind(epsilon=epsilon)  # a bad one is refused here
@@ -51,6 +43,10 @@ class LayerNorm(Cell):
         self.begin_norm_axis, self.begin_params_axis = begin_norm_axis, begin_params_axis
         self.gamma: Tensor | None = None
         self.beta: Tensor | None = None
+        is_named = isinstance(gamma_init, str) and isinstance(beta_init, str)
+        if dtype is not None or not is_named or (gamma_init, beta_init) != ("ones", "zeros"):
+            self.gamma = _weight("gamma", gamma_init, self.normalized_shape, dtype)
+            self.beta = _weight("beta", beta_init, self.normalized_shape, dtype)
 
     def construct(self, x: TensorLike) -> Any:
         x = as_tensor(x, "LayerNorm: x")
@@ -61,3 +57,18 @@ class LayerNorm(Cell):
                 f"LayerNorm: x must end in shape {self.normalized_shape}, got {x.shape}"
             )
         return normalisation.norm_over(x, self.gamma, self.beta, norm, params, self.epsilon)
+
+
+def _weight(name: str, initial: Any, shape: Shape, dtype: Any) -> Parameter:
+    who = f"LayerNorm: {name}_init"
+    if isinstance(initial, str):
+        if initial not in _FILLS:
+            raise ValueError(f'{who} must be "ones", "zeros", a number or a Tensor: {initial!r}')
+        initial = _FILLS[initial]
+    if isinstance(initial, int | float):
+        initial = np.full(shape, initial)
+        dtype = "float32" if dtype is None else dtype
+    values = Tensor(initial, dtype)
+    if values.shape != shape:
+        raise ValueError(f"{who} must have shape {shape}, got {values.shape}")
+    return Parameter(values, name)

@@ -1,0 +1,5 @@
+"""MindSpore's path to `Parameter`."""
+
+from workbench.runtime.parameter import Parameter
+
+__all__ = ["Parameter"]

@@ -1,0 +1,9 @@
+"""The ready-made Cells, in the modules where MindSpore has them."""
+
+from workbench.nn.layer import activation
+from workbench.nn.layer.activation import *  # noqa: F403
+from workbench.nn.layer.container import SequentialCell
+from workbench.nn.layer.normalization import LayerNorm
+
+__all__ = ["LayerNorm", "SequentialCell"]
+__all__ += activation.__all__

@@ -1,0 +1,42 @@
+"""The Tensor that a Cell keeps as a weight."""
+
+from typing import Any
+
+from workbench.runtime.tensor import Tensor
+
+
+class Parameter(Tensor):
+    """A copy of some values, with a name. Operators take it as any Tensor, and return Tensors.
+
+    `requires_grad` decides only whether `Cell.trainable_params` lists it.
+    """
+
+    __module__ = "workbench"  # where pickles look for it
+    name = "Parameter"
+    requires_grad = True
+
+    def __init__(
+        self, default_input: Any, name: str | None = None, requires_grad: bool = True
+    ) -> None:
+        if not isinstance(name, str | None):
+            raise ValueError(f"Parameter: name must be a str or None, got {name!r}")
+        if not isinstance(requires_grad, bool):
+            raise TypeError(f"Parameter: requires_grad must be a bool, got {requires_grad!r}")
+        super().__init__(default_input)
+        self.name, self.requires_grad = name or "Parameter", requires_grad
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        _, (values,) = super().__reduce__()
+        return Parameter, (values, self.name, self.requires_grad)
+
+    def __copy__(self) -> "Parameter":
+        return Parameter(self, self.name, self.requires_grad)
+
+    def __deepcopy__(self, memo: Any) -> "Parameter":
+        return self.__copy__()
+
+    def __repr__(self) -> str:
+        return (
+            f"Parameter(name={self.name!r}, shape={list(self.shape)}, dtype={self.dtype}, "
+            f"requires_grad={self.requires_grad})"
+        )
