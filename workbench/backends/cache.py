@@ -36,7 +36,7 @@ def directory() -> Path:
 def _helpers_digest() -> bytes:
     """A kernel's text calls into these files, so its code is stale when one of them changes."""
     package = Path(__file__).parent.parent
-    sources = "ir/*.py", "compiler/codegen/*.py", "backends/**/*.py"
+    sources = "ir/*.py", "compiler/**/*.py", "backends/**/*.py"
     files = [path for pattern in sources for path in package.glob(pattern)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).digest()
 

@@ -3,7 +3,7 @@
 A value in a kernel is a short vector, and behaves like a small NumPy array: the operators work
 lane by lane, a vector of one lane broadcasts, and a bare number takes the dtype beside it. On the
 CUDA simulator it is such an array, and the functions below run as they stand. When a kernel is
-compiled, `llvm/vector_types.py` puts LLVM instructions in their place.
+compiled, `llvm/functions.py` puts LLVM instructions in their place.
 """
 
 import functools
@@ -77,6 +77,25 @@ def store(array: Vector, at: int, n: Count, vector: Vector) -> None:
     array[at : at + n.used] = vector[: n.used]
 
 
+def scatter(array: Vector, at: int, step: int, n: Count, vector: Vector) -> None:
+    """Write the lanes that are in use, `step` apart."""
+    array[at + step * np.arange(n.used)] = vector[: n.used]
+
+
+def load_whole(array: Vector, at: int, width: int) -> Vector:
+    """`load` with no checks, for a kernel's own memory. On CUDA, `at` is a multiple of 4."""
+    return array[at + np.arange(width)]
+
+
+def store_whole(array: Vector, at: int, vector: Vector) -> None:
+    """`store` with no checks, likewise."""
+    array[at + np.arange(len(vector))] = vector
+
+
+def prefetch(array: Vector, at: int) -> None:
+    """Ask for an element's cache line, which will be needed soon. Any `at` is harmless."""
+
+
 def stream(array: Vector, at: int, n: Count, vector: Vector) -> None:
     """As `store`, but past the cache, so that the old contents need not be read into it first."""
     store(array, at, n, vector)
@@ -98,6 +117,32 @@ def transpose(
     """Copy rows that begin side by side, and whose elements lie `step` apart, into a tile."""
     for row in range(rows):
         tile[row * pitch : row * pitch + length] = array[at + row + step * np.arange(length)]
+
+
+def transpose_square(
+    to: Vector,
+    to_at: int,
+    pitch: int,
+    array: Vector,
+    at: int,
+    step: int,
+    side: int,
+    widen: Any = None,
+) -> None:
+    """Copy a square whose lines lie `step` apart, turned in registers, to lines `pitch` apart."""
+    for k in range(side):
+        line = array[at + k + step * np.arange(side)]
+        store_whole(to, to_at + k * pitch, widen(line) if widen else line)
+
+
+def positions(start: np.generic, n: Count) -> Vector:
+    """start, start + 1, and so on."""
+    return np.asarray(np.arange(n.width, dtype=start.dtype) + np.asarray(start))
+
+
+def lane(vector: Vector, k: int) -> Vector:
+    """One lane, as a vector that broadcasts."""
+    return vector[k : k + 1]
 
 
 def splat(number: np.generic, width: int = 1) -> Vector:

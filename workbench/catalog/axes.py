@@ -21,6 +21,12 @@ def checked_axis(axis: Any, rank: int, who: str) -> int:
     return int(axis) % max(rank, 1)
 
 
+def existing_axis(axis: Any, x: Tensor, who: str) -> int:
+    if not x.shape:
+        raise ValueError(f"{who}: x must have at least one axis, got a 0-d tensor")
+    return checked_axis(axis, x.ndim, f"{who}: axis")
+
+
 def checked_axes(axis: Any, rank: int, who: str) -> Shape:
     """Sorted and not negative. None and () mean every axis."""
     given = [] if axis is None else axis if isinstance(axis, tuple | list) else [axis]
@@ -41,6 +47,11 @@ def transposed(x: Tensor, axes: Shape) -> Tensor:
 def merged_from(x: Tensor, axis: int) -> Tensor:
     """All axes from this one on, as one."""
     return reshaped(x, (*x.shape[:axis], math.prod(x.shape[axis:])))
+
+
+def around(x: Tensor, axis: int) -> Tensor:
+    """With three axes: all before this one, itself, and all after it."""
+    return reshaped(x, (math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])))
 
 
 def _last(x: Tensor, axes: Shape) -> tuple[Tensor, Shape]:

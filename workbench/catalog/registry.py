@@ -32,7 +32,8 @@ def family(heading: str | None) -> Definer:
 activation = family("activation")
 elementwise = family("elementwise")
 along_axes = family("along axes")
-moving = family(None)  # plumbing, which the table leaves out
+products = family("products")
+moving = family(None)  # their inputs are not plain numbers, so the tools take them as functions
 
 
 def lookup(op: "str | Operator", who: str) -> Operator:

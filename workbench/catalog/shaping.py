@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -14,8 +13,8 @@ from workbench.catalog.names import public
 from workbench.catalog.registry import elementwise, moving
 from workbench.ir import dtypes, tracing
 from workbench.ir.dtypes import ALL, FLOATS, Array, DType
-from workbench.ir.kinds import HOST, VIEW
-from workbench.ir.shapes import Shape, Strided, contiguous
+from workbench.ir.kinds import VIEW
+from workbench.ir.shapes import Shape, Strided, c_strides
 from workbench.ir.tensors import Tensor, TensorLike, runtime
 from workbench.ir.traits import Counterpart
 from workbench.ir.value import Value
@@ -62,11 +61,19 @@ def _(dy: Tensor, x: Tensor, **attributes: Any) -> Tensor:
 def reshape(x: Strided, *, shape: Shape) -> Strided | None:
     """The same values in another shape. One size may be -1."""
     if x.is_contiguous:
-        return contiguous(shape)
-    if [n for n in x.shape if n != 1] != [n for n in shape if n != 1]:
-        return None
-    strides = iter(stride for n, stride in zip(x.shape, x.strides, strict=True) if n != 1)
-    return Strided(shape, tuple(0 if n == 1 else next(strides) for n in shape))
+        return Strided(shape, c_strides(shape), x.offset)
+    # A new axis may take a part of an old one, or old ones that run on into each other.
+    old = [(n, stride) for n, stride in zip(x.shape, x.strides, strict=True) if n != 1]
+    strides, (left, stride) = [], (1, 0)
+    for n in reversed(shape):
+        while left % n:
+            size, outer = old.pop()
+            if left > 1 and outer != left * stride:
+                return None
+            left, stride = left * size, stride if left > 1 else outer
+        strides.append(stride)
+        left, stride = left // n, stride * n
+    return Strided(shape, tuple(reversed(strides)), x.offset)
 
 
 @reshape.vjp
@@ -106,7 +113,7 @@ def _resolved(sizes: Sequence[Any], old: Shape) -> Shape:
 @moving(dtypes=ALL, kind=VIEW, counterpart=Counterpart("Transpose"))
 def transpose(x: Strided, *, axes: Shape) -> Strided:
     """The axes in another order."""
-    return Strided(tuple(x.shape[k] for k in axes), tuple(x.strides[k] for k in axes))
+    return Strided(tuple(x.shape[k] for k in axes), tuple(x.strides[k] for k in axes), x.offset)
 
 
 def inverse(axes: Shape) -> Shape:
@@ -121,24 +128,3 @@ def _(dy: Tensor, x: Tensor, *, axes: Shape) -> Tensor:
 @transpose.reference
 def _(x: Array, *, axes: Shape) -> Array:
     return np.transpose(x, axes)
-
-
-@moving(dtypes=ALL, kind=HOST)
-def stack(*x: Array) -> Array:
-    """A list of tensors as one, so that a gradient can follow them into it."""
-    return np.stack(x)
-
-
-@moving(dtypes=ALL, kind=HOST)
-def pick(x: Array, *, index: int) -> Array:
-    """One of the tensors that were stacked."""
-    return np.array(x[index])
-
-
-@stack.vjp
-def _(dy: Tensor, *x: Tensor) -> list[Any]:
-    return [functools.partial(pick, dy, index=k) for k in range(len(x))]
-
-
-stack.reference(stack.formula)
-pick.reference(pick.formula)

@@ -7,8 +7,8 @@ it can, and then never reaches memory. Otherwise it goes into a kernel that runs
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from workbench.ir.graph import Graph, Move, Node, Operation, Scalar
-from workbench.ir.kinds import MAP, ROW, Loop
+from workbench.ir.graph import Graph, Node, Operation, Scalar, View
+from workbench.ir.kinds import MAP, PRODUCT, ROW, Kind
 from workbench.ir.operator import MOST_INPUTS
 from workbench.ir.rows import Reduction
 from workbench.ir.shapes import Shape, padded
@@ -26,13 +26,14 @@ class Group:
 
     shape: Shape
     depth: int  # deeper groups run first
-    kind: Loop = MAP  # until an operation of another kind joins; a map fits in any loop
+    kind: Kind = MAP  # until an operation of another kind joins
     operations: list[Operation] = field(default_factory=list)
     stored: list[Operation] = field(default_factory=list)
     # Values that have one element a row and lack the last axis, as after sum(x, -1).
     squeezed: set[Node] = field(default_factory=set)
     # The nodes read so far, and for each whether its readers are squeezed.
     reads: dict[Node, set[bool]] = field(default_factory=dict)
+    factors: set[Node] = field(default_factory=set)  # what a product reads from memory
     steps: int = 0
 
     def frame(self, node: Node, squeezed: bool) -> Shape:
@@ -56,7 +57,8 @@ class Group:
         views = self.reads.get(operation, set())
         if len(views) > 1 or (self.operations and not self.has_room(operation, stored)):
             return False
-        fits = _FITS[operation.typed.kind](self, operation, views, stored)
+        rule = _JOINS.get((self.kind, operation.typed.kind))
+        fits = not self.operations or (rule is not None and rule(self, operation, views, stored))
         if fits:
             self._add(operation, stored, squeezed=views == {True} or _drops_axis(operation))
         return fits
@@ -65,7 +67,12 @@ class Group:
         """To be stored, each element must come up once: in the inner loop, or once a row."""
         frame = self.frame(operation, squeezed=views == {True})
         is_once_a_row = self.kind is ROW and frame == (*self.shape[:-1], 1)
-        return not stored or frame == self.shape or is_once_a_row
+        is_storable = frame == self.shape or is_once_a_row
+        return operation not in self.factors and (is_storable or not stored)
+
+    def fit_product(self, operation: Operation, views: set[bool], stored: bool) -> bool:
+        """The maps that are here so far become its epilogue."""
+        return self.shape == operation.shape
 
     def fit_rows(self, operation: Operation, views: set[bool], stored: bool) -> bool:
         """The loop must go over this operation's rows, or be able to from now on."""
@@ -85,6 +92,8 @@ class Group:
     def _add(self, operation: Operation, stored: bool, squeezed: bool) -> None:
         if self.kind is MAP:
             self.kind = operation.typed.kind
+        if operation.typed.kind is PRODUCT:
+            self.factors.update(operation.args[:2])
         self.operations.append(operation)
         self.steps += _steps(operation)
         if stored:
@@ -102,8 +111,15 @@ def _steps(operation: Operation) -> int:
     return 1 + sum(20 if isinstance(step.primitive, Reduction) else 1 for step in steps)
 
 
-# The rule by which a group takes in an operation of each kind.
-_FITS = {MAP: Group.fit_map, ROW: Group.fit_rows}
+# (the group's kind, the operation's): the rule by which it joins. Other pairs never share a kernel.
+_JOINS = {
+    (MAP, MAP): Group.fit_map,
+    (ROW, MAP): Group.fit_map,
+    (PRODUCT, MAP): Group.fit_map,
+    (MAP, ROW): Group.fit_rows,
+    (ROW, ROW): Group.fit_rows,
+    (MAP, PRODUCT): Group.fit_product,
+}
 
 
 def _drops_axis(operation: Operation) -> bool:
@@ -143,7 +159,7 @@ class _Fusion:
     def visit(self, node: Node) -> None:
         readers = self._readers.pop(node, {})
         depth = max([self._earliest[node], *(group.depth + 1 for group in readers)])
-        if isinstance(node, Move):
+        if isinstance(node, View):
             [base] = node.inputs
             self._in_memory.add(base)
             self._earliest[base] = max(self._earliest[base], depth)

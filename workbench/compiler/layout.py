@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from workbench.ir.shapes import Shape
+from workbench.ir.shapes import Shape, Strided, broadcast_strides, padded
 
 Axis = tuple[int, Shape]  # its size, and each array's stride along it
 
@@ -26,6 +26,7 @@ class Layout:
     outer: Shape
     length: int
     offsets: tuple[Shape, ...]  # strides along the outer axes
+    starts: tuple[int, ...]  # for each of those, where the first row is
     steps: tuple[int, ...]
     accesses: tuple[Access, ...]
 
@@ -39,55 +40,61 @@ class Layout:
         numbers |= {f"size{axis}": size for axis, size in enumerate(self.outer) if axis}
         for k, strides in enumerate(self.offsets):
             numbers |= {f"stride{k}_{axis}": stride for axis, stride in enumerate(strides)}
+        numbers |= {f"start{k}": start for k, start in enumerate(self.starts) if start}
         return numbers | {f"step{k}": step for k, step in enumerate(self.steps)}
 
 
-def broadcast_strides(frame: Shape, strides: Shape) -> Shape:
-    """Strides for a loop of the frame's rank: 0 along every axis that the array lacks."""
-    strides = (0,) * (len(frame) - len(strides)) + strides
-    # An empty axis counts as contiguous: a "repeated" element would be read, and there is none.
-    return tuple({1: 0, 0: 1}.get(n, stride) for n, stride in zip(frame, strides, strict=True))
+def stretched(place: Strided, shape: Shape) -> Strided:
+    """An array as a loop over `shape` sees it."""
+    strides = broadcast_strides(padded(place.shape, len(shape)), place.strides)
+    return Strided(shape, strides, place.offset)
 
 
-def by_elements(shape: Shape, strides: Sequence[Shape]) -> Layout:
-    """The simplest loops that visit `shape` in arrays with these strides."""
-    *outer, (length, along) = _merge(_axes(shape, strides)) or [(1, ())]
+def by_elements(shape: Shape, places: Sequence[Strided]) -> Layout:
+    """The simplest loops that visit `shape` in arrays that lie so."""
+    *outer, (length, along) = merged(axes_of(shape, places)) or [(1, ())]
     # For one element any stride would do, and this one needs no further kernel.
-    return _layout(outer, length, (1,) * len(strides) if length == 1 else along)
+    return loops(outer, (length, (1,) * len(places) if length == 1 else along), places)
 
 
-def by_rows(shape: Shape, strides: Sequence[Shape]) -> Layout:
+def by_rows(shape: Shape, places: Sequence[Strided]) -> Layout:
     """Likewise, but the inner loop is exactly the last axis."""
-    *outer, (length, along) = _axes(shape, strides)
-    return _layout(_merge(outer) or [(1, (0,) * len(strides))], length, along)
+    *outer, last = axes_of(shape, places)
+    return loops(merged(outer) or [(1, (0,) * len(places))], last, places)
 
 
-def _axes(shape: Shape, strides: Sequence[Shape]) -> list[Axis]:
-    return [(size, tuple(each[axis] for each in strides)) for axis, size in enumerate(shape)]
+def axes_of(shape: Shape, places: Sequence[Strided]) -> list[Axis]:
+    return [(size, tuple(x.strides[axis] for x in places)) for axis, size in enumerate(shape)]
 
 
-def _layout(outer: list[Axis], length: int, along: Shape) -> Layout:
-    offsets: dict[Shape, int] = {}
+def loops(outer: list[Axis], inner: Axis, places: Sequence[Strided]) -> Layout:
+    offsets: dict[tuple[Shape, int], int] = {}
     steps: dict[int, int] = {}
     accesses = []
-    for k, stride in enumerate(along):
-        across = tuple(each[k] for _, each in outer)
-        offset = offsets.setdefault(across, len(offsets)) if any(across) else None
+    for k, stride in enumerate(inner[1]):
+        across, start = tuple(each[k] for _, each in outer), places[k].offset
+        offset = offsets.setdefault((across, start), len(offsets)) if start or any(across) else None
         if stride in (0, 1):
             accesses.append(Access("contiguous" if stride else "repeated", offset, None))
         else:
             accesses.append(Access("strided", offset, steps.setdefault(stride, len(steps))))
-    sizes = tuple(size for size, _ in outer)
-    return Layout(sizes, length, tuple(offsets), tuple(steps), tuple(accesses))
+    return Layout(
+        outer=tuple(size for size, _ in outer),
+        length=inner[0],
+        offsets=tuple(across for across, _ in offsets),
+        starts=tuple(start for _, start in offsets),
+        steps=tuple(steps),
+        accesses=tuple(accesses),
+    )
 
 
-def _merge(axes: list[Axis]) -> list[Axis]:
+def merged(axes: list[Axis]) -> list[Axis]:
     """Join neighbouring axes wherever every array runs on from one into the other."""
-    merged: list[Axis] = []
+    joined: list[Axis] = []
     for size, strides in axes:
         if size == 1:
             continue
-        if merged and merged[-1][1] == tuple(size * stride for stride in strides):
-            size *= merged.pop()[0]
-        merged.append((size, strides))
-    return merged
+        if joined and joined[-1][1] == tuple(size * stride for stride in strides):
+            size *= joined.pop()[0]
+        joined.append((size, strides))
+    return joined

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from workbench.compiler.fuse import fuse, separate
-from workbench.compiler.kernel import KERNELS, Kernel
+from workbench.compiler.kernels import KERNELS
+from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.options import Options
 from workbench.ir.dtypes import DType
 from workbench.ir.graph import Graph, Node, base_of
@@ -25,7 +26,7 @@ class Device(Protocol):
 
 def kernels_of(graph: Graph, options: Options) -> list[Kernel]:
     groups = fuse(graph) if options.fuses else separate(graph)
-    return [KERNELS[group.kind](group, options.rounding) for group in groups]
+    return [kernel for group in groups for kernel in KERNELS[group.kind](group, options)]
 
 
 class _Stage(NamedTuple):
@@ -40,9 +41,9 @@ class Plan:
 
     def __init__(self, graph: Graph, options: Options, device: Device) -> None:
         kernels = kernels_of(graph, options)
-        stored = [operand.node for kernel in kernels for operand in kernel.outputs]
-        slot: dict[Node, int] = {node: k for k, node in enumerate(graph.leaves + stored)}
-        self._blanks = [None] * len(stored)
+        first_writer = {base_of(x.node): each for each in kernels[::-1] for x in each.outputs}
+        slot: dict[Node, int] = {node: k for k, node in enumerate([*graph.leaves, *first_writer])}
+        self._blanks = [None] * len(first_writer)
         self._outputs = [
             (slot[base_of(node)], None if node is base_of(node) else node.shape)
             for node in graph.outputs
@@ -51,7 +52,8 @@ class Plan:
         self._stages: list[_Stage] = []
         for kernel in reversed(kernels):
             operands = [slot[base_of(operand.node)] for operand in kernel.operands]
-            results = [operand.node for operand in kernel.outputs]
+            written = (base_of(operand.node) for operand in kernel.outputs)
+            results = [x for x in written if first_writer[x] is kernel]
             allocations = [(slot[x], device.allocator(x.shape, x.dtype)) for x in results]
             launch = None if kernel.is_empty else device.launcher(kernel)
             finished = [k for k in operands if k not in needed_later and k >= len(graph.leaves)]

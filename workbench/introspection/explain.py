@@ -12,12 +12,12 @@ from workbench.backends.base import Backend, Runner, to_host
 from workbench.backends.cuda.array import packed
 from workbench.compiler.codegen import emit
 from workbench.compiler.expand import Expansion
-from workbench.compiler.kernel import Kernel
+from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.options import Options
 from workbench.compiler.plan import kernels_of
 from workbench.introspection.explanation import Explanation
 from workbench.introspection.listings import GraphListing, GraphNode, KernelInfo
-from workbench.ir.graph import Graph, Node, Operation, Scalar, Step
+from workbench.ir.graph import Graph, Node, Operation, Scalar, Step, base_of
 from workbench.ir.spelling import literal
 from workbench.ir.tracing import CONSTANT, INPUT
 from workbench.ir.value import Value
@@ -53,7 +53,8 @@ class _GpuLayoutOnCpu(Backend):
         return packed(to_host(array))
 
     def prepare(self, graph: Graph, options: Options) -> Runner:
-        return backend_for(current_settings().changed(device_target="CPU")).prepare(graph, options)
+        cpu = backend_for(current_settings().changed(device_target="CPU"))
+        return cpu.prepare(graph, options._replace(target="CPU"))
 
 
 _gpu_layout_on_cpu = _GpuLayoutOnCpu()
@@ -105,7 +106,7 @@ class _Listener:
         return known[1]
 
     def _steps(self, node: Node, names: dict[Node, str], rounding: str) -> list[GraphNode]:
-        if not isinstance(node, Operation):
+        if not isinstance(node, Operation) or not node.op.kind.is_traced:
             return [self.graph[-1]]
         read = functools.cache(lambda x: INPUT(x.dtype))
         expansion = Expansion([node], lambda x, _: read(x), rounding)
@@ -158,12 +159,15 @@ def _listed(step: Step, names: dict[Node, str]) -> GraphNode:
 
 
 def _described(kernel: Kernel, names: dict[Node, str], target: str) -> KernelInfo:
+    def name(node: Node) -> str:
+        return names.get(node) or names.get(base_of(node), "workspace")
+
     return KernelInfo(
         target=target,
         ops=[operation.op.name for operation in kernel.operations],
         nodes=[names[operation] for operation in kernel.operations],
-        reads=[names[operand.node] for operand in kernel.inputs],
-        writes=[names[operand.node] for operand in kernel.outputs],
+        reads=[name(operand.node) for operand in kernel.inputs],
+        writes=[name(operand.node) for operand in kernel.outputs],
         bytes_read=kernel.bytes_read,
         bytes_written=kernel.bytes_written,
         source=emit(kernel, target),

@@ -4,7 +4,7 @@ from typing import Any
 
 from workbench.catalog import lookup
 from workbench.compiler.codegen import emit
-from workbench.compiler.kernel import Kernel
+from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.plan import kernels_of
 from workbench.ir import dtypes
 from workbench.ir.graph import Graph, Leaf, Operation

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.ir.dtypes import Array
-from workbench.ir.rows import ROW_LENGTH
+from workbench.ir.rows import ROW_INDEX, ROW_LENGTH
 from workbench.ir.tracing import CONSTANT, Trace
 from workbench.ir.value import Value
 
@@ -15,6 +15,8 @@ def run_step(value: Value, args: Sequence[Array], shape: tuple[int, ...] = ()) -
     primitive = value.primitive
     if primitive is CONSTANT or primitive is ROW_LENGTH:
         return np.array(value.number if primitive is CONSTANT else shape[-1], value.dtype)
+    if primitive is ROW_INDEX:
+        return np.arange(shape[-1], dtype=value.dtype)
     if primitive.reads_row:
         args = [np.broadcast_to(args[0], shape)]
     return np.asarray(primitive.numpy(*args, *[value.dtype] * primitive.converts))

@@ -14,16 +14,18 @@ import numpy as np
 from workbench.ir import kinds
 from workbench.ir.dtypes import FLOATS, Array, DType, widened
 from workbench.ir.operator import Call, Form, Operator, Typed
-from workbench.ir.shapes import Shape, Strided, broadcast, contiguous
+from workbench.ir.shapes import Shape, Strided, contiguous
 from workbench.ir.tracing import in_order
 
 T = TypeVar("T")
 
 
 class Node:
+    base: "Node | None" = None  # whose memory it lies in, if not its own
+
     def __init__(self, place: Strided, dtype: DType, inputs: Sequence["Node"] = ()) -> None:
         self.place = place
-        self.shape, self.strides = place
+        self.shape, self.strides, self.offset = place
         self.dtype = dtype
         self.inputs = tuple(inputs)
 
@@ -84,12 +86,12 @@ class Step(Node):
         return self.call.exact(*args)
 
 
-class Move(Step):
-    """A step that computes nothing. In a graph that is compiled, it is a view of its input."""
+class View(Step):
+    """A step that computes nothing, and reads the memory of its input in another way."""
 
     def __init__(self, form: Form, args: Sequence[Node], place: Strided) -> None:
         super().__init__(place, args[0].dtype, args)
-        self.form, self.args = form, tuple(args)
+        self.form, self.args, self.base = form, tuple(args), args[0]
 
     def signature(self) -> Any:
         return self.form
@@ -117,42 +119,47 @@ class Operation(Step):
     def signature(self) -> Any:
         return self.typed
 
+    def move_to(self, place: Strided, base: Node) -> None:
+        """Have the result written into a part of another node's memory."""
+        self.place, self.base = place, base
+        self.shape, self.strides, self.offset = place
+
     def exact(self, args: Sequence[Array]) -> Array:
         dtype = self.typed.dtype
         if dtype in FLOATS:  # integers that meet floats become floats
             pairs = zip(args, self.typed.trace.inputs, strict=False)
             args = [widened(x) if slot.dtype in FLOATS else x for x, slot in pairs]
         else:
-            args = [x if x.dtype == np.bool_ else x.astype(dtype) for x in args]
+            keep = [x.dtype == np.bool_ or self.op.apart_at(k) for k, x in enumerate(args)]
+            args = [x if it else x.astype(dtype) for x, it in zip(args, keep, strict=True)]
         result = self.call.exact(*args, dtype=dtype)
         return widened(result) if self.dtype in FLOATS else result.astype(self.dtype, copy=False)
 
 
 @functools.lru_cache(maxsize=1024)
 def _shapes(form: Form, shapes: tuple[Shape, ...]) -> tuple[Shape, Strided]:
-    op, domain = form.op, broadcast(shapes)
+    op, domain = form.op, form.op.kind.domain(shapes, form.options)
     if domain is None:
         named = (f"{op.input_name(k)} {shape}" for k, shape in enumerate(shapes) if shape)
-        raise ValueError(f"{op.name}: the shapes of {' and '.join(named)} do not broadcast")
-    assert isinstance(op.kind, kinds.Loop)
+        verb = "broadcast" if isinstance(op.kind, kinds.Loop) else "fit"
+        raise ValueError(f"{op.name}: the shapes of {' and '.join(named)} do not {verb}")
     return domain, contiguous(op.kind.shape(domain, form.options))
 
 
 def step_on(call: Call, operands: Sequence[Any], copy: Call) -> Step:
     """The node for a call. Where a view cannot be taken of its operand, it is taken of a `copy`."""
-    kind = call.op.kind
-    if not isinstance(kind, kinds.Move):
+    if call.op.kind.has_kernel:
         return Operation(call, operands)
-    formula = functools.partial(call.op.formula, **call.attributes)
-    if place := kind.place(formula, [x.place for x in operands]):
-        return Move(call.form, operands, place)
-    return step_on(call, [Operation(copy, [x]) for x in operands], copy)
+    [x] = operands
+    if place := call.op.formula(x.place, **call.attributes):
+        return View(call.form, [x], place)
+    return step_on(call, [Operation(copy, [x])], copy)
 
 
 def base_of(node: Node) -> Node:
-    """The node that owns the memory which this one reads."""
-    while isinstance(node, Move):
-        node = node.inputs[0]
+    """The node that owns the memory in which this one lies."""
+    while node.base is not None:
+        node = node.base
     return node
 
 

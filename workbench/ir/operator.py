@@ -17,10 +17,10 @@ from workbench.ir import dtypes
 from workbench.ir.derive import slope
 from workbench.ir.dtypes import FLOATS, Array, DType
 from workbench.ir.evaluate import evaluate
-from workbench.ir.kinds import MAP, ROW, Kind, Loop
-from workbench.ir.parameters import Parameters, read_parameters
+from workbench.ir.kinds import MAP, Kind, Loop
+from workbench.ir.parameters import Apart, Parameters, read_parameters
 from workbench.ir.tensors import Tensor, runtime
-from workbench.ir.tracing import Trace, trace
+from workbench.ir.tracing import INPUT, Trace, trace
 from workbench.ir.traits import Counterpart, ErrorRule
 from workbench.ir.value import Value
 
@@ -67,7 +67,10 @@ class Operator:
     def __post_init__(self) -> None:
         self.__doc__ = inspect.getdoc(self.formula) or ""
         parameters = self.parameters or read_parameters(self.formula, self.name)
-        self.inputs, self.variadic, self.masks, self.attributes = parameters
+        self.inputs, self.variadic, self.apart, self.attributes = parameters
+        self.masks = {name for name, each in self.apart.items() if each.dtypes == (dtypes.bool_,)}
+        if self.kind.has_kernel and not self.kind.is_traced:
+            self.rules.reference = self.formula
         self._backward: dict[int, Operator] = {}
         self._forms: weakref.WeakValueDictionary[Any, Form] = weakref.WeakValueDictionary()
         self._bind = functools.lru_cache(maxsize=256, typed=True)(self._bind_anew)
@@ -86,6 +89,9 @@ class Operator:
             return f"{self.inputs[last]}[{position - last}]"
         return self.inputs[position] if position <= last else f"input {position}"
 
+    def apart_at(self, position: int) -> Apart | None:
+        return self.apart.get(self.inputs[min(position, len(self.inputs) - 1)])
+
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         if not any(isinstance(x, Value) for x in inputs):
             return runtime.apply(self.bind(**attributes), *inputs)
@@ -96,7 +102,7 @@ class Operator:
         """Decorate the gradient on tensors: `(dy, *inputs, **attributes)`, which calls operators.
 
         It returns one gradient for each input. One that costs something and may not be needed can
-        be a function of no arguments.
+        be a function of no arguments, and None stands for zero.
         """
         self.rules.vjp = function
         return function
@@ -152,7 +158,7 @@ class Operator:
         """The vjp. Given none, it has a kernel for each input, made from the scalar gradient."""
         if self.rules.vjp:
             return _as_several(self.rules.vjp(dy, *inputs, **attributes))
-        assert isinstance(self.kind, Loop), "an operator that moves values needs a vjp"
+        assert isinstance(self.kind, Loop), "an operator of this kind needs a vjp"
         dy = self.kind.aligned(dy, inputs[0])
 
         def gradient(position: int) -> Tensor:
@@ -196,7 +202,7 @@ def _backward_of(op: Operator, position: int) -> Operator:
         rules=Rules(reference=functools.partial(pick, reference) if reference else None),
         gradient_of=op,
         position=position,
-        parameters=Parameters(("dy", *op.inputs), op.variadic, op.masks, op.attributes),
+        parameters=Parameters(("dy", *op.inputs), op.variadic, op.apart, op.attributes),
     )
 
 
@@ -207,11 +213,7 @@ class Typed:
     dtype: DType  # what the inputs are promoted to
     result: DType
     trace: Trace  # over the inputs and then the float attributes, all in their compute dtypes
-
-    @functools.cached_property
-    def kind(self) -> Loop:
-        """The kind of kernel that these steps need. The gradient of a sum, for one, is a map."""
-        return ROW if any(value.primitive.reads_row for value in self.trace.steps) else MAP
+    kind: Kind  # of the kernel that it needs
 
 
 @dataclass(eq=False)
@@ -230,25 +232,31 @@ class Form:
 
     def _promote(self, types: Sequence[InputType]) -> DType:
         op = self.op
-        if len(types) < len(op.inputs) or (len(types) > len(op.inputs) and not op.variadic):
+        fewest = len(op.inputs) - (op.variadic and op.inputs[-1] in op.apart)  # an optional mask
+        if len(types) < fewest or (len(types) > len(op.inputs) and not op.variadic):
             expected = f"{len(op.inputs)} input(s) ({', '.join(op.inputs)})"
             hint = "; give attributes by name" if op.attributes else ""
             raise TypeError(f"{op.name}: expected {expected}, got {len(types)}{hint}")
-        named = {op.input_name(k): each for k, each in enumerate(types)}
-        for name in op.masks:
-            if (mask := named.pop(name)) != dtypes.bool_:
-                raise TypeError(f"{op.name}: {name} must be bool, got {_describe(mask)}")
+        promoted = []
+        for k, each in enumerate(types):
+            if (apart := op.apart_at(k)) is None:
+                promoted.append(each)
+            elif each not in apart.dtypes:
+                got = _describe(each)
+                raise TypeError(
+                    f"{op.name}: {op.input_name(k)} must be {apart.expected}, got {got}"
+                )
         dtype = dtypes.bool_
-        for each in named.values():
+        for each in promoted:
             if not isinstance(each, type):
                 dtype = dtypes.promote(dtype, each, op.name)
-        for each in named.values():
+        for each in promoted:
             if isinstance(each, type):
                 dtype = dtypes.promote_weak(dtype, each)
         if op.integers_as is not None and dtype not in FLOATS:
             dtype = op.integers_as
         if dtype not in op.dtypes:
-            which = " and ".join(name for name in op.inputs if name not in op.masks)
+            which = " and ".join(name for name in op.inputs if name not in op.apart)
             raise TypeError(
                 f"{op.name}: the dtype of {which} must be one of {dtypes.names(op.dtypes)}; "
                 f"got {dtype}"
@@ -258,7 +266,8 @@ class Form:
     def _trace(self, types: Sequence[InputType], dtype: DType) -> Typed:
         op, count = self.op, len(types)
         compute = dtypes.compute_dtype(dtype)
-        inputs = [dtypes.bool_ if op.input_name(k) in op.masks else compute for k in range(count)]
+        own = (dtypes.compute_dtype(np.dtype(each)) for each in types)
+        inputs = [each if op.apart_at(k) else compute for k, each in enumerate(own)]
         floats = [name for name, attribute in op.attributes.items() if attribute.rule]
         inputs += [compute if compute in FLOATS else dtypes.float64] * len(floats)
 
@@ -266,9 +275,11 @@ class Form:
             attributes = dict(zip(floats, values[count:], strict=True))
             return op.formula(*values[:count], **attributes, **self.options)
 
-        traced = trace(formula, inputs, dtype)
+        # Any other formula has no steps to show, and its kernel computes in the compute dtype.
+        traced = trace(formula if op.kind.is_traced else lambda *x: INPUT(compute), inputs, dtype)
         keeps_own_dtype = op.casts or traced.result.dtype == dtypes.bool_
-        return Typed(dtype, traced.result.dtype if keeps_own_dtype else dtype, traced)
+        result = traced.result.dtype if keeps_own_dtype else dtype
+        return Typed(dtype, result, traced, op.kind.of_kernel(traced))
 
 
 def _describe(input_type: InputType) -> str:

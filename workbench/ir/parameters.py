@@ -12,7 +12,6 @@ import numpy as np
 
 from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
-from workbench.ir.shapes import Shape
 from workbench.ir.value import Value
 
 REQUIRED = inspect.Parameter.empty
@@ -36,8 +35,17 @@ NonZero = Annotated[
 ]
 NonNegative = Annotated[Value | float, Rule("0 or more", lambda a: a >= 0, (0.0, 3.0))]
 
-# An input that is a condition: it must be bool, and takes no part in promotion.
-Mask = Annotated[Value, "mask"]
+
+@dataclass(frozen=True)
+class Apart:
+    """An input that keeps its own dtype, and takes no part in promotion."""
+
+    expected: str
+    dtypes: tuple[DType, ...]
+
+
+Mask = Annotated[Value, Apart("bool", (dtypes.bool_,))]
+Index = Annotated[Value, Apart("int32 or int64", (dtypes.int32, dtypes.int64))]
 
 
 @dataclass(frozen=True)
@@ -90,7 +98,7 @@ def read_attribute(parameter: inspect.Parameter, hint: Any, who: str) -> Attribu
         return Attribute(name, default, type(get_args(hint)[0]), choices=get_args(hint))
     if hint == DType:
         return Attribute(name, default, np.dtype)
-    if hint == Shape:
+    if get_origin(hint) is tuple:
         return Attribute(name, default, tuple)
     if hint is bool or isinstance(default, bool):
         return Attribute(name, default, bool, choices=(False, True))
@@ -106,7 +114,7 @@ def read_attribute(parameter: inspect.Parameter, hint: Any, who: str) -> Attribu
 class Parameters(NamedTuple):
     inputs: tuple[str, ...]
     variadic: bool  # the last input stands for any number of them
-    masks: frozenset[str]
+    apart: dict[str, Apart]
     attributes: dict[str, Attribute]
 
 
@@ -127,7 +135,7 @@ def read_parameters(formula: Callable[..., Any], who: str) -> Parameters:
     return Parameters(
         inputs=tuple(p.name for p in inputs),
         variadic=inputs[-1].kind == inputs[-1].VAR_POSITIONAL,
-        masks=frozenset(p.name for p in inputs if hints.get(p.name) == Mask),
+        apart={p.name: x for p in inputs for x in get_args(hints.get(p.name)) if type(x) is Apart},
         attributes={p.name: read_attribute(p, hints.get(p.name), who) for p in keywords},
     )
 

@@ -75,6 +75,15 @@ ROW_LENGTH = Primitive(
     reads_row=True,
 )
 
+ROW_INDEX = Primitive(
+    "row_index",
+    giving,
+    np.arange,
+    spell=lambda value: Text(f"positions({type_name(value.dtype)}(i), n)"),
+    converts=True,
+    reads_row=True,
+)
+
 
 def row_sum(x: Value, how: Reduction = ROW_SUM) -> Value:
     """The sum along the last axis. Floats add up in float64; float64 ones with compensation."""
@@ -101,3 +110,8 @@ def row_min(x: Value) -> Value:
 def row_length(dtype: DType = dtypes.float64) -> Value:
     """The size of the last axis."""
     return ROW_LENGTH(dtype)
+
+
+def row_index(dtype: DType = dtypes.int64) -> Value:
+    """Each element's position along the last axis."""
+    return ROW_INDEX(dtype)

@@ -7,7 +7,7 @@ and run. It is built on the catalogue, which therefore cannot import it; it fill
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from workbench.ir.dtypes import DType
+from workbench.ir.dtypes import Array, DType
 from workbench.ir.shapes import Shape
 
 T = TypeVar("T")
@@ -42,6 +42,7 @@ class Runtime:
     new_tensor: Callable[..., Tensor]  # (data, dtype): a copy
     as_one_graph: AsOneGraph  # call a function, so that its views cost no copy
     setting: Callable[[str], Any]
+    values: Callable[[Tensor], Array]  # on the host, to be read at once: for indices
 
 
 runtime = Runtime()

@@ -40,6 +40,7 @@ class Primitive:
     converts: bool = False  # `numpy` also takes the result's dtype
     passes_on: tuple[int, ...] = ()  # the result has the digits of one of these arguments
     reads_row: bool = False  # it needs the whole last axis
+    contracts: bool = False  # it reads its arguments from memory, and sums an axis away
     variant_of: "Primitive | None" = None  # what it is a cheaper or a more careful form of
 
     def __post_init__(self) -> None:

@@ -15,17 +15,24 @@ __all__ = [
     'addn',
     'amax',
     'amin',
+    'broadcast_to',
     'cast',
+    'cat',
     'celu',
+    'concat',
+    'cumsum',
     'div',
     'elu',
+    'embedding',
     'eq',
     'equal',
     'erf',
     'erfc',
     'exp',
+    'expand_dims',
     'expm1',
     'fast_gelu',
+    'gather',
     'ge',
     'gelu',
     'grad',
@@ -74,12 +81,17 @@ __all__ = [
     'softplus',
     'softshrink',
     'softsign',
+    'split',
     'sqrt',
     'square',
     'squared_difference',
+    'squeeze',
+    'stack',
     'sub',
     'sum',
+    'swapaxes',
     'tanh',
+    'transpose',
     'value_and_grad',
     'where',
 ]
@@ -537,6 +549,81 @@ def where(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor
     """
 select = where
 
+def gather(input_params: TensorLike, input_indices: TensorLike, axis: int, batch_dims: int=0) -> Tensor:
+    """The slices at these indices along an axis. The first `batch_dims` axes of both go together.
+
+    An index must be from 0 to below the size of the axis; any other is an IndexError.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def embedding(input: TensorLike, weight: TensorLike, padding_idx: int | None=None) -> Tensor:
+    """The rows of `weight` at these indices. The row `padding_idx` gets no gradient.
+
+    An index must be from 0 to below the number of rows; any other is an IndexError.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def broadcast_to(input: TensorLike, shape: Sequence[int]) -> Tensor:
+    """The tensor repeated to a shape. A size of -1 keeps the tensor's own.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def transpose(input: TensorLike, dims: Sequence[int] | None) -> Tensor:
+    """The axes in the order of `dims`. None reverses them.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def swapaxes(input: TensorLike, axis0: int, axis1: int) -> Tensor:
+    """Two axes in each other's place.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def expand_dims(input_x: TensorLike, axis: int) -> Tensor:
+    """With a new axis of size 1 at this position.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def squeeze(input: TensorLike, axis: Axes=None) -> Tensor:
+    """Without these axes, which must have a size of 1; by default without all such axes.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def split(tensor: TensorLike, split_size_or_sections: int | Sequence[int], axis: int=0) -> tuple[Tensor, ...]:
+    """Parts of one size along an axis, of which the last may be smaller; or parts of these sizes.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def concat(tensors: Sequence[TensorLike], axis: int=0) -> Tensor:
+    """The tensors one after another along an axis. Their dtypes are promoted.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+cat = concat
+
+def stack(tensors: Sequence[TensorLike], axis: int=0) -> Tensor:
+    """Tensors of one shape, along a new axis. Their dtypes are promoted.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
 def sum(input: TensorLike, dim: Axes=None, keepdim: bool=False) -> Tensor:
     """The sum along some axes, or all. It keeps the dtype, but counts bool in int64.
 
@@ -583,6 +670,15 @@ def layer_norm(input: TensorLike, normalized_shape: int | Sequence[int], weight:
     .. math:: \\gamma \\, \\frac{x - \\mu}{\\sqrt{\\sigma^2 + \\epsilon}} + \\beta
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def cumsum(x: TensorLike, axis: int, dtype: Any=None) -> Tensor:
+    """Running sums along an axis, of x cast to `dtype` if one is given. bool counts in int64.
+
+    .. math:: \\sum_{j \\le i} x_j
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
     """
 
 def softmax(input: TensorLike, axis: Axes=-1) -> Tensor:

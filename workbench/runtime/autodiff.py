@@ -153,7 +153,7 @@ class _Backward:
             raise NotImplementedError(f"{op.name}: {_FIRST_ORDER}")
         gradients = op.pull_back(dy, *event.values, **event.call.attributes)
         for x, gradient in zip(event.inputs, gradients, strict=True):
-            if isinstance(x, Tensor) and x in forward.followed:
+            if gradient is not None and isinstance(x, Tensor) and x in forward.followed:
                 share = gradient() if callable(gradient) else gradient
                 self._shares[x].append(_shaped_like(share, x))
 

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from workbench.backends.base import Runner, leaf_for
 from workbench.ir.graph import Graph, Operation
-from workbench.ir.kinds import HOST
 from workbench.ir.operator import Call, Typed
 from workbench.runtime import tape
 from workbench.runtime.lru import Lru
@@ -45,9 +44,7 @@ def dispatch(call: Call, operands: Sequence[Any], result: Handle) -> None:
     """Fill in `result`. The operands are handles and Python scalars."""
     state = _thread.state
     settings = current_settings()
-    if call.op.kind is HOST:
-        result._data = call.op.formula(*(x._peek() for x in operands), **call.attributes)
-    elif state.recording is not None:
+    if state.recording is not None:
         state.recording.record(call, operands, settings, result)
     elif state.observer is None and call.op.kind.has_kernel:
         result._data = _run_now(call, operands, settings)
@@ -116,6 +113,10 @@ def run_recorded() -> None:
 
 def is_recording() -> bool:
     return _thread.state.recording is not None
+
+
+def is_observed() -> bool:
+    return _thread.state.observer is not None
 
 
 @contextmanager

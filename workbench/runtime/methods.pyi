@@ -1,6 +1,7 @@
 # Written by scripts/write_stubs.py from the catalogue. Edit that, and run `make docs`.
 # mypy: disable-error-code="override"
 
+from collections.abc import Sequence
 from typing import Any
 from workbench.ir.tensors import Axes
 from workbench.runtime.tensor import Tensor
@@ -100,6 +101,27 @@ class Methods:
     def __ge__(self, other: TensorLike) -> Tensor:
         ...
 
+    def broadcast_to(self, *shape: Any) -> Tensor:
+        """x repeated along new leading axes, and along those of size 1."""
+
+    def swapaxes(self, axis0: int, axis1: int) -> Tensor:
+        """Two axes in each other's place."""
+
+    def permute(self, *dims: Any) -> Tensor:
+        """The axes in the order of `dims`."""
+
+    def transpose(self, *dims: Any) -> Tensor:
+        """With two ints, those axes swapped. Otherwise the axes in this order, or else reversed."""
+
+    def expand_dims(self, axis: int) -> Tensor:
+        """With a new axis of size 1 at this position."""
+
+    def squeeze(self, axis: Axes=None) -> Tensor:
+        """Without these axes, which must have a size of 1; by default without all such axes."""
+
+    def split(self, split_size: int | Sequence[int], dim: int=0) -> tuple[Tensor, ...]:
+        """Parts of one size along an axis, or of these sizes."""
+
     def sum(self, axis: Axes=None, *, keepdims: bool=False) -> Tensor:
         """The sum along some axes, or all. bool is counted in int64."""
 
@@ -111,3 +133,6 @@ class Methods:
 
     def amin(self, axis: Axes=None, keepdims: bool=False) -> Tensor:
         """The smallest value along some axes, or all."""
+
+    def cumsum(self, dim: int, *, dtype: Any=None) -> Tensor:
+        """Running sums. Floats are added in float64, and each sum is rounded once."""

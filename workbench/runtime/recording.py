@@ -223,7 +223,8 @@ def _owning(nodes: list[Node]) -> list[Node]:
     outputs = []
     for node in nodes:
         base = base_of(node)
-        if isinstance(base, Operation) and base not in taken and node.place.is_contiguous:
+        is_all_of_it = node.place.is_contiguous and node.size == base.size
+        if isinstance(base, Operation) and base not in taken and is_all_of_it:
             taken.add(base)
             outputs.append(node)
         else:

@@ -41,7 +41,7 @@ class Settings:
 
     @property
     def options(self) -> Options:
-        return Options(self.mode == GRAPH_MODE, self.fuses, self.rounding)
+        return Options(self.mode == GRAPH_MODE, self.fuses, self.rounding, self.device_target)
 
     def changed(self, **changes: Any) -> "Settings":
         values = tuple((vars(self) | changes).values())

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, cast
 
 import numpy as np
 
 from workbench.backends.cuda import exchange
-from workbench.catalog import shaping
+from workbench.catalog import indexing, joining, shaping, views
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array, DType
 from workbench.ir.operator import Call, Operator
 from workbench.ir.tensors import runtime
 from workbench.ir.value import Value
 from workbench.runtime import arrays, tape, trees
-from workbench.runtime.dispatch import as_one_graph, dispatch, is_recording
+from workbench.runtime.dispatch import as_one_graph, dispatch, is_observed, is_recording
 from workbench.runtime.exchange import Lender
 from workbench.runtime.methods import Methods
 from workbench.runtime.recording import SCALAR_TYPES, Handle
@@ -83,13 +83,18 @@ class Tensor(Lender, Methods):
         return self._peek().tolist()
 
     def __getitem__(self, index: Any) -> "Tensor":
-        """A copy of some elements, chosen as in NumPy. This is no operator: NumPy does it."""
-        if tape.following(self):
-            raise NotImplementedError(
-                "Indexing a Tensor is not an operator, so wb.grad and wb.exact cannot follow it. "
-                "Index the array before you pass it in, or multiply by a mask."
-            )
-        return Tensor(self._peek()[index])
+        """Some elements, chosen as in NumPy. They share no memory with this Tensor."""
+        if isinstance(self._data, np.ndarray) and not (
+            tape.OPEN or is_recording() or is_observed()
+        ):
+            # Nothing will follow the result, so to look at a few values need compile no kernel.
+            return Tensor(self._data[index])
+        return cast("Tensor", indexing.indexed(self, index))
+
+    @property
+    def T(self) -> "Tensor":
+        """The axes in reverse order."""
+        return cast("Tensor", views.permuted(self, None))
 
     def __iter__(self) -> "Iterator[Tensor]":
         return (self[k] for k in range(len(self)))
@@ -180,7 +185,7 @@ def _stacked(items: Sequence[Any], who: str) -> Tensor:
     values = trees.mapped(items, lambda x: x._peek() if isinstance(x, Tensor) else x)
     dtype = arrays.copied(values, None, who).dtype
     rows = [x if type(x) is Tensor and x.dtype == dtype else Tensor(x, dtype) for x in items]
-    return apply(shaping.stack.bind(), *rows)
+    return cast("Tensor", joining.stack(rows))
 
 
 def _is_on_gpu(x: Any) -> bool:
@@ -236,3 +241,4 @@ def _is_float64(x: Any) -> bool:
 
 runtime.apply, runtime.as_tensor, runtime.new_tensor = apply, as_tensor, Tensor
 runtime.as_one_graph, runtime.setting = as_one_graph, get_context
+runtime.values = Tensor._peek  # type: ignore[assignment]

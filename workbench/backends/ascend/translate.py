@@ -10,7 +10,7 @@ from mindspore import ops
 from workbench.backends.ascend import names
 from workbench.backends.ascend.program import Program, Variable
 from workbench.ir import dtypes
-from workbench.ir.graph import Graph, Move, Node, Operation, Step
+from workbench.ir.graph import Graph, Node, Operation, Step, View
 from workbench.ir.kinds import REDUCE
 from workbench.ir.operator import Operator
 from workbench.ir.shapes import Shape
@@ -49,7 +49,7 @@ def translate(graph: Graph, baked: Mapping[Node, float]) -> Program:
             known[node] = _from_nothing(program, node)
         elif isinstance(node, Operation):
             known[node] = _operation(program, node, args, baked)
-        elif isinstance(node, Move):
+        elif isinstance(node, View):
             known[node] = _view(program, node, *args)
     program.outputs = [known[node] for node in graph.outputs]
     return program
@@ -63,7 +63,7 @@ def _from_nothing(program: Program, node: Step) -> Variable:
     return program.constant(dtypes.convert(values, node.dtype))
 
 
-def _view(program: Program, node: Move, x: Variable) -> Variable:
+def _view(program: Program, node: View, x: Variable) -> Variable:
     if node.op.counterpart is None:
         return program.reshape(x, node.shape)
     theirs = getattr(ops, node.op.counterpart.name)()

@@ -1,21 +1,24 @@
 """The CPU as a back end. Its arrays are NumPy's."""
 
 import ctypes
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from workbench.backends.base import Backend, Runner, to_host
 from workbench.backends.cpu import memory, native, threads
-from workbench.compiler.codegen import emit
-from workbench.compiler.kernel import Kernel
+from workbench.compiler.codegen import printer_for
+from workbench.compiler.codegen.printer import Work
+from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.options import Options
 from workbench.compiler.plan import Launch, Plan
-from workbench.ir.dtypes import Array
+from workbench.ir.dtypes import Array, uint8
 from workbench.ir.graph import Graph
 
-# Work is counted in elements times `Kernel.cost`. A chunk is worth about ten microseconds.
+# Work is counted in steps on one element. A chunk is worth about ten microseconds.
 SMALLEST_CHUNK = 1 << 18
+LEAST_SHARED = 3 * SMALLEST_CHUNK
 CHUNKS_PER_THREAD = 8  # so that a thread which wakes late, or is interrupted, holds nobody up
 
 
@@ -30,20 +33,30 @@ class Cpu(Backend):
         return Plan(graph, options, self).runner()
 
     def launcher(self, kernel: Kernel) -> Launch:
-        work = threads.Job(native.kernel_code(emit(kernel, "CPU")), kernel.units, _chunk(kernel))
-        job, chunks = ctypes.byref(work), work.chunks
-        numbers = list(kernel.layout.named_numbers().values())
-        layout = [np.array(numbers, np.int64)] if numbers else []
-        helpers = min(threads.count(), chunks) - 1
-        if helpers and chunks >= 4:
-            return lambda arrays: threads.pool().run(job, (*layout, *arrays), helpers)
-        run = threads.run_alone()
-        return lambda arrays: run(job, (*layout, *arrays))
+        printer = printer_for(kernel, "CPU")
+        work = printer.work()
+        room = -(-work.workspace // memory.ALIGNMENT) * memory.ALIGNMENT
+        job = threads.Job(native.kernel_code(printer.module()), work.size, _chunk(work), room)
+        layout = [np.array(list(printer.numbers.values()), np.int64)] if printer.numbers else []
+        launch = _on_threads(job, layout, is_worth_sharing=work.size * work.cost >= LEAST_SHARED)
+        if not room:
+            return launch
+        size = max(room * threads.count(), memory.SMALLEST)  # from which a block is aligned
+        workspace = memory.allocator((size,), uint8)
+        return lambda arrays: launch(arrays, workspace())
 
 
-def _chunk(kernel: Kernel) -> int:
-    """How many units of work a thread takes at a time."""
-    elements = max(kernel.elements // kernel.units, 1)  # in each
-    fewest = SMALLEST_CHUNK // ((kernel.cost + 4) * elements)
-    chunk = max(fewest, kernel.units // (threads.count() * CHUNKS_PER_THREAD), 1)
-    return chunk if elements > 1 else -(-chunk // 64) * 64  # whole vectors and cache lines
+def _on_threads(
+    job: threads.Job, layout: list[Array], is_worth_sharing: bool
+) -> Callable[..., None]:
+    address, helpers = ctypes.byref(job), min(threads.count(), job.chunks) - 1
+    if helpers and is_worth_sharing:
+        return lambda arrays, *room: threads.pool().run(address, (*room, *layout, *arrays), helpers)
+    run = threads.run_alone()
+    return lambda arrays, *room: run(address, (*room, *layout, *arrays))
+
+
+def _chunk(work: Work) -> int:
+    """How many pieces of work a thread takes at a time."""
+    chunk = max(SMALLEST_CHUNK // work.cost, work.size // (threads.count() * CHUNKS_PER_THREAD), 1)
+    return -(-chunk // work.multiple) * work.multiple

@@ -115,7 +115,7 @@ class CpuInstructions(Instructions):
     def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
         """Memory is protected by the page, so within one it does no harm to read too much."""
         builder, size = self.builder, width * dtype.itemsize
-        self._prefetch(pointer, size)
+        self._look_ahead(pointer, size)
         whole = builder.bitcast(pointer, vector_type(dtype, width).as_pointer())
         place = builder.and_(builder.ptrtoint(pointer, I64), I64(_PAGE - 1))
         is_in_page = builder.icmp_unsigned("<=", place, I64(_PAGE - size))
@@ -125,15 +125,18 @@ class CpuInstructions(Instructions):
             lambda: self.gather(pointer, I64(1), used, dtype, width),
         )
 
-    def _prefetch(self, pointer: Any, size: int) -> None:
+    def _look_ahead(self, pointer: Any, size: int) -> None:
         """The CPU's own prefetcher falls behind on many arrays at once. A prefetch never faults."""
         start = self.builder.bitcast(pointer, ir.IntType(8).as_pointer())
-        prefetch = self.declare("llvm.prefetch.p0", ir.VoidType(), [start.type, I32, I32, I32])
         # What is fetched for all of a kernel's arrays has to fit the first cache.
         distance = _PREFETCH_BYTES // (1 if len(self.builder.function.args) <= 10 else 2)
         for line in range(0, size, 64):
-            ahead = self.builder.gep(start, [I64(distance + line)])
-            self.builder.call(prefetch, [ahead, I32(0), I32(3), I32(1)])  # read, keep, data
+            self.prefetch(self.builder.gep(start, [I64(distance + line)]))
+
+    def prefetch(self, pointer: Any) -> None:
+        byte = self.builder.bitcast(pointer, ir.IntType(8).as_pointer())
+        hint = self.declare("llvm.prefetch.p0", ir.VoidType(), [byte.type, I32, I32, I32])
+        self.builder.call(hint, [byte, I32(0), I32(3), I32(1)])  # read, keep, data
 
     def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
         staging = cgutils.alloca_once(self.builder, vector_type(dtype, width), zfill=True)

@@ -11,7 +11,7 @@ from numba import extending, types
 
 from workbench.backends import cache, lanes, signals
 from workbench.backends.cpu.instructions import CpuInstructions
-from workbench.backends.llvm import vector_types
+from workbench.backends.llvm import registration, vector_types
 from workbench.backends.llvm.numba_internals import (
     compile_c_function,
     compiler_lock,
@@ -22,7 +22,7 @@ from workbench.backends.source import define, parameter_hints
 
 MOST_KERNELS = 512
 
-vector_types.register("cpu", CpuInstructions, extending, typing)
+registration.register("cpu", CpuInstructions, extending, typing)
 
 
 class Code:

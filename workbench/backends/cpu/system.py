@@ -41,6 +41,7 @@ def _on_words(count: int, gives_word: bool = True) -> Callable[[Callable[..., An
             lambda context, a, b: (signature, lower),
             lambda context, a, b, c: (signature, lower),
             lambda context, a, b, c, d: (signature, lower),
+            lambda context, a, b, c, d, e: (signature, lower),
         ]
         return extending.intrinsic(typers[count])
 
@@ -80,14 +81,18 @@ def call(builder: Any, address: Any) -> None:
     builder.call(builder.inttoptr(address, ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
 
 
-@_on_words(4, gives_word=False)
-def call_kernel(builder: Any, address: Any, start: Any, stop: Any, pointers: Any) -> None:
+@_on_words(5, gives_word=False)
+def call_kernel(
+    builder: Any, address: Any, start: Any, stop: Any, pointers: Any, room: Any
+) -> None:
     """Call a kernel on the arrays whose addresses are at `pointers`, under IEEE's default rules.
 
     Another library may have told this thread, or the one that started it, to flush subnormals.
+    The first array is passed from `room` bytes in.
     """
     words = _word(builder, pointers)
     arrays = [builder.load(builder.gep(words, [I64(k)])) for k in range(MAX_ARGUMENTS)]
+    arrays[0] = builder.add(arrays[0], room)
     kind = ir.FunctionType(ir.VoidType(), [I64] * (2 + MAX_ARGUMENTS))
     restore = default_float_rules(builder, machine()[0])
     builder.call(builder.inttoptr(address, kind.as_pointer()), [start, stop, *arrays])

@@ -24,18 +24,21 @@ from workbench.backends.cpu import native, system
 from workbench.backends.cpu.system import atomic_add, call, call_kernel, peek, poke
 
 # Byte offsets in a job, and on the board. Each of the board's counters has a cache line to itself.
-KERNEL, SIZE, CHUNK, CHUNKS = 0, 8, 16, 24
+KERNEL, SIZE, CHUNK, CHUNKS, ROOM = 0, 8, 16, 24, 32
 JOB, ARRAYS, YIELD, THREADS, DONE, PILES = 0, 8, 16, 24, 64, 128
 LINE = 64
 
 
 class Job(ctypes.Structure):
-    """A kernel, and how its work is cut up. It keeps the kernel's code in memory."""
+    """A kernel, and how its work is cut up. It keeps the kernel's code in memory.
 
-    _fields_ = tuple((name, ctypes.c_int64) for name in ("kernel", "size", "chunk", "chunks"))
+    With `room`, the kernel's first array is a workspace, of which each thread gets so many bytes.
+    """
 
-    def __init__(self, code: native.Code, size: int, chunk: int) -> None:
-        super().__init__(code.address, size, chunk, -(-size // chunk))
+    _fields_ = tuple((name, ctypes.c_int64) for name in "kernel size chunk chunks room".split())
+
+    def __init__(self, code: native.Code, size: int, chunk: int, room: int = 0) -> None:
+        super().__init__(code.address, size, chunk, -(-size // chunk), room)
         self.code = code
 
 
@@ -60,7 +63,7 @@ def _run_alone(job: int, arrays: int) -> None:
     pointers = system.stack_room()
     if _find_data(arrays, pointers):
         python = system.release_gil()
-        call_kernel(peek(job + KERNEL), 0, peek(job + SIZE), pointers)
+        call_kernel(peek(job + KERNEL), 0, peek(job + SIZE), pointers, 0)
         system.take_gil(python)
 
 
@@ -84,7 +87,8 @@ def _take_chunk(board: int, thread: int) -> bool:
             first, count = _pile_size(job, threads, pile)
             start = (first + count - ticket) * peek(job + CHUNK)
             stop = min(start + peek(job + CHUNK), peek(job + SIZE))
-            call_kernel(peek(job + KERNEL), start, stop, peek(board + ARRAYS))
+            room = thread * peek(job + ROOM)
+            call_kernel(peek(job + KERNEL), start, stop, peek(board + ARRAYS), room)
             atomic_add(board + DONE, 1)
             return True
     return False

@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from workbench.backends.llvm.instructions import I32, I64
+from workbench.backends.llvm.instructions import I64, turned
 from workbench.backends.llvm.numba_internals import cgutils
 
 _SIDE = 8
@@ -47,12 +47,5 @@ def _turn_square(builder: Any, target: Any, origin: Any, pitch: Any, step: Any) 
         return builder.bitcast(builder.gep(corner, [builder.mul(stride, I64(k))]), vector)
 
     lines = [builder.load(line(origin, step, k), align=1) for k in range(_SIDE)]
-    # Swap the two off-diagonal quarters of every square of side 2, then 4, then 8.
-    for half in (1, 2, 4):
-        upper = [k - half + _SIDE if k & half else k for k in range(_SIDE)]
-        picks = [ir.VectorType(I32, _SIDE)([k + shift for k in upper]) for shift in (0, half)]
-        for a in (k for k in range(_SIDE) if not k & half):
-            pair = lines[a], lines[a + half]
-            lines[a], lines[a + half] = (builder.shuffle_vector(*pair, pick) for pick in picks)
-    for k, each in enumerate(lines):
+    for k, each in enumerate(turned(builder, lines)):
         builder.store(each, line(target, pitch, k), align=1)

@@ -13,15 +13,14 @@ from workbench.backends.base import Backend, Runner, to_host
 from workbench.backends.cuda import driver, simulator, toolkit
 from workbench.backends.cuda.array import DeviceArray, flat_view, packed
 from workbench.backends.pool import Pool
-from workbench.compiler.codegen import emit, width
-from workbench.compiler.codegen.targets import MAX_BLOCK
-from workbench.compiler.kernel import Kernel
+from workbench.compiler.codegen import printer_for
+from workbench.compiler.codegen.printer import Printer
+from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.options import Options
 from workbench.compiler.plan import Launch, Plan
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array, DType
 from workbench.ir.graph import Graph
-from workbench.ir.kinds import MAP, ROW, Kind
 from workbench.ir.shapes import Shape
 
 MAX_BLOCKS = 1 << 20
@@ -59,10 +58,12 @@ class Gpu(Backend):
         return allocate
 
     def launcher(self, kernel: Kernel) -> Launch:
-        layout = kernel.layout
-        numbers = tuple(layout.named_numbers().values())
-        sizes = [layout.rows if layout.outer else layout.length, *([numbers] if numbers else [])]
-        start = self._configure(kernel, emit(kernel, "GPU"))
+        printer = printer_for(kernel, "GPU")
+        sizes = [
+            printer.work().size,
+            *([tuple(printer.numbers.values())] if printer.numbers else []),
+        ]
+        start = self._configure(printer)
 
         def argument(array: Any) -> Any:
             if isinstance(array, DeviceArray):
@@ -86,35 +87,9 @@ class Gpu(Backend):
     def _empty(self, count: int, dtype: DType) -> Any:
         return driver.empty(count, dtype)
 
-    def _configure(self, kernel: Kernel, source: str) -> Callable[..., None]:
-        return driver.configured(source, *grid(kernel))
-
-
-def _map_grid(rows: int, pieces: int) -> tuple[int, int]:
-    return min(-(-rows * pieces // MAX_BLOCK), MAX_BLOCKS), MAX_BLOCK
-
-
-def _row_grid(rows: int, pieces: int) -> tuple[int, int]:
-    """A row's threads depend on its length alone, as its sums do."""
-    return min(rows, MAX_BLOCKS), min(max(1 << (pieces - 1).bit_length(), 32), MAX_BLOCK)
-
-
-_GRIDS: dict[Kind, Callable[[int, int], tuple[int, int]]] = {MAP: _map_grid, ROW: _row_grid}
-# Each simulated thread is a Python thread, and each barrier takes some 10 ms.
-_SIMULATED_GRIDS: dict[Kind, Callable[[int, int], tuple[int, int]]] = {
-    MAP: lambda rows, pieces: (1, 2),
-    ROW: lambda rows, pieces: (1, 2 if rows <= 2 and pieces > 1 else 1),
-}
-
-
-def _work(kernel: Kernel) -> tuple[int, int]:
-    """The rows, and the vectors in each."""
-    return kernel.layout.rows, -(-kernel.layout.length // width(kernel, "GPU"))
-
-
-def grid(kernel: Kernel) -> tuple[int, int]:
-    """Blocks, and threads in each."""
-    return _GRIDS[kernel.kind](*_work(kernel))
+    def _configure(self, printer: Printer) -> Callable[..., None]:
+        work = printer.work()
+        return driver.configured(printer.module(), min(work.blocks, MAX_BLOCKS), work.threads)
 
 
 class SimulatedGpu(Gpu):
@@ -130,13 +105,10 @@ class SimulatedGpu(Gpu):
     def _empty(self, count: int, dtype: DType) -> Array:
         return np.empty(count, dtypes.storage_dtype(dtype))
 
-    def _configure(self, kernel: Kernel, source: str) -> Callable[..., None]:
-        _refuse_if_large(kernel.elements)
-        return lambda *args: simulator.launch(source, *self.grid(kernel), args)
-
-    @staticmethod
-    def grid(kernel: Kernel) -> tuple[int, int]:
-        return _SIMULATED_GRIDS[kernel.kind](*_work(kernel))
+    def _configure(self, printer: Printer) -> Callable[..., None]:
+        _refuse_if_large(printer.kernel.elements)
+        source, work = printer.module(), printer.simulated()
+        return lambda *args: simulator.launch(source, work.blocks, work.threads, args)
 
 
 def _refuse_if_large(elements: int) -> None:

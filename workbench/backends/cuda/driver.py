@@ -35,9 +35,9 @@ def _cuda() -> Any:
     from numba.cuda import extending, typing
 
     from workbench.backends.cuda.instructions import CudaInstructions
-    from workbench.backends.llvm import vector_types
+    from workbench.backends.llvm import registration
 
-    vector_types.register("cuda", CudaInstructions, extending, typing)
+    registration.register("cuda", CudaInstructions, extending, typing)
     return cuda
 
 
@@ -98,7 +98,7 @@ def _through_cache(function: Callable[..., None], path: Path, source: str) -> An
     return kernel
 
 
-def configured(source: str, blocks: int, threads: int) -> Callable[..., None]:
+def configured(source: str, blocks: int, threads: int | tuple[int, int]) -> Callable[..., None]:
     """A function that launches the kernel on our stream."""
     kernel = compiled(source)
     with warnings.catch_warnings():  # numba warns of every grid with few blocks

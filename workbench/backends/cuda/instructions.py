@@ -109,7 +109,7 @@ class CudaInstructions(Instructions):
                 value = self._kept_whole(builder.bitcast(x.value, words.type.pointee))
                 builder.store(value, words, align=alignment)
             with part:
-                for k in range(x.width):
-                    with builder.if_then(builder.icmp_signed("<", I64(k), used)):
-                        element = builder.extract_element(x.value, I32(k))
-                        builder.store(element, builder.gep(pointer, [I64(k)]))
+                self.scatter(pointer, I64(1), used, x)
+
+    def whole(self, pointer: Any, dtype: DType, width: int) -> tuple[Any, int]:
+        return super().whole(pointer, dtype, width)[0], min(ACCESS_BYTES, width * dtype.itemsize)

@@ -27,7 +27,7 @@ def _function(source: str) -> Callable[..., None]:
     return function
 
 
-def launch(source: str, blocks: int, threads: int, args: Sequence[Any]) -> None:
+def launch(source: str, blocks: int, threads: int | tuple[int, int], args: Sequence[Any]) -> None:
     from numba.cuda import simulator
 
     function, errstate = _function(source), np.errstate

@@ -47,6 +47,18 @@ def vector_type(dtype: DType, width: int) -> Any:
     return ir.VectorType(element_type(dtype), width)
 
 
+def turned(builder: Any, lines: list[Any]) -> list[Any]:
+    """A square of vectors, transposed: swap the off-diagonal quarters of ever larger squares."""
+    lines, side = list(lines), len(lines)
+    for half in (1 << k for k in range(side.bit_length() - 1)):
+        upper = [k - half + side if k & half else k for k in range(side)]
+        picks = [ir.VectorType(I32, side)([k + shift for k in upper]) for shift in (0, half)]
+        for a in (k for k in range(side) if not k & half):
+            pair = lines[a], lines[a + half]
+            lines[a], lines[a + half] = (builder.shuffle_vector(*pair, pick) for pick in picks)
+    return lines
+
+
 class Instructions:
     def __init__(self, builder: Any) -> None:
         self.builder = builder
@@ -194,6 +206,24 @@ class Instructions:
 
     def store(self, pointer: Any, used: Any, x: Vector) -> None:
         raise NotImplementedError
+
+    def scatter(self, pointer: Any, step: Any, used: Any, x: Vector) -> None:
+        builder = self.builder
+        for k in range(x.width):
+            with builder.if_then(builder.icmp_signed("<", I64(k), used)):
+                element = builder.extract_element(x.value, I32(k))
+                builder.store(element, builder.gep(pointer, [builder.mul(step, I64(k))]))
+
+    def whole(self, pointer: Any, dtype: DType, width: int) -> tuple[Any, int]:
+        """The pointer as one to a vector, and the alignment that it is sure to have."""
+        return self.builder.bitcast(pointer, vector_type(dtype, width).as_pointer()), 1
+
+    def prefetch(self, pointer: Any) -> None:
+        """Only a hint, which a target may ignore."""
+
+    def positions(self, start: Vector) -> Vector:
+        steps = vector_type(start.dtype, start.width)(list(range(start.width)))
+        return self.apply("add", [start, Vector(steps, start.dtype)])
 
     def stream(self, pointer: Any, used: Any, x: Vector) -> None:
         self.store(pointer, used, x)

@@ -3,6 +3,8 @@
 A target that has instructions for a conversion uses those instead.
 """
 
+import math
+
 from workbench.ir import dtypes
 from workbench.ir.dtypes import float32, float64, uint16, uint32
 from workbench.ir.functions import bitcast, isnan, where
@@ -35,6 +37,11 @@ def from_float16(bits: Value) -> Value:
     finite = bitcast(bitcast(moved, float32) * 2.0**112, uint32)
     size = where(moved >= 0x7C00 << 13, moved | 0x7F800000, finite)
     return bitcast(size | (cast(bits, uint32) & 0x8000) << 16, float32)
+
+
+def from_mask(allowed: Value) -> Value:
+    """A mask of bytes, as what it adds to a score."""
+    return where(allowed != 0, cast(0, float32), -math.inf)
 
 
 def to_float16(x: Value) -> Value:

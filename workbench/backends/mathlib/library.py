@@ -14,6 +14,7 @@ FORMULAS: dict[str, Callable[..., Value]] = {
     for formula in (
         halves.from_bfloat16,
         halves.from_float16,
+        halves.from_mask,
         halves.round_to_odd,
         halves.to_bfloat16,
         halves.to_float16,

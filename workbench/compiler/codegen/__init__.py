@@ -1,20 +1,29 @@
 """A kernel as Python source. There is a printer for each kind, and a table for each target."""
 
+from collections.abc import Callable
+from typing import Any
+
+from workbench.compiler.codegen.axis import AxisPrinter
 from workbench.compiler.codegen.map import MapPrinter
 from workbench.compiler.codegen.printer import Printer
 from workbench.compiler.codegen.row import RowPrinter
-from workbench.compiler.codegen.targets import TARGETS
-from workbench.compiler.kernel import Kernel
-from workbench.ir.kinds import MAP, ROW, Kind
+from workbench.compiler.codegen.targets import TARGETS, Target
+from workbench.compiler.kernels.base import Kernel
+from workbench.ir import kinds
 
-_PRINTERS: dict[Kind, type[Printer]] = {MAP: MapPrinter, ROW: RowPrinter}
+_PRINTERS: dict[kinds.Kind, Callable[[Any, Target], Printer]] = {
+    kinds.MAP: MapPrinter,
+    kinds.ROW: RowPrinter,
+    kinds.GATHER: AxisPrinter,
+    kinds.SEGMENT_SUM: AxisPrinter,
+    kinds.SCAN: AxisPrinter,
+}
+
+
+def printer_for(kernel: Kernel, target: str) -> Printer:
+    return _PRINTERS[kernel.kind](kernel, TARGETS[target])
 
 
 def emit(kernel: Kernel, target: str) -> str:
     """The text of a module whose last function is the kernel."""
-    return _PRINTERS[kernel.kind](kernel, TARGETS[target]).module()
-
-
-def width(kernel: Kernel, target: str) -> int:
-    """How many lanes the kernel's vectors have."""
-    return _PRINTERS[kernel.kind].widths[TARGETS[target]](kernel)
+    return printer_for(kernel, target).module()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from workbench.compiler.kernel import step_cost
+from workbench.compiler.kernels.base import step_cost
 from workbench.ir.primitives import WHERE
 from workbench.ir.tracing import CONSTANT
 from workbench.ir.value import Value

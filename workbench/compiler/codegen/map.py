@@ -1,19 +1,17 @@
 """The source of a kernel that works element by element."""
 
-from collections.abc import Callable
-from typing import ClassVar
-
 from workbench.compiler.codegen import targets
-from workbench.compiler.codegen.printer import Printer
+from workbench.compiler.codegen.loops import LoopPrinter
+from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.statements import Lines, indent
-from workbench.compiler.codegen.targets import CPU, CUDA, Target
-from workbench.compiler.kernel import Kernel
+from workbench.compiler.codegen.targets import CPU, CUDA, MAX_BLOCK
+from workbench.compiler.kernels.loops import LoopKernel
 from workbench.ir import dtypes
 
 _LAST_ROW = "(stop - 1) // length + 1"  # of a CPU thread's share; exclusive
 
 
-def _cpu_width(kernel: Kernel) -> int:
+def _cpu_width(kernel: LoopKernel) -> int:
     """Several registers' worth, so that the CPU has independent chains to overlap."""
     if narrow := targets.short_row_width(kernel):
         return narrow
@@ -24,7 +22,7 @@ def _cpu_width(kernel: Kernel) -> int:
     return 64 if targets.has_whole_vectors(kernel) and is_long and not kernel.uses_64_bits else 32
 
 
-def _cpu_loops(kernel: Kernel, width: int, row_start: Lines, body: Lines) -> Lines:
+def _cpu_loops(kernel: LoopKernel, width: int, row_start: Lines, body: Lines) -> Lines:
     """A thread's share is a range of elements, which may begin and end inside a row."""
     if not kernel.layout.outer:
         return row_start + targets.cpu_vectors(kernel, width, "start", "stop", body)
@@ -35,14 +33,14 @@ def _cpu_loops(kernel: Kernel, width: int, row_start: Lines, body: Lines) -> Lin
     ]
 
 
-def _cuda_width(kernel: Kernel) -> int:
+def _cuda_width(kernel: LoopKernel) -> int:
     """Enough lanes for a 128-bit access to the narrowest array that is not bool."""
     arrays = kernel.inputs + kernel.outputs
     sizes = [x.node.dtype.itemsize for x in arrays if x.node.dtype != dtypes.bool_]
     return 16 // min(sizes, default=1)
 
 
-def _cuda_loops(kernel: Kernel, width: int, row_start: Lines, body: Lines) -> Lines:
+def _cuda_loops(kernel: LoopKernel, width: int, row_start: Lines, body: Lines) -> Lines:
     """A grid-stride loop: a launch of any size covers all elements."""
     if not kernel.layout.outer:
         head = f"for i in range(cuda.grid(1) * {width}, size, cuda.gridsize(1) * {width}):"
@@ -59,13 +57,24 @@ def _cuda_loops(kernel: Kernel, width: int, row_start: Lines, body: Lines) -> Li
     ]
 
 
+_WIDTHS = {CPU: _cpu_width, CUDA: _cuda_width}
 _LOOPS = {CPU: _cpu_loops, CUDA: _cuda_loops}
 
 
-class MapPrinter(Printer):
-    widths: ClassVar[dict[Target, Callable[[Kernel], int]]] = {CPU: _cpu_width, CUDA: _cuda_width}
+class MapPrinter(LoopPrinter):
+    @property
+    def width(self) -> int:
+        return _WIDTHS[self.target](self.kernel)
 
     def loops(self) -> Lines:
         start = self.row_start(_LAST_ROW) + self.uniform_steps(self.steps)
         body = self.inner([], self.kernel.outputs)
         return _LOOPS[self.target](self.kernel, self.width, start, body)
+
+    def work(self) -> Work:
+        kernel, layout = self.kernel, self.kernel.layout
+        if self.target is CPU:
+            return Work(kernel.elements, kernel.cost + 4, multiple=64)  # whole vectors and lines
+        vectors = layout.rows * -(-layout.length // self.width)
+        size = layout.rows if layout.outer else layout.length
+        return Work(size, kernel.elements // size, MAX_BLOCK, -(-vectors // MAX_BLOCK))

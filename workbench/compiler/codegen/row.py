@@ -1,14 +1,19 @@
 """The source of a kernel that reduces rows: one pass over the row for each round of reductions."""
 
-from collections.abc import Callable
-from typing import ClassVar
-
 from workbench.compiler.codegen.accumulator import Accumulator
-from workbench.compiler.codegen.printer import Printer
+from workbench.compiler.codegen.loops import LoopPrinter
+from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.row_loops import ROW_LOOPS
 from workbench.compiler.codegen.statements import Lines
-from workbench.compiler.codegen.targets import CPU, CUDA, SCRATCH_LENGTH, Target, short_row_width
-from workbench.compiler.kernel import Kernel, Operand, step_cost
+from workbench.compiler.codegen.targets import (
+    CPU,
+    MAX_BLOCK,
+    SCRATCH_LENGTH,
+    Target,
+    short_row_width,
+)
+from workbench.compiler.kernels.base import Operand, step_cost
+from workbench.compiler.kernels.loops import LoopKernel
 from workbench.ir import dtypes
 from workbench.ir.rows import Reduction
 from workbench.ir.spelling import type_name
@@ -19,15 +24,12 @@ from workbench.ir.value import Value
 _WORTH_KEEPING = (2, 20, 20)
 
 
-class RowPrinter(Printer):
-    # The number of lanes is fixed, so that the order of a sum is the same in every kernel.
-    widths: ClassVar[dict[Target, Callable[[Kernel], int]]] = {
-        CPU: lambda kernel: short_row_width(kernel) or 32,
-        CUDA: lambda kernel: 8,
-    }
-
-    def __init__(self, kernel: Kernel, target: Target) -> None:
+class RowPrinter(LoopPrinter):
+    def __init__(self, kernel: LoopKernel, target: Target) -> None:
         super().__init__(kernel, target)
+        # The number of lanes is fixed, so that the order of a sum is the same in every kernel.
+        self.width = (short_row_width(kernel) or 32) if target is CPU else 8
+        self.scratch: Lines = []
         self.spelling = ROW_LOOPS[target]
         self.reductions = [v for v in self.steps if isinstance(v.primitive, Reduction)]
         self.level: dict[Value, int] = {}  # how many passes over the row a value waits for
@@ -39,8 +41,18 @@ class RowPrinter(Printer):
         body = self.row_start("stop")
         for level in range(max(self.level.values(), default=0) + 1):
             body += self._round(level)
-        scratch = [f"{name} = scratch({type_name(v.dtype)})" for v, name in self.kept.items()]
-        return scratch + self.spelling.rows(body, self.reductions)
+        return self.scratch + self.spelling.rows(body, self.reductions)
+
+    def work(self) -> Work:
+        """On CUDA, a row's threads depend on its length alone, as its sums do."""
+        rows, length = self.kernel.layout.rows, self.kernel.layout.length
+        vectors = -(-length // self.width)
+        threads = min(max(1 << (vectors - 1).bit_length(), 32), MAX_BLOCK)
+        return Work(rows, max(length, 1) * (self.kernel.cost + 4), threads, blocks=rows)
+
+    def simulated(self) -> Work:
+        is_few = self.kernel.layout.rows <= 2 and self.kernel.layout.length > self.width
+        return super().simulated()._replace(threads=2 if is_few else 1)
 
     def _round(self, level: int) -> Lines:
         """All that can be done after so many passes."""
@@ -58,8 +70,10 @@ class RowPrinter(Printer):
         keep = self._worth_keeping(terms, level)
         inner = self.inner(terms + keep, outputs)
         for value in keep:
-            self.kept[value] = self.speller.numbered("kept")
-            inner.append(f"store({self.kept[value]}, i, n, {self.speller.names[value]})")
+            row = self.speller.numbered("kept")
+            self.scratch.append(f"{row} = scratch({type_name(value.dtype)})")
+            self.kept[value] = f"load({row}, i, n)"
+            inner.append(f"store({row}, i, n, {self.speller.names[value]})")
         lines = [line for each in accumulators for line in each.start()]
         inner += [line for each in accumulators for line in each.update()]
         lines += self.spelling.along_row(self.kernel, self.width, inner)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from workbench.compiler.codegen.statements import Lines, indent
 from workbench.compiler.codegen.targets import CPU, CUDA, MAX_BLOCK, cpu_vectors
-from workbench.compiler.kernel import Kernel
+from workbench.compiler.kernels.loops import LoopKernel
 from workbench.ir.rows import Reduction
 from workbench.ir.spelling import type_name
 from workbench.ir.value import Value
@@ -13,7 +13,7 @@ from workbench.ir.value import Value
 
 class RowLoops(NamedTuple):
     rows: Callable[[Lines, list[Value]], Lines]  # (the body, the kernel's reductions)
-    along_row: Callable[[Kernel, int, Lines], Lines]  # (the kernel, its width, the body)
+    along_row: Callable[[LoopKernel, int, Lines], Lines]  # (the kernel, its width, the body)
     once: Callable[[Lines], Lines]  # lines that one thread runs for the whole row
     combine: Callable[[Value, str], Lines]  # (a reduction, its name): merge the threads' results
 
@@ -28,7 +28,7 @@ def _cuda_rows(body: Lines, reductions: list[Value]) -> Lines:
     ]
 
 
-def _cuda_along_row(kernel: Kernel, width: int, body: Lines) -> Lines:
+def _cuda_along_row(kernel: LoopKernel, width: int, body: Lines) -> Lines:
     head = f"for i in range(thread * {width}, length, cuda.blockDim.x * {width}):"
     return [head, *indent([f"n = lanes(length - i, {width})", *body])]
 

@@ -7,6 +7,7 @@ and of variables, and each is reduced to letters, digits and underscores first.
 import builtins
 import keyword
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from typing import TypeAlias
@@ -16,7 +17,7 @@ from workbench.ir import dtypes
 from workbench.ir.graph import Operation
 from workbench.ir.primitives import WHERE
 from workbench.ir.spelling import UNARY, Text, call, literal
-from workbench.ir.tracing import CONSTANT
+from workbench.ir.tracing import CAST, CONSTANT, INPUT
 from workbench.ir.value import Value
 
 Lines: TypeAlias = list[str]
@@ -26,9 +27,10 @@ _LONGEST_INLINED = 40
 # What a kernel may import from workbench.backends.lanes.
 FUNCTIONS = """
     cast copysign erf erfc erfcx erfcx_short exp exp_short expm1 expm1_short first fma fmod
-    from_bfloat16 from_float16 gather lane_max lane_min lane_product lane_sum lanes load log log1p
-    log1p_short maximum minimum power quotient round_to_odd rounding_error scratch splat sqrt store
-    stream tanh tanh_short tile to_bfloat16 to_float16 top_half transpose where where_used
+    from_bfloat16 from_float16 from_mask gather lane lane_max lane_min lane_product lane_sum lanes
+    load load_whole log log1p log1p_short maximum minimum positions power prefetch quotient
+    round_to_odd rounding_error scatter scratch splat sqrt store store_whole stream tanh tanh_short
+    tile to_bfloat16 to_float16 top_half transpose transpose_square where where_used
 """.split()
 NUMPY_NAMES = ["bool_", *sorted(dtype.name for dtype in dtypes.NUMBERS), "inf", "nan"]
 
@@ -41,12 +43,34 @@ _TAKEN = {
     *"piece pieces thread partner shared new pitch room held place".split(),
 }
 _NUMBERED = re.compile(
-    r"(in|out|x|y|t|i|at|size|step|stride|acc|lost|kept|tile)[0-9_]+|.*_(in|kernel)|shared_.*"
+    r"(in|out|x|y|t|i|at|size|start|step|stride|acc|lost|kept|tile)[0-9_]+|.*_(in|kernel)|shared_.*"
 )
 
 
 def indent(lines: Iterable[str]) -> Lines:
-    return [f"    {line}" for line in lines]
+    return [f"    {line}" if line else "" for line in lines]
+
+
+def filled(template: str, **parts: object) -> Lines:
+    """The template's lines. A {name} that is alone on its line may stand for a list of lines."""
+    lines = []
+    for line in textwrap.dedent(template).strip("\n").splitlines():
+        code = line.lstrip()
+        block = parts.get(code[1:-1]) if code.startswith("{") else None
+        if isinstance(block, list):
+            lines += [line.removesuffix(code) + each for each in block]
+        else:
+            lines.append(line.format(**parts))
+    return lines
+
+
+def converted(code: str, source: dtypes.DType, target: dtypes.DType) -> str:
+    """The source of a vector in another dtype, rounded once."""
+    if source == target:
+        return code
+    if source in dtypes.HALVES and target != dtypes.float32:
+        return converted(converted(code, source, dtypes.float32), dtypes.float32, target)
+    return expression(CAST(target, INPUT(source)), [Text(code)]).code
 
 
 def expression(value: Value, args: Sequence[Text] = ()) -> Text:
@@ -58,12 +82,14 @@ def expression(value: Value, args: Sequence[Text] = ()) -> Text:
 class Speller:
     """Keeps the name of each value that a kernel has computed so far."""
 
-    def __init__(self, origin: dict[Value, Operation], results: Iterable[Value]) -> None:
+    def __init__(
+        self, origin: dict[Value, Operation], results: Iterable[Value], taken: Iterable[str]
+    ) -> None:
         self.names: dict[Value, str] = {}
         self._origin = origin
         self._results = set(results)
         self._operation: Operation | None = None
-        self._used: set[str] = set()
+        self._used = set(taken)
         self._counts: Counter[str] = Counter()
 
     def numbered(self, prefix: str) -> str:

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 
 from workbench.compiler.codegen.statements import Lines, indent
-from workbench.compiler.kernel import Kernel
+from workbench.compiler.kernels.loops import LoopKernel
 
 SCRATCH_LENGTH = 8192  # the longest row for which the CPU keeps values between passes
 LARGE = 1 << 16  # elements, from which a kernel is worth fitting to its lengths
@@ -21,6 +21,7 @@ class Target:
     about: str
     imports: tuple[str, ...]
     share: tuple[str, ...]  # the first parameters, which tell a thread what there is to do
+    each_piece: str  # the head of a loop over the pieces of work, one at a time to a thread
     scalar_type: str  # how a number is passed
     scalar_value: str  # and how it is read
     streams_from: float  # the bytes moved from which stores skip the cache
@@ -32,6 +33,7 @@ CPU = Target(
     about="compiled by numba; each thread calls it on its own share, from start to stop",
     imports=(),
     share=("start: int64", "stop: int64"),
+    each_piece="for piece in range(start, stop):",
     scalar_type="Array[{}]",
     scalar_value="{}[0]",
     streams_from=40 << 20,  # the result would not stay in the cache anyway
@@ -42,6 +44,7 @@ CUDA = Target(
     about="compiled by numba.cuda.jit, or run on numba's CUDA simulator",
     imports=("from numba import cuda",),
     share=("size: int64",),
+    each_piece="for piece in range(cuda.grid(1), size, cuda.gridsize(1)):",
     scalar_type="{}",
     scalar_value="{}",
     streams_from=math.inf,
@@ -50,18 +53,18 @@ CUDA = Target(
 TARGETS = {"CPU": CPU, "GPU": CUDA}
 
 
-def has_whole_vectors(kernel: Kernel) -> bool:
+def has_whole_vectors(kernel: LoopKernel) -> bool:
     return kernel.elements >= LARGE and kernel.layout.length % 64 == 0
 
 
-def short_row_width(kernel: Kernel) -> int | None:
+def short_row_width(kernel: LoopKernel) -> int | None:
     """For the CPU. A sum does not change by this: the lanes that are left out would hold zero."""
     if kernel.elements >= LARGE and kernel.layout.length <= 16:
         return 8 if kernel.layout.length <= 8 else 16
     return None
 
 
-def cpu_vectors(kernel: Kernel, width: int, begin: str, end: str, body: Lines) -> Lines:
+def cpu_vectors(kernel: LoopKernel, width: int, begin: str, end: str, body: Lines) -> Lines:
     """The CPU's innermost loop."""
     count = f"n = lanes({end} - i, {width})"
     if has_whole_vectors(kernel):

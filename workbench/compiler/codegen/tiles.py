@@ -7,7 +7,8 @@ together into a tile, where each is contiguous.
 
 from workbench.compiler.codegen.statements import Lines, indent
 from workbench.compiler.codegen.targets import LARGE
-from workbench.compiler.kernel import Kernel, Operand
+from workbench.compiler.kernels.base import Operand
+from workbench.compiler.kernels.loops import LoopKernel
 from workbench.ir import dtypes
 from workbench.ir.spelling import type_name
 
@@ -18,7 +19,7 @@ _PADDING = 16  # elements, so that the rows of a tile do not lie a power of two 
 
 
 class Tiles:
-    def __init__(self, kernel: Kernel, parameters: dict[Operand, str]) -> None:
+    def __init__(self, kernel: LoopKernel, parameters: dict[Operand, str]) -> None:
         self._kernel = kernel
         self._parameters = parameters
         chosen = [x for x in kernel.inputs if x in parameters and self._gains(x)][:_MOST_TILES]
@@ -30,7 +31,7 @@ class Tiles:
             return False
         return (
             self._kernel.elements >= LARGE
-            and layout.offsets[access.offset][-1] == 1
+            and layout.offsets[access.offset][-1:] == (1,)
             and layout.outer[-1] >= _FEWEST_ROWS
             and _capacity(x) // (layout.length + _PADDING) >= _FEWEST_ROWS
         )

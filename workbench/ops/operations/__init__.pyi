@@ -12,16 +12,21 @@ __all__ = [
     'Abs',
     'Add',
     'AddN',
+    'BroadcastTo',
     'Cast',
     'CeLU',
+    'Concat',
+    'CumSum',
     'Div',
     'Elu',
     'Equal',
     'Erf',
     'Erfc',
     'Exp',
+    'ExpandDims',
     'Expm1',
     'FastGeLU',
+    'Gather',
     'GeLU',
     'Greater',
     'GreaterEqual',
@@ -63,11 +68,14 @@ __all__ = [
     'Softmax',
     'Softplus',
     'Softsign',
+    'Split',
     'Sqrt',
     'Square',
     'SquaredDifference',
+    'Stack',
     'Sub',
     'Tanh',
+    'Transpose',
 ]
 
 class Cast(Primitive):
@@ -743,6 +751,99 @@ class Select(Primitive):
     def __call__(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
         ...
 
+class Gather(Primitive):
+    """The slices of x at these indices along an axis.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    batch_dims: int = 0
+
+    def __init__(self, batch_dims: int=0) -> None:
+        ...
+
+    def __call__(self, input_params: TensorLike, input_indices: TensorLike, axis: int) -> Tensor:
+        ...
+
+class BroadcastTo(Primitive):
+    """x repeated along new leading axes, and along those of size 1.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    shape: Sequence[int]
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        ...
+
+    def __call__(self, input: TensorLike) -> Tensor:
+        ...
+
+class Transpose(Primitive):
+    """The axes in the order of `dims`. None reverses them.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, dims: Sequence[int] | None) -> Tensor:
+        ...
+
+class ExpandDims(Primitive):
+    """With a new axis of size 1 at this position.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input_x: TensorLike, axis: int) -> Tensor:
+        ...
+
+class Split(Primitive):
+    """So many parts of equal size along an axis.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    axis: int = 0
+    output_num: int = 1
+
+    def __init__(self, axis: int=0, output_num: int=1) -> None:
+        ...
+
+    def __call__(self, input_x: TensorLike) -> tuple[Tensor, ...]:
+        ...
+
+class Concat(Primitive):
+    """The tensors one after another along an axis. Their dtypes are promoted.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    axis: int = 0
+
+    def __init__(self, axis: int=0) -> None:
+        ...
+
+    def __call__(self, tensors: Sequence[TensorLike]) -> Tensor:
+        ...
+
+class Stack(Primitive):
+    """Tensors of one shape, along a new axis.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    axis: int = 0
+
+    def __init__(self, axis: int=0) -> None:
+        ...
+
+    def __call__(self, tensors: Sequence[TensorLike]) -> Tensor:
+        ...
+
 class ReduceSum(Primitive):
     """The sum along some axes; () means all.
 
@@ -827,6 +928,25 @@ class LayerNorm(Primitive):
         ...
 
     def __call__(self, x: TensorLike, gamma: TensorLike, beta: TensorLike) -> tuple[Tensor, ...]:
+        ...
+
+class CumSum(Primitive):
+    """Running sums. `exclusive` leaves each element out of its own; `reverse` starts at the end.
+
+    .. math:: \\sum_{j \\le i} x_j
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    exclusive: False or True.
+    reverse: False or True.
+    """
+    exclusive: bool = False
+    reverse: bool = False
+
+    def __init__(self, exclusive: bool=False, reverse: bool=False) -> None:
+        ...
+
+    def __call__(self, input: TensorLike, axis: int) -> Tensor:
         ...
 
 class Softmax(Primitive):

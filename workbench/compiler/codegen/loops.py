@@ -1,0 +1,149 @@
+"""The source of traced steps in a loop: loads, arithmetic and stores."""
+
+from collections.abc import Iterable
+
+from workbench.compiler.codegen.printer import Printer
+from workbench.compiler.codegen.statements import Lines, Speller
+from workbench.compiler.codegen.targets import Target
+from workbench.compiler.codegen.tiles import Tiles
+from workbench.compiler.kernels.base import Operand
+from workbench.compiler.kernels.loops import LoopKernel
+from workbench.ir import dtypes
+from workbench.ir.graph import Scalar
+from workbench.ir.rows import ROW_INDEX, Reduction
+from workbench.ir.tracing import CONSTANT, in_order
+from workbench.ir.value import Value
+
+
+class LoopPrinter(Printer):
+    """A subclass gives the `loops`."""
+
+    kernel: LoopKernel
+
+    def __init__(self, kernel: LoopKernel, target: Target, tiled: bool = True) -> None:
+        super().__init__(kernel, target)
+        self.looped = [x for x in kernel.inputs if x.access]
+        self.speller = Speller(kernel.origin, kernel.results.values(), taken=self.reserved())
+        self.steps = [v for v in kernel.origin if v in kernel.live and v.primitive is not CONSTANT]
+        self._name_operands()
+        self.tiles = Tiles(kernel, self.parameters if tiled and target.has_stack else {})
+        self.kept: dict[Value, str] = {}  # values that an earlier loop left, and how to load them
+        self.varying = self._find_varying()
+
+    def loops(self) -> Lines:
+        raise NotImplementedError
+
+    def reserved(self) -> Iterable[str]:
+        """The names that the loops use, beyond those of every kernel."""
+        return ()
+
+    def _name_operands(self) -> None:
+        kernel, speller = self.kernel, self.speller
+        self.parameters |= {x: speller.numbered("in") for x in self.looped}
+        self.parameters |= {x: speller.numbered("out") for x in kernel.outputs}
+        for operand in self.looped:
+            speller.names[operand.value] = speller.numbered("x")
+        for operand in kernel.scalars:
+            assert isinstance(operand.node, Scalar)
+            name = speller.names[operand.value] = speller.fresh(operand.node.name, "t")
+            self.parameters[operand] = f"{name}_in"
+
+    def _find_varying(self) -> set[Value]:
+        """What changes along a row. The rest is computed outside the innermost loop."""
+        varying = {x.value for x in self.looped if x.access and x.access.along_row != "repeated"}
+        varying |= {v for v in self.steps if v.primitive is ROW_INDEX or v.primitive.contracts}
+        for value in self.steps:
+            if not isinstance(value.primitive, Reduction) and varying.intersection(value.args):
+                varying.add(value)
+        return varying
+
+    def body(self) -> Lines:
+        lines = []
+        for operand in self.kernel.scalars:
+            number = self.target.scalar_value.format(self.parameters[operand])
+            lines.append(self._assign(operand, f"splat({number})"))
+        return lines + self.tiles.before_rows() + self.loops()
+
+    def row_start(self, last_row: str) -> Lines:
+        """Where each array's row begins, and the inputs that do not change along it."""
+        layout = self.kernel.layout
+        axes = range(len(layout.outer))
+        indices = ["row"] if len(axes) == 1 else [f"i{axis}" for axis in axes]
+        lines = []
+        for axis in axes if len(axes) > 1 and layout.offsets else ():
+            inner = "".join(f" // size{later}" for later in reversed(axes[axis + 1 :]))
+            lines.append(f"i{axis} = row{inner}" + (f" % size{axis}" if axis else ""))
+        for k, start in enumerate(layout.starts):
+            terms = [f"{index} * stride{k}_{axis}" for axis, index in enumerate(indices)]
+            lines.append(f"at{k} = {' + '.join([f'start{k}'] * bool(start) + terms)}")
+        for operand in self.looped:
+            if operand.value not in self.varying:
+                lines.append(self._assign(operand, f"splat({self.first_of_row(operand)})"))
+        return lines + self.tiles.at_row_start(last_row)
+
+    def first_of_row(self, operand: Operand) -> str:
+        return f"{self.parameters[operand]}[{_offset(operand) or 0}]"
+
+    def _assign(self, operand: Operand, source: str) -> str:
+        test = " != 0" if operand.node.dtype == dtypes.bool_ else ""
+        return f"{self.speller.names[operand.value]} = {source}{test}"
+
+    def uniform_steps(self, among: Iterable[Value]) -> Lines:
+        """Those of the steps that are the same all along a row."""
+        values = [
+            v for v in among if v not in self.varying and not isinstance(v.primitive, Reduction)
+        ]
+        inside = set(values)
+        wanted = {arg for value in self.steps if value not in inside for arg in value.args}
+        return self.speller.statements(values, wanted | {x.value for x in self.kernel.outputs})
+
+    def needed(self, targets: Iterable[Value]) -> list[Value]:
+        """What has to be loaded or computed inside the loop, to have the targets."""
+
+        def inner_args(value: Value) -> list[Value]:
+            return [] if value in self.kept else [x for x in value.args if x in self.varying]
+
+        return in_order([value for value in targets if value in self.varying], inner_args)
+
+    def inner(self, targets: list[Value], outputs: list[Operand]) -> Lines:
+        """The body of an innermost loop, which computes the targets and stores the outputs."""
+        targets = [*targets, *(operand.value for operand in outputs)]
+        needed = set(self.needed(targets))
+        lines = [self._load(x) for x in self.looped if x.value in needed]
+        for value, source in self.kept.items():
+            if value in needed:
+                lines.append(f"{self.speller.name_of(value)} = {source}")
+        values = [value for value in self.steps if value in needed and value not in self.kept]
+        lines += self.speller.statements(values, set(targets), self.varying)
+        return lines + [self._store(x) for x in outputs]
+
+    def _store(self, operand: Operand) -> str:
+        array, text = self.parameters[operand], self.stored_text(operand)
+        if operand.access and (k := operand.access.step) is not None:
+            return f"scatter({array}, {_index(operand)} * step{k}, step{k}, n, {text})"
+        moved = self.kernel.bytes_read + self.kernel.bytes_written
+        store = "stream" if moved >= self.target.streams_from else "store"
+        return f"{store}({array}, {_index(operand)}, n, {text})"
+
+    def _load(self, operand: Operand) -> str:
+        array = self.parameters[operand]
+        if operand in self.tiles.names:
+            return self._assign(operand, self.tiles.load(operand))
+        if operand.access and (k := operand.access.step) is not None:
+            return self._assign(
+                operand, f"gather({array}, {_index(operand)} * step{k}, step{k}, n)"
+            )
+        return self._assign(operand, f"load({array}, {_index(operand)}, n)")
+
+    def stored_text(self, operand: Operand) -> str:
+        text = self.speller.text_of(operand.value)
+        return f"cast({text}, uint8)" if operand.node.dtype == dtypes.bool_ else text
+
+
+def _offset(operand: Operand) -> str | None:
+    offset = operand.access.offset if operand.access else None
+    return None if offset is None else f"at{offset}"
+
+
+def _index(operand: Operand) -> str:
+    return f"{offset} + i" if (offset := _offset(operand)) else "i"

@@ -1,0 +1,27 @@
+"""A kernel before it is text: its operands, and its loops. There is a module for each family."""
+
+from collections.abc import Callable
+
+from workbench.compiler.fuse import Group
+from workbench.compiler.kernels.axis import AxisKernel
+from workbench.compiler.kernels.base import Kernel
+from workbench.compiler.kernels.loops import MapKernel, RowKernel, copies_into
+from workbench.compiler.options import Options
+from workbench.ir import kinds
+
+Maker = Callable[[Group, Options], list[Kernel]]
+
+
+def _one(make: Callable[[Group, Options], Kernel]) -> Maker:
+    return lambda group, options: [make(group, options)]
+
+
+# The kernels that run a group of each kind.
+KERNELS: dict[kinds.Kind, Maker] = {
+    kinds.MAP: _one(MapKernel),
+    kinds.ROW: _one(RowKernel),
+    kinds.GATHER: _one(AxisKernel),
+    kinds.SEGMENT_SUM: _one(AxisKernel),
+    kinds.SCAN: _one(AxisKernel),
+    kinds.ASSEMBLY: copies_into,
+}
