@@ -19,7 +19,7 @@ from tests.support import (
     run_in,
 )
 from workbench import Tensor, ops
-from workbench.backends.cuda import device
+from workbench.backends.cuda import device, simulator
 from workbench.backends.cuda.array import DeviceArray
 
 NO_DEVICE = {"CUDA_VISIBLE_DEVICES": ""}
@@ -70,7 +70,10 @@ def test_device_memory_is_reused_only_when_its_tensor_is_dead():
 
 @pytest.mark.parametrize(("blocks", "threads"), [(1, 8), (3, 2)])
 def test_any_grid_covers_every_element(blocks, threads, monkeypatch):
-    monkeypatch.setattr(device.SimulatedGpu, "grid", staticmethod(lambda kernel: (blocks, threads)))
+    launch = simulator.launch
+    monkeypatch.setattr(
+        simulator, "launch", lambda text, *_, args: launch(text, blocks, threads, args)
+    )
     x = np.random.default_rng(0).integers(-9, 9, (4, 77)).astype(np.float32)
     with wb.settings(device_target="GPU"):
         assert_same_bits(ops.add(x, x), x + x)

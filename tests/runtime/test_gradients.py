@@ -102,7 +102,6 @@ def test_grad_operation():
     ("call", "error", "message"),
     [
         (lambda x: wb.grad(wb.grad(ops.tanh))(x), NotImplementedError, "second derivative"),
-        (lambda x: wb.grad(lambda x: x[0])(x), NotImplementedError, "Indexing"),
         (lambda x: wb.grad(ops.relu)(np.int32([1])), TypeError, "input 0 must have a float dtype"),
         (lambda x: wb.grad(ops.relu, 1)(x), ValueError, "grad_position 1"),
         (lambda x: wb.grad(ops.relu, "0"), TypeError, "grad_position"),

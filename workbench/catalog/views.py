@@ -165,7 +165,7 @@ def squeeze(input: TensorLike, axis: Axes = None) -> Tensor:
 def split(
     tensor: TensorLike, split_size_or_sections: int | Sequence[int], axis: int = 0
 ) -> tuple[Tensor, ...]:
-    """Parts of one size along an axis, of which the last may be smaller; or parts of these sizes."""
+    """Parts of one size along an axis, of which the last may be smaller; or of these sizes."""
     x = runtime.as_tensor(tensor, "split: x")
     k = axes.existing_axis(axis, x, "split")
     edges = [0, *itertools.accumulate(_sizes(split_size_or_sections, x.shape[k]))]

@@ -603,7 +603,7 @@ def squeeze(input: TensorLike, axis: Axes=None) -> Tensor:
     """
 
 def split(tensor: TensorLike, split_size_or_sections: int | Sequence[int], axis: int=0) -> tuple[Tensor, ...]:
-    """Parts of one size along an axis, of which the last may be smaller; or parts of these sizes.
+    """Parts of one size along an axis, of which the last may be smaller; or of these sizes.
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64, bool.

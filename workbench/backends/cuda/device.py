@@ -108,7 +108,7 @@ class SimulatedGpu(Gpu):
     def _configure(self, printer: Printer) -> Callable[..., None]:
         _refuse_if_large(printer.kernel.elements)
         source, work = printer.module(), printer.simulated()
-        return lambda *args: simulator.launch(source, work.blocks, work.threads, args)
+        return lambda *args: simulator.launch(source, work.blocks, work.threads, args=args)
 
 
 def _refuse_if_large(elements: int) -> None:
