@@ -25,7 +25,7 @@ gives the signatures, the classes and the Cells. Inputs broadcast, and are promo
 KERNELS_INTRO = """\
 # Kernels
 
-The text that runs for five operators in float32, as `wb.source(name, target)` gives it.
+The text that runs for some operators in float32, as `wb.source(name, target)` gives it.
 A large array gets the same arithmetic in [fitted loops](architecture.md#large-arrays), which
 `wb.explain` shows. `make docs` writes this page.
 

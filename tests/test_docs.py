@@ -7,6 +7,7 @@ import pytest
 import workbench as wb
 from scripts import write_docs
 from tests.support import ROOT
+from workbench.ops.operations import _grad_ops
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -25,6 +26,7 @@ def test_generated_pages_are_current():
     [
         (wb, "api"),
         (wb.ops, "api"),
+        (_grad_ops, "api"),
         (wb.nn, "api"),
         (wb.context, "api"),
         (wb.primitives, "own-operators"),

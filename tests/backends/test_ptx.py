@@ -72,7 +72,8 @@ def test_float32_kernels_have_wide_accesses_and_no_stray_float64(call, assembled
     # A multiplication without .rn could be contracted into an fma in one mode and not in another.
     # float64 pow is NVIDIA's own function, and the same wherever it is called.
     loose = r"\b(mul|add|sub|div)\.(approx\.|full\.)?f(32|64)|\.ftz"
-    assert call.op.gradient_of is OPERATORS["pow"] or not re.search(loose, ptx)
+    # So is fmod, whose result is exact.
+    assert call.op.gradient_of is OPERATORS["pow"] or "fmod(" in source or not re.search(loose, ptx)
 
 
 @pytest.mark.parametrize("name", ["relu", "softsign", "celu", "addn", "isclose"])

@@ -68,6 +68,9 @@ def test_references_along_a_row():
             "sum": mp.fsum(row),
             "mean": mean,
             "variance": variance,
+            "prod": mp.fprod(row),
+            "all": all(row),
+            "any": any(row),
             "amax": max(row),
             "amin": min(row),
             "softmax": softmax,
@@ -91,7 +94,7 @@ def test_gradient_references_are_differences_of_the_references(call):
     y = call.exact(*inputs)
     assert call.op.has_reference
     if y.dtype == bool:
-        assert call.op.name.startswith(COMPARISONS)
+        assert call.op.name.startswith((*COMPARISONS, "all", "any"))
         return
     dy = random.normal(size=y.shape)
     for k, x in enumerate(inputs):

@@ -35,6 +35,10 @@ def test_values_and_gradients_against_the_references(call, dtype, target):
     for length in (2, 31, 32, 33, 1000) if target == "CPU" else (19,):
         inputs = [rounded(random.normal(1, 3, (3, length)), dtype) for _ in call.op.inputs]
         exact = call.exact(*inputs, dtype=dtype)
+        if exact.dtype == bool:
+            with wb.settings(device_target=target):
+                assert_same_bits(run(call, *inputs), exact)
+            continue
         dy = rounded(random.normal(0, 1, exact.shape), dtype).reshape(3, -1)
         # Sums of terms of both signs are judged by the size of the terms. The subtraction in
         # float64 softmax has nothing wider to be made in, and exp magnifies its rounding.
@@ -42,6 +46,8 @@ def test_values_and_gradients_against_the_references(call, dtype, target):
         if call.op.name == "layer_norm":
             floor = np.abs(as_float64(inputs[1])) + np.abs(as_float64(inputs[2]))
         slack = 8 if dtype == wb.float64 and "softmax" in call.op.name else 1
+        if dtype == wb.float64 and call.op.name == "prod":  # each factor brings a rounding
+            slack = max(1, math.sqrt(length) / 2)
         with wb.settings(device_target=target):
             assert_within(run(call, *inputs), exact, slack * VALUE[dtype], floor=floor)
             for k in range(len(inputs)):

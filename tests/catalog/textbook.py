@@ -43,6 +43,9 @@ TEXTBOOK = {
     "silu": lambda x: x * sigmoid(x),
     "fast_gelu": lambda x: x * sigmoid(mp.mpf("1.702") * x),
     "gelu": gelu,
+    "floor_div": lambda x, y: mp.floor(x / y),
+    "floor_mod": lambda x, y: x - y * mp.floor(x / y),
+    "fmod": lambda x, y: x - y * int(x / y),
     "mish": lambda x: x * mp.tanh(mp.log(1 + mp.exp(x))),
 }
 

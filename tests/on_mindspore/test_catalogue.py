@@ -35,8 +35,8 @@ REFUSED = {
     "int16": "squared_difference",
     "uint8": "squared_difference",
     "uint16": "abs isclose maximum squared_difference",
-    "uint32": "abs isclose squared_difference sub",
-    "uint64": "abs isclose squared_difference sub",
+    "uint32": "abs floor_mod fmod isclose squared_difference sub",
+    "uint64": "abs floor_mod fmod isclose squared_difference sub",
     "bool": "add addn amax amin minimum",
 }
 
@@ -101,8 +101,8 @@ def wrong_ones(dtype):
 
 
 @pytest.mark.parametrize("dtype", [wb.float16, wb.float32, wb.float64], ids=str)
-def test_floats_match_the_references_but_for_one_fault_of_mindspore(each_mode, dtype):
-    assert wrong_ones(dtype) == ["selu_grad"]
+def test_floats_match_the_references_but_for_two_faults_of_mindspore(each_mode, dtype):
+    assert wrong_ones(dtype) == ["fmod_grad_y", "selu_grad"]
 
 
 def test_the_wrong_gradient_of_selu_is_mindspores_own(ascend):
@@ -110,6 +110,27 @@ def test_the_wrong_gradient_of_selu_is_mindspores_own(ascend):
     theirs = mindspore.grad(mindspore.ops.selu)(mindspore.Tensor(x)).asnumpy()
     assert theirs[0] < 0  # though SELU rises everywhere
     np.testing.assert_array_equal(wb.grad(ops.selu)(x), theirs)
+
+
+def test_the_wrong_gradient_of_fmod_is_mindspores_own(ascend):
+    x, y = np.float32([[-7], [2]])
+    theirs = mindspore.grad(lambda x, y: mindspore.ops.Mod()(x, y), 1)(
+        *map(mindspore.Tensor, (x, y))
+    )
+    assert theirs.asnumpy() == [4]  # though fmod(-7, y) is -7 + 3 y there
+    np.testing.assert_array_equal(wb.grad(ops.fmod, 1)(x, y), theirs.asnumpy())
+
+
+def test_integer_division_does_not_trap(each_mode):
+    x, y = map(wb.Tensor, np.int32([[5, -(2**31), -7], [0, -1, 2]]))
+    results = call_in_mode(lambda: [x // y, x % y, x.fmod(y)], "test")
+    assert [each.tolist() for each in results] == [[0, -(2**31), -4], [0, 0, 1], [0, 0, -1]]
+
+
+def test_the_forms_with_no_counterpart_go_through_their_primitives(ascend):
+    x = np.float32([-7.5, 0.25, 3])
+    for fn in (lambda x: ops.div(x, 2, rounding_mode="trunc"), lambda x: ops.softplus(x, 2, 1)):
+        np.testing.assert_allclose(fn(x), wb.exact(fn, x), atol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", [wb.int32, wb.int64, wb.bool_], ids=str)

@@ -11,6 +11,7 @@ from workbench import ops
 from workbench import primitives as p
 from workbench.backends.ascend import names
 from workbench.backends.ascend.program import Program
+from workbench.catalog import OPERATORS
 from workbench.ir import dtypes
 from workbench.ops import operations as P
 from workbench.runtime.jit import call_in_mode
@@ -83,7 +84,8 @@ def test_a_function_agrees_with_our_cpu(each_mode, name):
 
 
 def test_every_name_in_the_tables_is_mindspores():
-    tables = (names.OPERATORS, names.PRIMITIVES, names.ON_BOOLS, names.ALONG_ROWS)
+    ours = {op.name: op.counterpart.name for op in OPERATORS.values() if op.counterpart}
+    tables = (ours, names.PRIMITIVES, names.ON_BOOLS, names.ALONG_ROWS)
     assert [n for table in tables for n in table.values() if not hasattr(mindspore.ops, n)] == []
 
 

@@ -1,5 +1,6 @@
 """The same lines on MindSpore and on the workbench: the evidence for docs/mindspore.md."""
 
+import importlib
 import inspect
 
 import mindspore
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import workbench
+from workbench.runtime.methods import Methods
 
 SAME = """
 ops.celu(x, -1.0); P.CeLU(1.5)(h); P.CeLU(1.5).alpha; P.CeLU(0.0)(x); P.CeLU("a")(x); P.CeLU()(i)
@@ -33,6 +35,42 @@ ms.grad(lambda p: ops.maximum(p, Tensor([1.0])))(Tensor([1.0]))
 Tensor(1); Tensor(1.0); Tensor([1, 2.0]); Tensor("a"); bool(x); x.dtype == ms.float32
 ms.set_context(other=1); ms.set_context(mode=3); ms.set_context(mode="a"); ms.get_context("other")
 ms.set_context(device_target="TPU"); ms.get_context("mode"); (ms.GRAPH_MODE, ms.PYNATIVE_MODE)
+x // 0.75; x % -0.75; 7 // i; -7 % i; i // -2; P.FloorDiv()(h, -h[0]); P.FloorMod()(i, -i[1])
+P.Mod()(x, x[1]); P.Mod()(i, -i[1]); ops.fmod(i, -2); ops.remainder(x, 2); x.floor_divide(x[1])
+ms.grad(lambda p, q: p % q, (0, 1))(x, x[1] + 0.2)
+ms.grad(lambda p, q: P.Mod()(p, q), (0, 1))(abs(x), x * x + 0.1)
+ms.grad(lambda p, q: p // q, (0, 1))(x, x[1]); ops.floor_div(Tensor([1.0]), Tensor([0.1]))
+P.ReduceProd()(x); P.ReduceProd(True)(i, 1); ops.prod(i); ops.prod(b, 1)
+x.prod(dim=1, keepdim=True); ops.prod(i, 1, False, ms.float32)
+ms.grad(lambda p: P.ReduceProd()(p, 1))(x - 2)
+P.ReduceAll()(b); P.ReduceAll(True)(b, 1); P.ReduceAny()(b, 0); P.ReduceAny()(x); ops.all(x - 2, 1)
+ops.any(b, 1, True); b.all(dim=0); b.any(axis=1, keep_dims=True); P.ReduceAll()(b, 2)
+ops.softplus(x, 2, 1); ops.softplus(x, beta=0.5); ops.relu(x, False)
+ops.softmax(i, dtype=ms.float32)
+ops.div(x, x[1], rounding_mode="floor"); ops.div(i, -2, rounding_mode="trunc")
+ops.div(x, x[1], rounding_mode="trunc"); ops.div(x, x, rounding_mode="up")
+ops.sum(x, dtype=ms.int32)
+ops.amax(x, 1, initial=2.5); ops.amin(x, 1, initial=1.0, where=b); ops.amax(x, where=b)
+ops.amax(i, 1, initial=4.5); P.ReduceSum(False, True)(x, 1); P.ReduceSum()(x, Tensor([1]))
+nn.LayerNorm((3,), -1, -1, x[0], "ones", 0.5)(x); nn.LayerNorm((3,), dtype=ms.float16).gamma
+ops.subtract(x, h, alpha=2); ops.true_divide(i, 2); ops.inv(i); P.Inv()(x); P.TensorAdd()(x, x)
+P.Gelu()(x); P.FastGelu()(x); x.add(x, alpha=2); x.multiply(value=2); x.where(b, -x)
+x.select(b, -x); x.softmax(0); x.sum(1, True); x.sum(dim=1); x.mean(dim=1, keepdim=True); x.max()
+x.min(axis=1)
+x.max(axis=1, keepdims=True, initial=2.5, where=b); x.to(ms.int32); x.to(i); x.type_as(h); x.numpy()
+x.reshape_as(x.reshape(3, 2)); x.hardshrink(1.0); x.soft_shrink(lambd=1.0)
+x.isclose(x + 1, atol=2.0); nn.SequentialCell(nn.ReLU(), nn.Tanh())(x)
+len(nn.SequentialCell([nn.ReLU(), nn.Tanh()])[1:])
+nn.SequentialCell(3); ms.Parameter(x, "w") * x; ms.Parameter(x, 3); ms.Parameter(x).requires_grad
+ms.Parameter(x, requires_grad=1); ms.Parameter(x, "w").name == "w"; ms.Parameter(1.5)
+G.AbsGrad()(x, x[::-1]); G.EluGrad()(x, ops.elu(-x)); G.FastGeLUGrad()(x, -x); G.ReluGrad()(x, -x)
+G.GeLUGrad()(x, -x, P.GeLU()(-x)); G.HShrinkGrad(1.0)(x, -x); G.SoftShrinkGrad(1.0)(x, -x)
+G.HSigmoidGrad()(x, x - 0.3); G.HSwishGrad()(x, x - 0.3); G.ReLU6Grad()(x, x + 3.5)
+G.InvGrad()(x, x + 1); G.ReciprocalGrad()(x, x + 1); G.SiLUGrad()(x, -x); G.SoftplusGrad()(x, -x)
+G.SqrtGrad()(abs(x), x + 1); G.RsqrtGrad()(abs(x), x + 1); G.SigmoidGrad()(x.sigmoid(), x)
+G.TanhGrad()(x / 5, x); G.LogSoftmaxGrad(0)(ops.log_softmax(x, 0), x); G.PReLUGrad()(x, -x, x[0])
+G.MaximumGrad()(x, x[0], x + 1); G.MinimumGrad(False)(x, x[0], x + 1)
+G.LayerNormGrad()(x, x * x, *P.LayerNorm()(x, x[0], x[1])[:0:-1], x[0])
 """
 
 NAN = float("nan")
@@ -50,9 +88,14 @@ DIFFERENT = [
     ("(Tensor([1.0], ms.float64) * 0.1).asnumpy() == 0.1", [True], [False]),
     ("P.RealDiv()(Tensor([1], ms.int32), Tensor([0], ms.int32))", [0], [2**31 - 1]),
     ("ms.grad(ops.selu)(Tensor([-2.0]))", [0.238], [-0.547]),
+    ("ms.grad(lambda q: P.Mod()(Tensor([-7.0]), q))(Tensor([2.0]))", [3], [4]),
     ("ms.grad(ops.relu6)(Tensor([6.0]))", [0], [1]),
     ("ms.grad(ops.leaky_relu)(Tensor([0.0]))", [0.2], [0.6]),
     ("ms.grad(ops.hardswish)(Tensor([-3.0, 3.0]))", [0, 1], [-0.5, 1.5]),
+    ("ops.softplus(Tensor([20.5], ms.float64)).asnumpy() > 20.5", [True], [False]),
+    ("Tensor([5], ms.int32) // Tensor([0], ms.int32)", [0], [2**31 - 1]),
+    ("ops.relu(Tensor([-1.0]), inplace=True)", ValueError, RuntimeError),
+    ("x.max(1)", TypeError, [2, 3]),
     ("P.Elu(2.0)(Tensor([-np.inf]))", [-2], ValueError),
     ("P.CeLU(1)(Tensor([2.0]))", [2], TypeError),
     ("ops.relu(np.float32([2]))", [2], TypeError),
@@ -82,6 +125,7 @@ def outcome(package, line):
     arrays = {"x": x, "h": x.astype(np.float16), "i": np.int32([[-1, 2, 3], [4, 5, 7]]), "b": x > 0}
     scope = {name: package.Tensor(array) for name, array in arrays.items()}
     scope |= {"ms": package, "ops": package.ops, "P": package.ops.operations, "nn": package.nn}
+    scope["G"] = importlib.import_module(f"{package.__name__}.ops.operations._grad_ops")
     scope |= {"Tensor": package.Tensor, "np": np, "__name__": __name__}
     try:
         result = eval(line, scope)
@@ -133,8 +177,10 @@ def defaults_of(function):
 @pytest.mark.parametrize("name", shared_names("ops", workbench.ops.functional.__all__))
 def test_a_function_has_mindspores_parameters_and_defaults(name):
     ours, theirs = (defaults_of(getattr(each.ops, name)) for each in (workbench, mindspore))
-    if "args" in theirs or name.startswith("reduce_"):  # these are called by position
-        line = f"ops.{name}(x, 1)"
+    if name == "softplus":  # ours has no threshold unless it is given one
+        theirs["threshold"] = None
+    if "args" in theirs or name.startswith(("reduce_", "tensor_")):  # these are called by position
+        line = f"ops.{name}(x)" if len(ours) == 1 else f"ops.{name}(x, 1)"
         assert_same(outcome(workbench, line), outcome(mindspore, line))
     else:
         assert list(ours.items()) == list(theirs.items())[: len(ours)]
@@ -149,11 +195,15 @@ def test_a_class_has_mindspores_attributes_and_defaults(name):
     module, _, short = name.replace("P.", "ops.").partition(".")
     ours, theirs = (getattr(getattr(each, module), short) for each in (workbench, mindspore))
     own = defaults_of(ours.__init__) if "__init__" in vars(ours) else {}
+    if name == "nn.LayerNorm":  # ours follows the input's dtype unless it is given one
+        own["dtype"] = mindspore.float32
     assert own.items() <= defaults_of(theirs.__init__).items()
 
 
 CELLS = [
-    name for name in shared_names("nn", workbench.nn.__all__) if name not in ("Cell", "LayerNorm")
+    name
+    for name in shared_names("nn", workbench.nn.__all__)
+    if name not in ("Cell", "LayerNorm", "SequentialCell")
 ]
 
 
@@ -163,3 +213,42 @@ def test_a_cell_at_its_defaults_is_the_same_function(name):
     ours = outcome(workbench, line)
     assert isinstance(ours, list)
     assert_same(ours, outcome(mindspore, line))
+
+
+METHODS = [name for name in vars(Methods) if not name.startswith("_")]
+NOT_ON_THEIR_CPU = ("bfloat16", "clone")
+
+
+def simple_calls():
+    """A line for each method that needs no argument, or one Tensor."""
+    for name in (name for name in METHODS if name not in NOT_ON_THEIR_CPU):
+        _, *rest = inspect.signature(getattr(Methods, name)).parameters.values()
+        required = [p.annotation for p in rest if p.default is p.empty]
+        if required in ([], ["TensorLike"]):
+            yield f"abs(x).{name}({'x[::-1] + 0.1' * len(required)})"
+
+
+def test_the_methods_are_mindspores():
+    assert [name for name in METHODS if not hasattr(mindspore.Tensor, name)] == []
+
+
+@pytest.mark.parametrize("line", list(simple_calls()))
+def test_a_method_gives_the_same(line):
+    ours = outcome(workbench, line)
+    assert isinstance(ours, list)
+    assert_same(ours, outcome(mindspore, line))
+
+
+def test_the_gradient_classes_are_mindspores():
+    ours, theirs = (outcome(each, "G")[0].item() for each in (workbench, mindspore))
+    assert [name for name in ours.__all__ if not hasattr(theirs, name)] == []
+
+
+def test_cells_and_parameters_have_the_same_paths():
+    def paths(package):
+        nn = package.nn
+        inner = nn.SequentialCell(nn.ReLU(), nn.LayerNorm((3,), dtype=package.float32))
+        net = nn.SequentialCell(inner, nn.LayerNorm((3,), gamma_init="zeros"))
+        return list(dict(net.cells_and_names())), list(dict(net.parameters_and_names()))
+
+    assert paths(workbench) == paths(mindspore)

@@ -23,9 +23,16 @@ IRREGULAR = {
     "reducemean": "mean",
     "reducemax": "amax",
     "reducemin": "amin",
+    "reduceprod": "prod",
+    "reduceall": "all",
+    "reduceany": "any",
+    "mod": "fmod",
+    "inv": "reciprocal",
+    "tensoradd": "add",
 }
 BY_LETTERS = {name.replace("_", ""): name for name in OPERATORS} | IRREGULAR
 WITH_OWN_TESTS = {"Cell", "AddN", "Cast", "Reshape", "LayerNorm", "PReLU", "GeLU", "GELU"}
+WITH_OWN_TESTS |= {"Gelu", "SequentialCell"}
 
 
 @pytest.mark.parametrize(
@@ -51,6 +58,7 @@ def test_classes_with_arguments():
     tanh_form = ops.gelu(X, approximate="tanh")
     for actual, expected in [
         (P.GeLU()(X), tanh_form),
+        (P.Gelu()(X), tanh_form),
         (nn.GELU()(X), tanh_form),
         (nn.GELU(approximate=False)(X), ops.gelu(X)),
         (P.CeLU(1.5)(X), ops.celu(X, alpha=1.5)),
@@ -70,7 +78,11 @@ def test_classes_with_arguments():
 @pytest.mark.parametrize(
     "path",
     """nn.Cell ops.functional.relu ops.operations.ReLU ops.composite.GradOperation dtype.float16
-    common.dtype.float16 common.api.jit common.tensor.Tensor context.set_context""".split(),
+    common.dtype.float16 common.api.jit common.tensor.Tensor context.set_context
+    common.parameter.Parameter nn.layer.ReLU nn.layer.activation.PReLU nn.cell.Cell
+    nn.layer.normalization.LayerNorm nn.layer.container.SequentialCell ops.operations.nn_ops.CeLU
+    ops.operations.math_ops.Add ops.operations.array_ops.Cast ops.operations._grad_ops.ReluGrad
+    """.split(),
 )
 def test_import_paths(path):
     module, _, name = f"workbench.{path}".rpartition(".")

@@ -1,15 +1,17 @@
 """Sums, products and their kin. Integers wrap around, as in NumPy."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from workbench.catalog import errors
 from workbench.catalog.names import public
 from workbench.catalog.piecewise import unless_nan
-from workbench.catalog.registry import elementwise
+from workbench.catalog.registry import elementwise, variant
 from workbench.ir import functions
 from workbench.ir.dtypes import ALL, FLOATS, NUMBERS, Array, float32, float64
-from workbench.ir.functions import isnan, narrow, quotient, where
-from workbench.ir.tensors import Tensor
+from workbench.ir.functions import narrow, quotient, where
+from workbench.ir.tensors import Tensor, TensorLike, runtime
 from workbench.ir.tracing import cast
 from workbench.ir.traits import Counterpart
 from workbench.ir.value import Value
@@ -18,7 +20,12 @@ Pair = tuple[Value, Value]
 ArrayPair = tuple[Array, Array]
 
 
-@public(function="add", inputs="input other", primitive="Add", method="__add__ __radd__")
+@public(
+    function="add tensor_add",
+    inputs="input other",
+    primitive="Add TensorAdd",
+    method="__add__ __radd__",
+)
 @elementwise(dtypes=ALL, latex="x + y", errs=errors.IEEE_SUM)
 def add(x: Value, y: Value) -> Value:
     """The sum. For bool it is `or`."""
@@ -35,7 +42,7 @@ def _(x: Array, y: Array) -> Array:
     return x + y
 
 
-@public(function="sub", inputs="input other", primitive="Sub", method="__sub__ __rsub__")
+@public(function="sub tensor_sub", inputs="input other", primitive="Sub", method="__sub__ __rsub__")
 @elementwise(dtypes=NUMBERS, latex="x - y", errs=errors.IEEE_SUM)
 def sub(x: Value, y: Value) -> Value:
     """The difference."""
@@ -57,7 +64,33 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return dy, -dy
 
 
-@public(function="mul", inputs="input other", primitive="Mul", method="__mul__ __rmul__")
+def _scaled(x: TensorLike, alpha: float) -> TensorLike:
+    if not isinstance(alpha, int | float):
+        raise TypeError(f"alpha must be a number, got {alpha!r}")
+    if alpha == 1:
+        return x
+    return x * alpha if isinstance(x, int | float) else mul(x, alpha)  # a number stays weak
+
+
+@public(add, method="add")
+def add_scaled(input: TensorLike, other: TensorLike, *, alpha: float = 1) -> Tensor:
+    """input + alpha * other."""
+    return runtime.apply(add.bind(), input, _scaled(other, alpha))
+
+
+@public(sub, function="subtract", method="sub subtract")
+def sub_scaled(input: TensorLike, other: TensorLike, *, alpha: float = 1) -> Tensor:
+    """input - alpha * other."""
+    return runtime.apply(sub.bind(), input, _scaled(other, alpha))
+
+
+@public(inputs="input value", method="multiply")
+@public(
+    function="mul multiply tensor_mul tensor_muls",
+    inputs="input other",
+    primitive="Mul",
+    method="mul __mul__ __rmul__",
+)
 @elementwise(dtypes=ALL, latex=r"x \, y", errs=errors.IEEE)
 def mul(x: Value, y: Value) -> Value:
     """The product. For bool it is `and`."""
@@ -79,7 +112,8 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return dy * y, dy * x
 
 
-@public(function="div", inputs="input other", primitive="Div", method="__truediv__ __rtruediv__")
+@public(function="true_divide", inputs="dividend divisor")
+@public(inputs="input other", primitive="Div", method="true_divide __truediv__ __rtruediv__")
 @elementwise(latex="x / y", integers_as=float32)
 def div(x: Value, y: Value) -> Value:
     """True division."""
@@ -90,7 +124,7 @@ def div(x: Value, y: Value) -> Value:
 _FLOATS_ONLY = Counterpart("RealDiv", serves=lambda dtype: dtype in FLOATS)
 
 
-@public(function="real_div", inputs="input other", primitive="RealDiv")
+@public(function="real_div tensor_div", inputs="input other", primitive="RealDiv")
 @elementwise(dtypes=NUMBERS, latex="x / y", counterpart=_FLOATS_ONLY)
 def real_div(x: Value, y: Value) -> Value:
     """Division that keeps the dtype: integers truncate toward zero, and n / 0 is 0."""
@@ -124,7 +158,7 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return dy / y, -dy * (x / y / y)
 
 
-@public(function="neg", inputs="input", primitive="Neg", method="__neg__")
+@public(function="neg negative", inputs="input", primitive="Neg", method="neg negative __neg__")
 @elementwise(dtypes=NUMBERS, latex="-x")
 def neg(x: Value) -> Value:
     """The negative."""
@@ -146,7 +180,7 @@ def _(dy: Array, x: Array) -> Array:
     return -dy
 
 
-@public(function="abs", inputs="input", primitive="Abs", method="abs __abs__")
+@public(function="abs absolute", inputs="input", primitive="Abs", method="abs absolute __abs__")
 @elementwise(dtypes=NUMBERS, latex="|x|", kinks={0: 0})
 def abs_(x: Value) -> Value:
     """The magnitude."""
@@ -166,6 +200,12 @@ def _(x: Array) -> Array:
 @abs_.gradient_reference
 def _(dy: Array, x: Array) -> Array:
     return np.where(x == 0, 0, dy * np.sign(x))
+
+
+@public(gradient="AbsGrad")
+def abs_grad(x: TensorLike, dy: TensorLike) -> Tensor:
+    """The gradient of abs. The input comes first."""
+    return abs_.backward(0)(dy, x)
 
 
 @public(function="square", inputs="input", primitive="Square", method="square")
@@ -214,7 +254,7 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return 2 * (dy * (x - y)), 2 * (dy * (y - x))
 
 
-@public(function="reciprocal", inputs="input", primitive="Reciprocal")
+@public(function="reciprocal", inputs="input", primitive="Reciprocal", method="reciprocal")
 @elementwise(latex="1 / x", integers_as=float32)
 def reciprocal(x: Value) -> Value:
     """One over x."""
@@ -236,54 +276,8 @@ def _(dy: Array, x: Array) -> Array:
     return -dy / x / x
 
 
-def _to_winner(dy: Value, x: Value, y: Value, x_wins: Value) -> Value:
-    share = where(x_wins, dy, where(x == y, dy / 2, 0))
-    return where(isnan(x) | isnan(y), x + y, share)
-
-
-def _winner_share(dy: Array, lead: Array, tie: Array) -> Array:
-    return np.where(tie, dy / 2, np.where(lead < 0, 0, dy * np.sign(lead)))
-
-
-@public(function="maximum", inputs="input other", primitive="Maximum")
-@elementwise(dtypes=ALL, latex=r"\max(x, y)")
-def maximum(x: Value, y: Value) -> Value:
-    """The larger value, or NaN if either is NaN. A tie shares the gradient equally."""
-    return functions.maximum(x, y)
-
-
-@maximum.gradient
-def _(dy: Value, x: Value, y: Value) -> Pair:
-    return _to_winner(dy, x, y, x > y), _to_winner(dy, x, y, y > x)
-
-
-@maximum.reference
-def _(x: Array, y: Array) -> Array:
-    return np.maximum(x, y)
-
-
-@maximum.gradient_reference
-def _(dy: Array, x: Array, y: Array) -> ArrayPair:
-    return _winner_share(dy, x - y, x == y), _winner_share(dy, y - x, x == y)
-
-
-@public(function="minimum", inputs="input other", primitive="Minimum")
-@elementwise(dtypes=ALL, latex=r"\min(x, y)")
-def minimum(x: Value, y: Value) -> Value:
-    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
-    return functions.minimum(x, y)
-
-
-@minimum.gradient
-def _(dy: Value, x: Value, y: Value) -> Pair:
-    return _to_winner(dy, x, y, x < y), _to_winner(dy, x, y, y < x)
-
-
-@minimum.reference
-def _(x: Array, y: Array) -> Array:
-    return np.minimum(x, y)
-
-
-@minimum.gradient_reference
-def _(dy: Array, x: Array, y: Array) -> ArrayPair:
-    return _winner_share(dy, y - x, x == y), _winner_share(dy, x - y, x == y)
+@public(gradient="ReciprocalGrad InvGrad")
+@variant(latex=r"-y^2 \, dy")
+def reciprocal_grad_by_output(y: Value, dy: Value) -> Value:
+    """The gradient of reciprocal, from its output."""
+    return -dy * y * y

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from workbench.catalog.names import public
-from workbench.catalog.registry import elementwise
+from workbench.catalog.registry import elementwise, variant
 from workbench.ir import functions as p
 from workbench.ir.dtypes import FLOATS, NUMBERS, Array, float32, float64
 from workbench.ir.functions import narrow, short, where, wide
@@ -38,6 +38,13 @@ def _(dy: Array, x: Array) -> Array:
     return dy * 0.5 / np.sqrt(x + 0.0)
 
 
+@public(gradient="SqrtGrad")
+@variant(latex=r"dy / (2 y)")
+def sqrt_grad_by_output(y: Value, dy: Value) -> Value:
+    """The gradient of sqrt, from its output."""
+    return dy / (2 * y)
+
+
 @public(function="rsqrt", inputs="input", primitive="Rsqrt", method="rsqrt")
 @elementwise(latex=r"1 / \sqrt{x}", integers_as=float32)
 def rsqrt(x: Value) -> Value:
@@ -61,7 +68,19 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (-0.5 / np.sqrt(x) / x)
 
 
-@public(function="pow", inputs="input exponent", primitive="Pow", method="pow __pow__ __rpow__")
+@public(gradient="RsqrtGrad")
+@variant(latex=r"-y^3 \, dy / 2")
+def rsqrt_grad_by_output(y: Value, dy: Value) -> Value:
+    """The gradient of rsqrt, from its output."""
+    return -0.5 * wide(dy) * y * y * y
+
+
+@public(
+    function="pow tensor_pow",
+    inputs="input exponent",
+    primitive="Pow",
+    method="pow __pow__ __rpow__",
+)
 @elementwise(dtypes=NUMBERS, latex="x^y")
 def pow_(x: Value, y: Value) -> Value:
     """x to the y. For integers, a negative exponent truncates toward zero."""
@@ -94,14 +113,14 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return dy * by_base, dy * by_exponent
 
 
-@public(function="exp", inputs="input", primitive="Exp", method="exp")
+@public(function="exp tensor_exp", inputs="input", primitive="Exp", method="exp")
 @elementwise(latex="e^{x}", integers_as=float32)
 def exp(x: Value) -> Value:
     """The exponential."""
     return p.exp(x)
 
 
-@public(function="expm1", inputs="input", primitive="Expm1")
+@public(function="expm1 tensor_expm1", inputs="input", primitive="Expm1", method="expm1")
 @elementwise(latex="e^{x} - 1", integers_as=float32)
 def expm1(x: Value) -> Value:
     """exp(x) - 1, accurate near 0."""
@@ -155,7 +174,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy / x
 
 
-@public(function="log1p", inputs="input", primitive="Log1p")
+@public(function="log1p", inputs="input", primitive="Log1p", method="log1p")
 @elementwise(latex=r"\log(1 + x)", integers_as=float32)
 def log1p(x: Value) -> Value:
     """log(1 + x), accurate near 0."""
@@ -181,7 +200,7 @@ def _erf_slope(x: Value) -> Value:
     return narrow(2 / math.sqrt(math.pi) * short(EXP, -wide(x) * wide(x)))
 
 
-@public(function="erf", inputs="input", primitive="Erf")
+@public(function="erf", inputs="input", primitive="Erf", method="erf")
 @elementwise(latex=r"\mathrm{erf}(x)", integers_as=float32)
 def erf(x: Value) -> Value:
     """The error function."""
@@ -203,7 +222,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (2 / np.sqrt(np.pi) * np.exp(-np.square(x)))
 
 
-@public(function="erfc", inputs="input", primitive="Erfc")
+@public(function="erfc", inputs="input", primitive="Erfc", method="erfc")
 @elementwise(latex=r"1 - \mathrm{erf}(x)", integers_as=float32)
 def erfc(x: Value) -> Value:
     """1 - erf(x), accurate for large x."""

@@ -4,23 +4,21 @@ import numpy as np
 
 from workbench.catalog import errors
 from workbench.catalog.names import public
-from workbench.catalog.registry import activation
+from workbench.catalog.registry import activation, variant
 from workbench.ir import functions
 from workbench.ir.dtypes import HALVES, Array
 from workbench.ir.functions import (
     exp,
     expm1,
     fma,
-    maximum,
     minimum,
-    narrow,
     short,
     where,
     wide,
     wide_has_spare_range,
 )
 from workbench.ir.parameters import Finite, NonZero
-from workbench.ir.primitives import EXP, EXPM1, LOG1P, TANH
+from workbench.ir.primitives import EXP, EXPM1, TANH
 from workbench.ir.tracing import operator_dtype
 from workbench.ir.traits import Counterpart
 from workbench.ir.value import Operand, Value
@@ -116,6 +114,13 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
     return dy * np.where(x > 0, 1, alpha * np.exp(np.minimum(x, 0)))
 
 
+@public(gradient="EluGrad")
+@variant(latex=r"dy \, (\min(y, 0) + 1)")
+def elu_grad_by_output(dy: Value, y: Value) -> Value:
+    """The gradient of ELU with an alpha of 1, from its output."""
+    return where(y > 0, dy, dy * (y + 1))
+
+
 @public(function="selu", inputs="input_x", primitive="SeLU", cell="SeLU")
 @activation(
     latex=r"1.0507 \, \mathrm{elu}(x, 1.6733)",
@@ -141,6 +146,13 @@ def _(x: Array) -> Array:
 @selu.gradient_reference
 def _(dy: Array, x: Array) -> Array:
     return dy * SELU_SCALE * np.where(x > 0, 1, SELU_ALPHA * np.exp(np.minimum(x, 0)))
+
+
+@public(gradient="SeluGrad")
+@variant(latex=r"dy \cdot (1.0507 \ \mathrm{if} \ y > 0 \ \mathrm{else} \ y + 1.7581)")
+def selu_grad_by_output(dy: Value, y: Value) -> Value:
+    """The gradient of SELU, from its output."""
+    return dy * where(y > 0, SELU_SCALE, wide(y) + SELU_SCALE * SELU_ALPHA)
 
 
 @public(function="sigmoid", inputs="input", primitive="Sigmoid", cell="Sigmoid", method="sigmoid")
@@ -170,6 +182,13 @@ def _(dy: Array, x: Array) -> Array:
     return dy * logistic(x) * logistic(-x)
 
 
+@public(gradient="SigmoidGrad")
+@variant(latex=r"dy \, y \, (1 - y)")
+def sigmoid_grad_by_output(y: Value, dy: Value) -> Value:
+    """The gradient of the sigmoid, from its output."""
+    return dy * (y * (1 - y))
+
+
 @public(function="tanh", inputs="input", primitive="Tanh", cell="Tanh", method="tanh")
 @activation(latex=r"\tanh x", errs=errors.LEVELS_OFF)
 def tanh(x: Value) -> Value:
@@ -194,50 +213,8 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (1 / np.cosh(x)) ** 2
 
 
-@public(function="softplus", inputs="input", primitive="Softplus", cell="Softplus")
-@activation(latex=r"\log(1 + e^{x})", errs=errors.LEVELS_OFF)
-def softplus(x: Value) -> Value:
-    """A smooth ReLU."""
-    # 1 + exp(x) drops a small exp(x) and overflows for a large one; this form does neither.
-    return maximum(x, 0) + narrow(short(LOG1P, decay(x)))
-
-
-@softplus.gradient
-def _(dy: Value, x: Value) -> Value:
-    e = short(EXP, -abs(x)).named("e")
-    return dy * (where(x < 0, e, 1) / (1 + e))
-
-
-@softplus.reference
-def _(x: Array) -> Array:
-    return log_one_plus_exp(x)
-
-
-@softplus.gradient_reference
-def _(dy: Array, x: Array) -> Array:
-    return dy * logistic(x)
-
-
-@public(function="logsigmoid", primitive="LogSigmoid", cell="LogSigmoid")
-@activation(
-    latex=r"-\log(1 + e^{-x})", errs=errors.LEVELS_OFF, counterpart=Counterpart("logsigmoid")
-)
-def logsigmoid(x: Value) -> Value:
-    """log(sigmoid(x)), which is -softplus(-x)."""
-    return minimum(x, 0) - narrow(short(LOG1P, decay(x)))
-
-
-@logsigmoid.gradient
-def _(dy: Value, x: Value) -> Value:
-    e = short(EXP, -abs(x)).named("e")
-    return dy * (where(x > 0, e, 1) / (1 + e))
-
-
-@logsigmoid.reference
-def _(x: Array) -> Array:
-    return -log_one_plus_exp(-x)
-
-
-@logsigmoid.gradient_reference
-def _(dy: Array, x: Array) -> Array:
-    return dy * logistic(-x)
+@public(gradient="TanhGrad")
+@variant(latex=r"dy \, (1 - y^2)")
+def tanh_grad_by_output(y: Value, dy: Value) -> Value:
+    """The gradient of tanh, from its output."""
+    return dy * ((1 - y) * (1 + y))  # 1 - y * y would cancel

@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench.catalog import errors
 from workbench.catalog.exponential import decay, log_one_plus_exp, logistic
-from workbench.catalog.names import public
+from workbench.catalog.names import public, public_gradient
 from workbench.catalog.registry import activation
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array
@@ -101,7 +101,10 @@ def _(dy: Array, x: Array) -> Array:
     return dy * _gate_slope(_finite(x), x, 1)
 
 
-@public(function="fast_gelu", primitive="FastGeLU", cell="FastGelu")
+public_gradient(silu, "SiLUGrad")
+
+
+@public(function="fast_gelu", primitive="FastGeLU FastGelu", cell="FastGelu")
 @activation(latex=r"x \, \sigma(1.702 \, x)", errs=errors.GATED)
 def fast_gelu(x: Value) -> Value:
     """GELU with a sigmoid in place of the normal distribution."""
@@ -123,6 +126,9 @@ def _(x: Array) -> Array:
 @fast_gelu.gradient_reference
 def _(dy: Array, x: Array) -> Array:
     return dy * _gate_slope(_finite(x), 1.702 * x, 1.702)
+
+
+public_gradient(fast_gelu, "FastGeLUGrad")
 
 
 def _normal_tail(size: Value) -> tuple[Value, Value]:
@@ -190,7 +196,7 @@ def _(dy: Array, x: Array, *, approximate: str) -> Array:
     return dy * (_normal_reference(x) + x * np.exp(-x * x / 2) / np.sqrt(2 * np.pi))
 
 
-@public(gelu, primitive="GeLU")
+@public(gelu, primitive="GeLU Gelu")
 def gelu_by_tanh(x: TensorLike) -> Tensor:
     """GELU in its tanh form."""
     return gelu(x, approximate="tanh")
@@ -200,6 +206,12 @@ def gelu_by_tanh(x: TensorLike) -> Tensor:
 def gelu_by_flag(x: TensorLike, *, approximate: bool = True) -> Tensor:
     """GELU in its tanh form, or in its erf form if `approximate` is False."""
     return gelu(x, approximate="tanh" if approximate else "none")
+
+
+@public(gradient="GeLUGrad")
+def gelu_grad(dy: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
+    """The gradient of GELU in its tanh form. The output y is not used."""
+    return gelu.backward(0)(dy, x, approximate="tanh")
 
 
 @public(function="mish", primitive="Mish", cell="Mish")

@@ -1,5 +1,7 @@
 """Comparisons, and choosing by them."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -10,40 +12,58 @@ from workbench.ir import dtypes, functions
 from workbench.ir.dtypes import ALL, FLOATS, Array
 from workbench.ir.functions import isnan, maximum, minimum
 from workbench.ir.parameters import Mask, NonNegative
+from workbench.ir.tensors import Tensor, TensorLike
 from workbench.ir.tracing import cast
 from workbench.ir.traits import Counterpart
 from workbench.ir.value import Operand, Value
 
 
-@public(function="equal eq", inputs="input other", primitive="Equal", method="__eq__")
+@public(function="equal eq", inputs="input other", primitive="Equal", method="equal eq __eq__")
 @elementwise(dtypes=ALL, latex="x = y")
 def equal(x: Value, y: Value) -> Value:
     """True where x equals y. NaN equals nothing."""
     return x == y
 
 
-@public(function="not_equal ne", inputs="input other", primitive="NotEqual", method="__ne__")
+@public(
+    function="not_equal ne",
+    inputs="input other",
+    primitive="NotEqual",
+    method="not_equal ne __ne__",
+)
 @elementwise(dtypes=ALL, latex=r"x \neq y")
 def not_equal(x: Value, y: Value) -> Value:
     """True where x differs from y."""
     return x != y
 
 
-@public(function="less lt", inputs="input other", primitive="Less", method="__lt__")
+@public(
+    function="less lt tensor_lt", inputs="input other", primitive="Less", method="less lt __lt__"
+)
 @elementwise(dtypes=ALL, latex="x < y")
 def less(x: Value, y: Value) -> Value:
     """True where x is below y."""
     return x < y
 
 
-@public(function="less_equal le", inputs="input other", primitive="LessEqual", method="__le__")
+@public(
+    function="less_equal le tensor_le",
+    inputs="input other",
+    primitive="LessEqual",
+    method="less_equal le __le__",
+)
 @elementwise(dtypes=ALL, latex=r"x \leq y")
 def less_equal(x: Value, y: Value) -> Value:
     """True where x is at most y."""
     return x <= y
 
 
-@public(function="greater gt", inputs="input other", primitive="Greater", method="__gt__")
+@public(
+    function="greater gt tensor_gt",
+    inputs="input other",
+    primitive="Greater",
+    method="greater gt __gt__",
+)
 @elementwise(dtypes=ALL, latex="x > y")
 def greater(x: Value, y: Value) -> Value:
     """True where x is above y."""
@@ -51,7 +71,10 @@ def greater(x: Value, y: Value) -> Value:
 
 
 @public(
-    function="greater_equal ge", inputs="input other", primitive="GreaterEqual", method="__ge__"
+    function="greater_equal ge tensor_ge",
+    inputs="input other",
+    primitive="GreaterEqual",
+    method="greater_equal ge __ge__",
 )
 @elementwise(dtypes=ALL, latex=r"x \geq y")
 def greater_equal(x: Value, y: Value) -> Value:
@@ -63,7 +86,7 @@ for _comparison in (equal, not_equal, less, less_equal, greater, greater_equal):
     _comparison.reference(getattr(np, _comparison.name))
 
 
-@public(function="isclose", inputs="input other", primitive="IsClose")
+@public(function="isclose", inputs="input other", primitive="IsClose", method="isclose")
 @elementwise(dtypes=ALL, latex=r"|x - y| \leq \mathrm{atol} + \mathrm{rtol} \, |y|")
 def isclose(
     x: Value,
@@ -122,3 +145,9 @@ def _(condition: Array, x: Array, y: Array) -> Array:
 @where.gradient_reference
 def _(dy: Array, condition: Array, x: Array, y: Array) -> tuple[None, Array, Array]:
     return None, np.where(condition, dy, 0), np.where(condition, 0, dy)
+
+
+@public(where, method="where select")
+def keep_where(x: Tensor, condition: TensorLike, y: TensorLike) -> Tensor:
+    """This Tensor where the condition is true, else y."""
+    return where(condition, x, y)

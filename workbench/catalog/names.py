@@ -26,6 +26,7 @@ def public(
     primitive: str = "",
     cell: str = "",
     method: str = "",
+    gradient: str = "",
     inputs: str = "",
 ) -> Callable[[Body], Body]:
     """Publish an operator, or a function on tensors where its formula's parameters will not do.
@@ -38,13 +39,14 @@ def public(
         primitive: its names in `ops.operations`.
         cell: its names in `nn`.
         method: its names as a method of Tensor, such as "add __add__ __radd__".
+        gradient: its names in `ops.operations._grad_ops`.
         inputs: what the function calls the formula's tensors, if not by the formula's names.
     """
 
     def declare(body: Body) -> Body:
         op = body if isinstance(body, Operator) else of
-        names = (tuple(each.split()) for each in (function, primitive, cell, method, inputs))
-        entry = Entry(body, op, *names)
+        names = (function, primitive, cell, method, gradient, inputs)
+        entry = Entry(body, op, *(tuple(each.split()) for each in names))
         _refuse_clashes(entry)
         PUBLIC.append(entry)
         if op is body and op and entry.primitive and op.counterpart is None:
@@ -56,6 +58,11 @@ def public(
     return declare
 
 
+def public_gradient(op: Operator, name: str) -> None:
+    """Publish the gradient of a finished operator of one input, as a class that takes (dy, x)."""
+    public(gradient=name)(op.backward(0))
+
+
 @dataclass(frozen=True, eq=False)
 class Entry:
     body: Any
@@ -64,6 +71,7 @@ class Entry:
     primitive: tuple[str, ...]
     cell: tuple[str, ...]
     method: tuple[str, ...]
+    gradient: tuple[str, ...]
     input_names: tuple[str, ...]
 
     @property
@@ -121,6 +129,8 @@ class Entry:
 
     @property
     def summary(self) -> str:
+        if self.is_formula and (forward := self.body.gradient_of):
+            return f"The gradient of {forward.name}, from that of its result and from its input."
         return inspect.getdoc(self.body) or (self.op.__doc__ if self.op else "") or ""
 
     @property
@@ -156,7 +166,7 @@ def _allowed(attribute: Attribute) -> str:
 def _refuse_clashes(entry: Entry) -> None:
     for other in PUBLIC:
         taken = {entry.name} if entry.name == other.name and entry.body is not other.body else set()
-        for place in ("function", "primitive", "cell", "method"):
+        for place in ("function", "primitive", "cell", "method", "gradient"):
             taken |= set(getattr(entry, place)) & set(getattr(other, place))
         if taken:
             raise ValueError(f"public: {', '.join(sorted(taken))} is already taken by {other.name}")

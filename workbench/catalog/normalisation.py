@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.catalog import axes, reductions
+from workbench.catalog import axes, gradients, reductions
 from workbench.catalog.arithmetic import mul
 from workbench.catalog.names import public
 from workbench.catalog.reductions import exact_sum, finite_mean, rms
@@ -148,6 +148,41 @@ def layer_norm_with_statistics(
     params = axes.checked_axis(begin_params_axis, x.ndim, "layer_norm: begin_params_axis")
     y, over = norm_over(x, gamma, beta, norm, params, epsilon), tuple(range(norm, x.ndim))
     return y, axes.reduce(reductions.mean, x, over, True), axes.reduce(variance, x, over, True)
+
+
+@public(gradient="LayerNormGrad")
+def layer_norm_grad_by_statistics(
+    x: TensorLike,
+    dy: TensorLike,
+    variance: TensorLike,
+    mean: TensorLike,
+    gamma: TensorLike,
+    *,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = 1,
+    epsilon: NonNegative = 1e-7,
+) -> tuple[Tensor, ...]:
+    """The gradients for x, gamma and beta, from the statistics that `P.LayerNorm` returned."""
+    who = "layer_norm_grad"
+    inputs = gradients.float_tensors(who, x=x, dy=dy, variance=variance, mean=mean, gamma=gamma)
+    x, dy, variance, mean, gamma = inputs
+    norm = axes.checked_axis(begin_norm_axis, x.ndim, f"{who}: begin_norm_axis")
+    params = axes.checked_axis(begin_params_axis, x.ndim, f"{who}: begin_params_axis")
+    over = tuple(range(norm, x.ndim))
+    gradients.check_shape(dy, x.shape, f"{who}: dy")
+    gradients.check_shape(gamma, x.shape[params:], f"{who}: gamma")
+    for name, statistic in (("variance", variance), ("mean", mean)):
+        gradients.check_shape(statistic, x.shape[:norm] + (1,) * len(over), f"{who}: {name}")
+
+    def steps(x: Any, dy: Any, variance: Any, mean: Any, gamma: Any) -> list[Tensor]:
+        scale = (variance + epsilon).rsqrt()
+        standard, pull = (x - mean) * scale, dy * gamma
+        by_x = scale * (
+            pull - pull.mean(over, True) - standard * (pull * standard).mean(over, True)
+        )
+        return [by_x, *(gradients.summed_to(each, gamma.shape) for each in (dy * standard, dy))]
+
+    return gradients.rounded_once(steps, inputs, like=[x, gamma, gamma])
 
 
 def norm_over(

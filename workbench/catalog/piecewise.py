@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.catalog import axes, errors
-from workbench.catalog.names import public
+from workbench.catalog import axes, errors, gradients
+from workbench.catalog.names import public, public_gradient
 from workbench.catalog.registry import activation
 from workbench.ir.dtypes import NUMBERS, Array
 from workbench.ir.functions import clip, copysign, fma, isnan, maximum, where
 from workbench.ir.parameters import Finite, NonNegative
+from workbench.ir.shapes import Shape
 from workbench.ir.tensors import Tensor, TensorLike, runtime
 from workbench.ir.traits import Counterpart
 from workbench.ir.value import Operand, Value
@@ -34,7 +35,7 @@ def _step(x: Array, inside: Array, a: Array | float, b: Array | float) -> Array:
     return np.where(np.isnan(x), np.nan, np.where(inside, a, b))
 
 
-@public(function="relu", inputs="input", primitive="ReLU", cell="ReLU")
+@public(inputs="input", primitive="ReLU", cell="ReLU")
 @activation(dtypes=NUMBERS, latex=r"\max(x, 0)", kinks={0: 0}, errs=errors.LEVELS_OFF)
 def relu(x: Value) -> Value:
     """The positive part of x."""
@@ -54,6 +55,17 @@ def _(x: Array) -> Array:
 @relu.gradient_reference
 def _(dy: Array, x: Array) -> Array:
     return _step(x, x > 0, dy, 0)
+
+
+@public(relu, function="relu")
+def relu_out_of_place(input: TensorLike, inplace: bool = False) -> Tensor:
+    """The positive part of x. `inplace` must be False."""
+    if inplace is not False:
+        raise ValueError("relu: inplace must be False, because no operator writes to a Tensor")
+    return runtime.apply(relu.bind(), input)
+
+
+public_gradient(relu, "ReluGrad")
 
 
 @public(function="relu6", primitive="ReLU6", cell="ReLU6")
@@ -76,6 +88,9 @@ def _(x: Array) -> Array:
 @relu6.gradient_reference
 def _(dy: Array, x: Array) -> Array:
     return _step(x, (x > 0) & (x < 6), dy, 0)
+
+
+public_gradient(relu6, "ReLU6Grad")
 
 
 @public(function="leaky_relu", inputs="input", primitive="LeakyReLU", cell="LeakyReLU")
@@ -123,23 +138,38 @@ def _(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     return _step(x, x > 0, dy, weight * dy), _step(x, x < 0, x * dy, 0)
 
 
-@public(prelu, function="prelu", primitive="PReLU")
-def prelu_by_channel(input: TensorLike, weight: TensorLike) -> Tensor:
-    """Leaky ReLU with one slope, or with a slope for each channel along axis 1."""
-    x = runtime.as_tensor(input, "prelu: x")
-    slopes = runtime.as_tensor(weight, "prelu: weight", beside=x.dtype)
+def _along_channels(slopes: Tensor, x: Tensor) -> Shape:
+    """The shape in which the slopes broadcast along axis 1."""
     channels = x.shape[1] if x.ndim > 1 else 1
     if slopes.shape not in ((), (1,), (channels,)):
         raise ValueError(
             f"prelu: weight must have shape (1,) or ({channels},) for x of shape {x.shape}, "
             f"got {slopes.shape}"
         )
+    return (slopes.size,) + (1,) * (x.ndim - 2) if x.ndim else ()
+
+
+@public(prelu, function="prelu", primitive="PReLU")
+def prelu_by_channel(input: TensorLike, weight: TensorLike) -> Tensor:
+    """Leaky ReLU with one slope, or with a slope for each channel along axis 1."""
+    x = runtime.as_tensor(input, "prelu: x")
+    slopes = runtime.as_tensor(weight, "prelu: weight", beside=x.dtype)
+    shape = _along_channels(slopes, x)
     if type(weight) in (int, float):
         return prelu(x, weight)
     if x.ndim == 2 or (x.ndim and slopes.size == 1):  # they broadcast as they are
         return prelu(x, slopes)
-    shape = (slopes.size,) + (1,) * (x.ndim - 2) if x.ndim else ()
     return runtime.as_one_graph(lambda: prelu(x, axes.reshaped(slopes, shape)))
+
+
+@public(gradient="PReLUGrad")
+def prelu_grad(dy: TensorLike, x: TensorLike, weight: TensorLike) -> tuple[Tensor, ...]:
+    """The gradients of PReLU for x and for the weight."""
+    dy, x, weight = gradients.float_tensors("prelu_grad", dy=dy, x=x, weight=weight)
+    gradients.check_shape(dy, x.shape, "prelu_grad: dy")
+    slopes = axes.reshaped(weight, _along_channels(weight, x))
+    by_x, by_slopes = gradients.for_each_input(prelu, dy, x, slopes)
+    return by_x, axes.reshaped(by_slopes, weight.shape)
 
 
 @public(function="softsign", primitive="Softsign", cell="Softsign")
@@ -190,6 +220,9 @@ def _(dy: Array, x: Array) -> Array:
     return _step(x, np.abs(x) < 3, dy / 6, 0)
 
 
+public_gradient(hardsigmoid, "HSigmoidGrad")
+
+
 @public(function="hardswish", inputs="input", primitive="HSwish", cell="HSwish")
 @activation(latex=r"x \, \frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 1}, errs=errors.GATED)
 def hardswish(x: Value) -> Value:
@@ -216,14 +249,25 @@ def _(dy: Array, x: Array) -> Array:
     return np.select([x <= -3, x >= 3], [0.0, dy], dy * (2 * x + 3) / 6)
 
 
-@public(function="hardshrink", inputs="input", primitive="HShrink", cell="HShrink")
+public_gradient(hardswish, "HSwishGrad")
+
+
+@public(
+    function="hardshrink", inputs="input", primitive="HShrink", cell="HShrink", method="hardshrink"
+)
 @activation(latex=r"x \cdot [\,|x| > \lambda\,]", kinks={-0.5: 0, 0.5: 0}, errs=errors.LEVELS_OFF)
 def hardshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:
     """Zero within lambd of zero, the ends included; x elsewhere."""
     return where(abs(x) <= lambd, copysign(0, x), x)
 
 
-@public(function="softshrink", inputs="input", primitive="SoftShrink", cell="SoftShrink")
+@public(
+    function="softshrink soft_shrink",
+    inputs="input",
+    primitive="SoftShrink",
+    cell="SoftShrink",
+    method="soft_shrink",
+)
 @activation(latex=r"\mathrm{sign}(x) \max(|x| - \lambda, 0)", kinks={-0.5: 0, 0.5: 0})
 def softshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:
     """x moved toward zero by lambd, stopping at zero."""
@@ -250,3 +294,7 @@ def _(x: Array, *, lambd: float) -> Array:
 @softshrink.gradient_reference
 def _(dy: Array, x: Array, *, lambd: float) -> Array:
     return _step(x, np.abs(x) > lambd, dy, 0)
+
+
+public_gradient(hardshrink, "HShrinkGrad")
+public_gradient(softshrink, "SoftShrinkGrad")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +12,36 @@ from workbench.catalog import axes, shaping
 from workbench.catalog.names import public
 from workbench.catalog.registry import along_axes
 from workbench.ir import dtypes
-from workbench.ir.dtypes import ALL, FLOATS, NUMBERS, Array
-from workbench.ir.functions import isnan, quotient, where
+from workbench.ir.dtypes import FLOATS, NUMBERS, Array
+from workbench.ir.functions import quotient, where
 from workbench.ir.kinds import REDUCE
 from workbench.ir.operator import Operator
-from workbench.ir.rows import row_length, row_max, row_min, row_sum
+from workbench.ir.rows import row_length, row_sum
 from workbench.ir.tensors import Axes, Tensor, TensorLike, runtime
 from workbench.ir.tracing import cast, operator_dtype
 from workbench.ir.traits import Counterpart, ErrorRule
 from workbench.ir.value import Value
 
 _SHRINK = 2.0**-64
+
+
+def along(op: Operator, x: TensorLike, axis: Any, keep_dims: bool, dtype: Any = None) -> Tensor:
+    """A reduction as users call it: the axis may be a Tensor, and x is first cast to `dtype`."""
+    return axes.reduce(
+        op, x if dtype is None else shaping.cast_anything(x, dtype), plain_axis(axis), keep_dims
+    )
+
+
+def plain_axis(axis: Any) -> Any:
+    """Python's ints for a Tensor or an array of axes."""
+    return axis.tolist() if hasattr(axis, "tolist") else axis
+
+
+def one_axis(who: str, axis: Axes, dim: Axes) -> Axes:
+    """MindSpore's methods take the axis by either name."""
+    if axis is not None and dim is not None:
+        raise TypeError(f"{who}: axis and dim mean the same; give only one")
+    return dim if axis is None else axis
 
 
 def _total(x: Value, count: Value | None = None) -> Value:
@@ -100,23 +120,38 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
 
 
 @public(sum_, function="sum reduce_sum")
-def sum_along(input: TensorLike, dim: Axes = None, keepdim: bool = False) -> Tensor:
-    """The sum along some axes, or all. It keeps the dtype, but counts bool in int64."""
-    x = runtime.as_tensor(input, "sum: x")
-    terms = shaping.cast(x, dtype=dtypes.int64) if x.dtype == dtypes.bool_ else x
-    return axes.reduce(sum_, terms, dim, keepdim)
+def sum_along(
+    input: TensorLike, dim: Axes = None, keepdim: bool = False, *, dtype: Any = None
+) -> Tensor:
+    """The sum along some axes, or all, in `dtype`. By default that is x's, or int64 for bool."""
+    if dtype is None:
+        input = runtime.as_tensor(input, "sum: x")
+        dtype = dtypes.int64 if input.dtype == dtypes.bool_ else None
+    return along(sum_, input, dim, keepdim, dtype)
 
 
 @public(sum_, method="sum")
-def sum_of_tensor(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """The sum along some axes, or all. bool is counted in int64."""
-    return sum_along(x, axis, keepdims)
+def sum_of_tensor(
+    x: Tensor,
+    axis: Axes = None,
+    keepdim: bool = False,
+    *,
+    keepdims: bool = False,
+    dim: Axes = None,
+    dtype: Any = None,
+) -> Tensor:
+    """The sum along some axes, or all, in `dtype`. `dim` is another name for `axis`."""
+    return sum_along(x, one_axis("sum", axis, dim), keepdim or keepdims, dtype=dtype)
 
 
 @public(sum_, primitive="ReduceSum")
-def reduce_sum(x: TensorLike, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
-    """The sum along some axes; () means all."""
-    return axes.reduce(sum_, x, axis, keep_dims)
+def reduce_sum(
+    x: TensorLike, axis: Axes = (), *, keep_dims: bool = False, skip_mode: bool = False
+) -> Tensor:
+    """The sum along some axes. () means all, or with `skip_mode` none."""
+    if skip_mode and plain_axis(axis) in ((), []):
+        return shaping.copy(x)
+    return along(sum_, x, axis, keep_dims)
 
 
 @along_axes(
@@ -150,99 +185,27 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
     return dy / x.shape[-1]
 
 
-@public(mean, function="mean reduce_mean", method="mean")
+@public(mean, function="mean reduce_mean")
 def mean_along(x: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """The average along some axes, or all."""
-    return axes.reduce(mean, x, axis, keep_dims)
+    return along(mean, x, axis, keep_dims)
+
+
+@public(mean, method="mean")
+def mean_of_tensor(
+    x: Tensor,
+    axis: Axes = None,
+    keep_dims: bool = False,
+    *,
+    dim: Axes = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+) -> Tensor:
+    """The average along some axes, or all, in `dtype`. `dim` is another name for `axis`."""
+    return along(mean, x, one_axis("mean", axis, dim), keepdim or keep_dims, dtype)
 
 
 @public(mean, primitive="ReduceMean")
 def reduce_mean(x: TensorLike, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
     """The average along some axes; () means all."""
-    return axes.reduce(mean, x, axis, keep_dims)
-
-
-def _extreme(op: Operator, x: TensorLike, axis: Axes, keep_dims: bool) -> Tensor:
-    x = runtime.as_tensor(x, f"{op.name}: x")
-    if 0 in x.shape and 0 in (
-        x.shape[k] for k in axes.checked_axes(axis, x.ndim, f"{op.name}: axis")
-    ):
-        raise ValueError(f"{op.name}: x has shape {x.shape}, and an empty axis has no such value")
-    return axes.reduce(op, x, axis, keep_dims)
-
-
-def _among_ties(dy: Value, x: Value, best: Value) -> Value:
-    is_best = (x == best).named("is_best")
-    share = (dy / row_sum(cast(is_best, x.dtype))).named("share")
-    return where(is_best, cast(share, x.dtype), where(isnan(best), best, 0))
-
-
-def _tie_shares(dy: Array, x: Array, best: Array) -> Array:
-    shares = np.where(x == best, dy / np.sum(x == best, axis=-1, keepdims=True), 0)
-    return np.where(np.isnan(best), np.nan, shares)
-
-
-@along_axes(dtypes=ALL, kind=REDUCE, latex=r"\max_i x_i", counterpart=Counterpart("ReduceMax"))
-def amax(x: Value, *, keep_dims: bool = False) -> Value:
-    """The largest value, or NaN if there is one. Ties share the gradient equally."""
-    return row_max(x)
-
-
-@amax.gradient
-def _(dy: Value, x: Value, *, keep_dims: bool) -> Value:
-    return _among_ties(dy, x, row_max(x))
-
-
-@amax.reference
-def _(x: Array, *, keep_dims: bool) -> Array:
-    return np.asarray(x.max(axis=-1, keepdims=keep_dims))
-
-
-@amax.gradient_reference
-def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
-    return _tie_shares(dy, x, x.max(axis=-1, keepdims=True))
-
-
-@public(amax, function="amax reduce_max", method="amax")
-def amax_along(input: TensorLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """The largest value along some axes, or all."""
-    return _extreme(amax, input, axis, keepdims)
-
-
-@public(amax, primitive="ReduceMax")
-def reduce_max(x: TensorLike, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
-    """The largest value along some axes; () means all."""
-    return _extreme(amax, x, axis, keep_dims)
-
-
-@along_axes(dtypes=ALL, kind=REDUCE, latex=r"\min_i x_i", counterpart=Counterpart("ReduceMin"))
-def amin(x: Value, *, keep_dims: bool = False) -> Value:
-    """The smallest value, or NaN if there is one. Ties share the gradient equally."""
-    return row_min(x)
-
-
-@amin.gradient
-def _(dy: Value, x: Value, *, keep_dims: bool) -> Value:
-    return _among_ties(dy, x, row_min(x))
-
-
-@amin.reference
-def _(x: Array, *, keep_dims: bool) -> Array:
-    return np.asarray(x.min(axis=-1, keepdims=keep_dims))
-
-
-@amin.gradient_reference
-def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
-    return _tie_shares(dy, x, x.min(axis=-1, keepdims=True))
-
-
-@public(amin, function="amin reduce_min", method="amin")
-def amin_along(input: TensorLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """The smallest value along some axes, or all."""
-    return _extreme(amin, input, axis, keepdims)
-
-
-@public(amin, primitive="ReduceMin")
-def reduce_min(x: TensorLike, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
-    """The smallest value along some axes; () means all."""
-    return _extreme(amin, x, axis, keep_dims)
+    return along(mean, x, axis, keep_dims)

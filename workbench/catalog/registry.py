@@ -34,6 +34,7 @@ elementwise = family("elementwise")
 along_axes = family("along axes")
 products = family("products")
 moving = family(None)  # their inputs are not plain numbers, so the tools take them as functions
+variant = family(None)  # another form of a listed operator, which has no name of its own in ops
 
 
 def lookup(op: "str | Operator", who: str) -> Operator:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
-from workbench.catalog import axes
+from workbench.catalog import axes, gradients, shaping
 from workbench.catalog.names import public
-from workbench.catalog.reductions import exact_sum, finite_mean
+from workbench.catalog.reductions import exact_sum, finite_mean, sum_
 from workbench.catalog.registry import along_axes
 from workbench.ir.dtypes import Array
 from workbench.ir.functions import log1p, narrow, short, where, wide
@@ -89,13 +90,33 @@ def _(dy: Array, x: Array) -> Array:
 
 
 @public(softmax, function="softmax")
-def softmax_along(input: TensorLike, axis: Axes = -1) -> Tensor:
-    return axes.along_rows(softmax, input, axis)
+def softmax_along(input: TensorLike, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
+    """Probabilities from scores, which are first cast to `dtype`. -inf is a mask."""
+    scores = input if dtype is None else shaping.cast_anything(input, dtype)
+    return axes.along_rows(softmax, scores, axis)
+
+
+@public(softmax, method="softmax")
+def softmax_of_tensor(x: Tensor, axis: Axes, dtype: Any = None) -> Tensor:
+    """Probabilities from scores, which are first cast to `dtype`. -inf is a mask."""
+    return softmax_along(x, axis, dtype=dtype)
 
 
 @public(softmax, primitive="Softmax", cell="Softmax")
 def softmax_layer(x: TensorLike, *, axis: Axes = -1) -> Tensor:
     return axes.along_rows(softmax, x, axis)
+
+
+@public(gradient="SoftmaxGrad")
+def softmax_grad_by_output(y: TensorLike, dy: TensorLike) -> Tensor:
+    """The gradient of softmax along the last axis, from its output."""
+    y, dy = gradients.float_tensors("softmax_grad", y=y, dy=dy)
+    gradients.check_shape(dy, y.shape, "softmax_grad: dy")
+
+    def steps(y: Any, dy: Any) -> list[Tensor]:
+        return [y * (dy - axes.reduce(sum_, y * dy, -1, True))]
+
+    return gradients.rounded_once(steps, [y, dy], like=[y])[0]
 
 
 def _split_weights(score: Value) -> tuple[Value, Value]:
@@ -160,3 +181,15 @@ def log_softmax_along(logits: TensorLike, axis: Axes = -1) -> Tensor:
 @public(log_softmax, primitive="LogSoftmax", cell="LogSoftmax")
 def log_softmax_layer(x: TensorLike, *, axis: Axes = -1) -> Tensor:
     return axes.along_rows(log_softmax, x, axis)
+
+
+@public(gradient="LogSoftmaxGrad")
+def log_softmax_grad_by_output(y: TensorLike, dy: TensorLike, *, axis: Axes = -1) -> Tensor:
+    """The gradient of log_softmax, from its output."""
+    y, dy = gradients.float_tensors("log_softmax_grad", y=y, dy=dy)
+    gradients.check_shape(dy, y.shape, "log_softmax_grad: dy")
+
+    def steps(y: Any, dy: Any) -> list[Tensor]:
+        return [dy - y.exp() * axes.reduce(sum_, dy, -1 if axis is None else axis, True)]
+
+    return gradients.rounded_once(steps, [y, dy], like=[y])[0]

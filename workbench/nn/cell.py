@@ -6,6 +6,8 @@ from typing import Any, Self
 from workbench.runtime.jit import call_in_mode
 from workbench.runtime.parameter import Parameter
 
+__all__ = ["Cell"]
+
 
 class Cell:
     """A piece of a network. Subclass it and write `construct`; call the object to run it.

@@ -207,30 +207,6 @@ class Tanh(Cell):
     def construct(input: TensorLike) -> Tensor:
         ...
 
-class Softplus(Cell):
-    """A smooth ReLU.
-
-    .. math:: \\log(1 + e^{x})
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
-
-    @staticmethod
-    def construct(input: TensorLike) -> Tensor:
-        ...
-
-class LogSigmoid(Cell):
-    """log(sigmoid(x)), which is -softplus(-x).
-
-    .. math:: -\\log(1 + e^{-x})
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
-
-    @staticmethod
-    def construct(x: TensorLike) -> Tensor:
-        ...
-
 class SiLU(Cell):
     """x times its sigmoid; also called Swish.
 
@@ -311,4 +287,28 @@ class LogSoftmax(Cell):
         ...
 
     def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class Softplus(Cell):
+    """A smooth ReLU.
+
+    .. math:: \\log(1 + e^{x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(input: TensorLike) -> Tensor:
+        ...
+
+class LogSigmoid(Cell):
+    """log(sigmoid(x)), which is -softplus(-x).
+
+    .. math:: -\\log(1 + e^{-x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def construct(x: TensorLike) -> Tensor:
         ...

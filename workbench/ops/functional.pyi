@@ -11,10 +11,13 @@ from workbench.runtime.autodiff import value_and_grad as value_and_grad
 
 __all__ = [
     'abs',
+    'absolute',
     'add',
     'addn',
+    'all',
     'amax',
     'amin',
+    'any',
     'broadcast_to',
     'cast',
     'cat',
@@ -22,6 +25,7 @@ __all__ = [
     'concat',
     'cumsum',
     'div',
+    'divide',
     'elu',
     'embedding',
     'eq',
@@ -32,6 +36,10 @@ __all__ = [
     'expand_dims',
     'expm1',
     'fast_gelu',
+    'floor_div',
+    'floor_divide',
+    'floor_mod',
+    'fmod',
     'gather',
     'ge',
     'gelu',
@@ -42,6 +50,7 @@ __all__ = [
     'hardshrink',
     'hardsigmoid',
     'hardswish',
+    'inv',
     'isclose',
     'layer_norm',
     'le',
@@ -58,11 +67,14 @@ __all__ = [
     'minimum',
     'mish',
     'mul',
+    'multiply',
     'ne',
     'neg',
+    'negative',
     'not_equal',
     'pow',
     'prelu',
+    'prod',
     'real_div',
     'reciprocal',
     'reduce_max',
@@ -71,12 +83,14 @@ __all__ = [
     'reduce_sum',
     'relu',
     'relu6',
+    'remainder',
     'reshape',
     'rsqrt',
     'select',
     'selu',
     'sigmoid',
     'silu',
+    'soft_shrink',
     'softmax',
     'softplus',
     'softshrink',
@@ -88,10 +102,26 @@ __all__ = [
     'squeeze',
     'stack',
     'sub',
+    'subtract',
     'sum',
     'swapaxes',
     'tanh',
+    'tensor_add',
+    'tensor_div',
+    'tensor_exp',
+    'tensor_expm1',
+    'tensor_floordiv',
+    'tensor_ge',
+    'tensor_gt',
+    'tensor_le',
+    'tensor_lt',
+    'tensor_mod',
+    'tensor_mul',
+    'tensor_muls',
+    'tensor_pow',
+    'tensor_sub',
     'transpose',
+    'true_divide',
     'value_and_grad',
     'where',
 ]
@@ -121,8 +151,46 @@ def addn(x: Sequence[TensorLike]) -> Tensor:
     int64, uint8, uint16, uint32, uint64, bool.
     """
 
-def relu(input: TensorLike) -> Tensor:
-    """The positive part of x.
+def sum(input: TensorLike, dim: Axes=None, keepdim: bool=False, *, dtype: Any=None) -> Tensor:
+    """The sum along some axes, or all, in `dtype`. By default that is x's, or int64 for bool.
+
+    .. math:: \\sum_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+reduce_sum = sum
+
+def mean(x: TensorLike, axis: Axes=None, keep_dims: bool=False) -> Tensor:
+    """The average along some axes, or all.
+
+    .. math:: \\frac{1}{n} \\sum_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+reduce_mean = mean
+
+def all(input: TensorLike, axis: Axes=None, keep_dims: bool=False) -> Tensor:
+    """Whether all values are true along some axes, or all.
+
+    .. math:: \\forall i : x_i \\neq 0
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def any(input: TensorLike, axis: Axes=None, keep_dims: bool=False) -> Tensor:
+    """Whether any value is true along some axes, or all.
+
+    .. math:: \\exists i : x_i \\neq 0
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def relu(input: TensorLike, inplace: bool=False) -> Tensor:
+    """The positive part of x. `inplace` must be False.
 
     .. math:: \\max(x, 0)
 
@@ -196,6 +264,7 @@ def softshrink(input: TensorLike, lambd: float=0.5) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     lambd: 0 or more.
     """
+soft_shrink = softshrink
 
 def add(input: TensorLike, other: TensorLike) -> Tensor:
     """The sum. For bool it is `or`.
@@ -205,9 +274,20 @@ def add(input: TensorLike, other: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64, bool.
     """
+tensor_add = add
 
 def sub(input: TensorLike, other: TensorLike) -> Tensor:
     """The difference.
+
+    .. math:: x - y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+tensor_sub = sub
+
+def subtract(input: TensorLike, other: TensorLike, *, alpha: float=1) -> Tensor:
+    """input - alpha * other.
 
     .. math:: x - y
 
@@ -223,8 +303,11 @@ def mul(input: TensorLike, other: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64, bool.
     """
+multiply = mul
+tensor_mul = mul
+tensor_muls = mul
 
-def div(input: TensorLike, other: TensorLike) -> Tensor:
+def true_divide(dividend: TensorLike, divisor: TensorLike) -> Tensor:
     """True division.
 
     .. math:: x / y
@@ -240,6 +323,7 @@ def real_div(input: TensorLike, other: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64.
     """
+tensor_div = real_div
 
 def neg(input: TensorLike) -> Tensor:
     """The negative.
@@ -249,6 +333,7 @@ def neg(input: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64.
     """
+negative = neg
 
 def abs(input: TensorLike) -> Tensor:
     """The magnitude.
@@ -258,6 +343,7 @@ def abs(input: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64.
     """
+absolute = abs
 
 def square(input: TensorLike) -> Tensor:
     """x times itself.
@@ -285,23 +371,64 @@ def reciprocal(input: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
-def maximum(input: TensorLike, other: TensorLike) -> Tensor:
-    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
+def floor_divide(input: TensorLike, other: TensorLike) -> Tensor:
+    """The exact quotient, rounded down, as Python's `//`. For integers, n // 0 is 0.
 
-    .. math:: \\max(x, y)
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def minimum(input: TensorLike, other: TensorLike) -> Tensor:
-    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
-
-    .. math:: \\min(x, y)
+    .. math:: \\lfloor x / y \\rfloor
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
+    int64, uint8, uint16, uint32, uint64.
     """
+tensor_floordiv = floor_divide
+
+def floor_div(x: TensorLike, y: TensorLike) -> Tensor:
+    """The exact quotient, rounded down, as Python's `//`. For integers, n // 0 is 0.
+
+    .. math:: \\lfloor x / y \\rfloor
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def remainder(input: TensorLike, other: TensorLike) -> Tensor:
+    """The remainder with the sign of y, as Python's `%`. For integers, n % 0 is 0.
+
+    .. math:: x - y \\, \\lfloor x / y \\rfloor
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def floor_mod(x: TensorLike, y: TensorLike) -> Tensor:
+    """The remainder with the sign of y, as Python's `%`. For integers, n % 0 is 0.
+
+    .. math:: x - y \\, \\lfloor x / y \\rfloor
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+tensor_mod = floor_mod
+
+def fmod(input: TensorLike, other: TensorLike) -> Tensor:
+    """The remainder with the sign of x, as C's. It is exact. For integers, a y of 0 gives 0.
+
+    .. math:: x - y \\, \\mathrm{trunc}(x / y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def div(input: TensorLike, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
+    """True division. With `rounding_mode` "floor" or "trunc", a whole number in the same dtype.
+
+    .. math:: x / y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+divide = div
+
+def inv(x: TensorLike) -> Tensor:
+    """One over x. Unlike `reciprocal` it keeps an integer dtype, and truncates."""
 
 def sqrt(x: TensorLike) -> Tensor:
     """The square root.
@@ -327,6 +454,7 @@ def pow(input: TensorLike, exponent: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64.
     """
+tensor_pow = pow
 
 def exp(input: TensorLike) -> Tensor:
     """The exponential.
@@ -335,6 +463,7 @@ def exp(input: TensorLike) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
+tensor_exp = exp
 
 def expm1(input: TensorLike) -> Tensor:
     """exp(x) - 1, accurate near 0.
@@ -343,6 +472,7 @@ def expm1(input: TensorLike) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
+tensor_expm1 = expm1
 
 def log(input: TensorLike) -> Tensor:
     """The natural logarithm.
@@ -418,20 +548,22 @@ def tanh(input: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
-def softplus(input: TensorLike) -> Tensor:
-    """A smooth ReLU.
+def maximum(input: TensorLike, other: TensorLike) -> Tensor:
+    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
 
-    .. math:: \\log(1 + e^{x})
+    .. math:: \\max(x, y)
 
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
     """
 
-def logsigmoid(x: TensorLike) -> Tensor:
-    """log(sigmoid(x)), which is -softplus(-x).
+def minimum(input: TensorLike, other: TensorLike) -> Tensor:
+    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
 
-    .. math:: -\\log(1 + e^{-x})
+    .. math:: \\min(x, y)
 
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
     """
 
 def silu(input: TensorLike) -> Tensor:
@@ -496,6 +628,7 @@ def less(input: TensorLike, other: TensorLike) -> Tensor:
     int64, uint8, uint16, uint32, uint64, bool.
     """
 lt = less
+tensor_lt = less
 
 def less_equal(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x is at most y.
@@ -506,6 +639,7 @@ def less_equal(input: TensorLike, other: TensorLike) -> Tensor:
     int64, uint8, uint16, uint32, uint64, bool.
     """
 le = less_equal
+tensor_le = less_equal
 
 def greater(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x is above y.
@@ -516,6 +650,7 @@ def greater(input: TensorLike, other: TensorLike) -> Tensor:
     int64, uint8, uint16, uint32, uint64, bool.
     """
 gt = greater
+tensor_gt = greater
 
 def greater_equal(input: TensorLike, other: TensorLike) -> Tensor:
     """True where x is at least y.
@@ -526,6 +661,7 @@ def greater_equal(input: TensorLike, other: TensorLike) -> Tensor:
     int64, uint8, uint16, uint32, uint64, bool.
     """
 ge = greater_equal
+tensor_ge = greater_equal
 
 def isclose(input: TensorLike, other: TensorLike, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> Tensor:
     """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself.
@@ -624,28 +760,25 @@ def stack(tensors: Sequence[TensorLike], axis: int=0) -> Tensor:
     int64, uint8, uint16, uint32, uint64, bool.
     """
 
-def sum(input: TensorLike, dim: Axes=None, keepdim: bool=False) -> Tensor:
-    """The sum along some axes, or all. It keeps the dtype, but counts bool in int64.
+def layer_norm(input: TensorLike, normalized_shape: int | Sequence[int], weight: TensorLike | None=None, bias: TensorLike | None=None, eps: float=1e-05) -> Tensor:
+    """Mean 0 and variance 1 over the last axes, of `normalized_shape`; then weight and bias.
 
-    .. math:: \\sum_i x_i
+    .. math:: \\gamma \\, \\frac{x - \\mu}{\\sqrt{\\sigma^2 + \\epsilon}} + \\beta
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def prod(input: TensorLike, axis: Axes=None, keep_dims: bool=False, dtype: Any=None) -> Tensor:
+    """The product along some axes, or all, in `dtype`. By default integers and bool give int64.
+
+    .. math:: \\prod_i x_i
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64.
     """
-reduce_sum = sum
 
-def mean(x: TensorLike, axis: Axes=None, keep_dims: bool=False) -> Tensor:
-    """The average along some axes, or all.
-
-    .. math:: \\frac{1}{n} \\sum_i x_i
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64.
-    """
-reduce_mean = mean
-
-def amax(input: TensorLike, axis: Axes=None, keepdims: bool=False) -> Tensor:
-    """The largest value along some axes, or all.
+def amax(input: TensorLike, axis: Axes=None, keepdims: bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
+    """The largest value along some axes, or all: of `initial`, and of those that `where` marks.
 
     .. math:: \\max_i x_i
 
@@ -654,8 +787,8 @@ def amax(input: TensorLike, axis: Axes=None, keepdims: bool=False) -> Tensor:
     """
 reduce_max = amax
 
-def amin(input: TensorLike, axis: Axes=None, keepdims: bool=False) -> Tensor:
-    """The smallest value along some axes, or all.
+def amin(input: TensorLike, axis: Axes=None, keepdims: bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
+    """The smallest value along some axes, or all: of `initial`, and of those that `where` marks.
 
     .. math:: \\min_i x_i
 
@@ -663,14 +796,6 @@ def amin(input: TensorLike, axis: Axes=None, keepdims: bool=False) -> Tensor:
     int64, uint8, uint16, uint32, uint64, bool.
     """
 reduce_min = amin
-
-def layer_norm(input: TensorLike, normalized_shape: int | Sequence[int], weight: TensorLike | None=None, bias: TensorLike | None=None, eps: float=1e-05) -> Tensor:
-    """Mean 0 and variance 1 over the last axes, of `normalized_shape`; then weight and bias.
-
-    .. math:: \\gamma \\, \\frac{x - \\mu}{\\sqrt{\\sigma^2 + \\epsilon}} + \\beta
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
 
 def cumsum(x: TensorLike, axis: int, dtype: Any=None) -> Tensor:
     """Running sums along an axis, of x cast to `dtype` if one is given. bool counts in int64.
@@ -681,8 +806,8 @@ def cumsum(x: TensorLike, axis: int, dtype: Any=None) -> Tensor:
     int64, uint8, uint16, uint32, uint64.
     """
 
-def softmax(input: TensorLike, axis: Axes=-1) -> Tensor:
-    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN.
+def softmax(input: TensorLike, axis: Axes=-1, *, dtype: Any=None) -> Tensor:
+    """Probabilities from scores, which are first cast to `dtype`. -inf is a mask.
 
     .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
 
@@ -693,6 +818,22 @@ def log_softmax(logits: TensorLike, axis: Axes=-1) -> Tensor:
     """The log of softmax. A dominant entry keeps its small negative value.
 
     .. math:: x_i - \\log \\sum_j e^{x_j}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def softplus(input: TensorLike, beta: float=1, threshold: float | None=None) -> Tensor:
+    """A smooth ReLU: softplus(beta x) / beta, or x itself where beta x exceeds a threshold.
+
+    .. math:: \\log(1 + e^{x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def logsigmoid(x: TensorLike) -> Tensor:
+    """log(sigmoid(x)), which is -softplus(-x).
+
+    .. math:: -\\log(1 + e^{-x})
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """

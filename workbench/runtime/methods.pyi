@@ -6,6 +6,7 @@ from typing import Any
 from workbench.ir.tensors import Axes
 from workbench.runtime.tensor import Tensor
 from workbench.runtime.tensor import TensorLike
+import builtins
 
 __all__ = [
     'Methods',
@@ -20,6 +21,24 @@ class Methods:
     def reshape(self, *shape: Any) -> Tensor:
         """The same values in another shape. One size may be -1."""
 
+    def sum(self, axis: Axes=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=False, dim: Axes=None, dtype: Any=None) -> Tensor:
+        """The sum along some axes, or all, in `dtype`. `dim` is another name for `axis`."""
+
+    def mean(self, axis: Axes=None, keep_dims: builtins.bool=False, *, dim: Axes=None, keepdim: builtins.bool=False, dtype: Any=None) -> Tensor:
+        """The average along some axes, or all, in `dtype`. `dim` is another name for `axis`."""
+
+    def all(self, axis: Axes=None, keep_dims: builtins.bool=False, *, dim: Axes=None, keepdim: builtins.bool=False) -> Tensor:
+        """Whether all values are true along some axes, or all. `dim` is another name for `axis`."""
+
+    def any(self, axis: Axes=None, keep_dims: builtins.bool=False, *, dim: Axes=None, keepdim: builtins.bool=False) -> Tensor:
+        """Whether any value is true along some axes, or all. `dim` is another name for `axis`."""
+
+    def hardshrink(self, lambd: builtins.float=0.5) -> Tensor:
+        """Zero within lambd of zero, the ends included; x elsewhere."""
+
+    def soft_shrink(self, lambd: builtins.float=0.5) -> Tensor:
+        """x moved toward zero by lambd, stopping at zero."""
+
     def __add__(self, other: TensorLike) -> Tensor:
         ...
 
@@ -32,11 +51,29 @@ class Methods:
     def __rsub__(self, other: TensorLike) -> Tensor:
         ...
 
+    def add(self, other: TensorLike, *, alpha: builtins.float=1) -> Tensor:
+        """input + alpha * other."""
+
+    def sub(self, other: TensorLike, *, alpha: builtins.float=1) -> Tensor:
+        """input - alpha * other."""
+
+    def subtract(self, other: TensorLike, *, alpha: builtins.float=1) -> Tensor:
+        """input - alpha * other."""
+
+    def mul(self, other: TensorLike) -> Tensor:
+        """The product. For bool it is `and`."""
+
     def __mul__(self, other: TensorLike) -> Tensor:
         ...
 
     def __rmul__(self, other: TensorLike) -> Tensor:
         ...
+
+    def multiply(self, value: TensorLike) -> Tensor:
+        """The product. For bool it is `and`."""
+
+    def true_divide(self, other: TensorLike) -> Tensor:
+        """True division."""
 
     def __truediv__(self, other: TensorLike) -> Tensor:
         ...
@@ -44,10 +81,19 @@ class Methods:
     def __rtruediv__(self, other: TensorLike) -> Tensor:
         ...
 
+    def neg(self) -> Tensor:
+        """The negative."""
+
+    def negative(self) -> Tensor:
+        """The negative."""
+
     def __neg__(self) -> Tensor:
         """The negative."""
 
     def abs(self) -> Tensor:
+        """The magnitude."""
+
+    def absolute(self) -> Tensor:
         """The magnitude."""
 
     def __abs__(self) -> Tensor:
@@ -55,6 +101,81 @@ class Methods:
 
     def square(self) -> Tensor:
         """x times itself."""
+
+    def reciprocal(self) -> Tensor:
+        """One over x."""
+
+    def to(self, dtype: Any) -> Tensor:
+        """A copy in this dtype, or in that of another Tensor. The context chooses the device."""
+
+    def type_as(self, other: TensorLike) -> Tensor:
+        """A copy in the dtype of `other`."""
+
+    def reshape_as(self, other: TensorLike) -> Tensor:
+        """A copy in the shape of `other`."""
+
+    def copy(self) -> Tensor:
+        """The same values, C-ordered, in memory of their own."""
+
+    def clone(self) -> Tensor:
+        """The same values, C-ordered, in memory of their own."""
+
+    def half(self) -> Tensor:
+        """A copy in float16."""
+
+    def bfloat16(self) -> Tensor:
+        """A copy in bfloat16."""
+
+    def float(self) -> Tensor:
+        """A copy in float32."""
+
+    def double(self) -> Tensor:
+        """A copy in float64."""
+
+    def byte(self) -> Tensor:
+        """A copy in uint8."""
+
+    def short(self) -> Tensor:
+        """A copy in int16."""
+
+    def int(self) -> Tensor:
+        """A copy in int32."""
+
+    def long(self) -> Tensor:
+        """A copy in int64."""
+
+    def bool(self) -> Tensor:
+        """A copy in bool."""
+
+    def floor_divide(self, other: TensorLike) -> Tensor:
+        """The exact quotient, rounded down, as Python's `//`. For integers, n // 0 is 0."""
+
+    def __floordiv__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def __rfloordiv__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def remainder(self, other: TensorLike) -> Tensor:
+        """The remainder with the sign of y, as Python's `%`. For integers, n % 0 is 0."""
+
+    def __mod__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def __rmod__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def fmod(self, other: TensorLike) -> Tensor:
+        """The remainder with the sign of x, as C's. It is exact. For integers, a y of 0 gives 0."""
+
+    def div(self, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
+        """True division. With `rounding_mode` "floor" or "trunc", a whole number in the same dtype."""
+
+    def divide(self, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
+        """True division. With `rounding_mode` "floor" or "trunc", a whole number in the same dtype."""
+
+    def inv(self) -> Tensor:
+        """One over x. Unlike `reciprocal` it keeps an integer dtype, and truncates."""
 
     def sqrt(self) -> Tensor:
         """The square root."""
@@ -74,8 +195,20 @@ class Methods:
     def exp(self) -> Tensor:
         """The exponential."""
 
+    def expm1(self) -> Tensor:
+        """exp(x) - 1, accurate near 0."""
+
     def log(self) -> Tensor:
         """The natural logarithm."""
+
+    def log1p(self) -> Tensor:
+        """log(1 + x), accurate near 0."""
+
+    def erf(self) -> Tensor:
+        """The error function."""
+
+    def erfc(self) -> Tensor:
+        """1 - erf(x), accurate for large x."""
 
     def sigmoid(self) -> Tensor:
         """The logistic function, from 0 to 1."""
@@ -83,28 +216,79 @@ class Methods:
     def tanh(self) -> Tensor:
         """The hyperbolic tangent, from -1 to 1."""
 
+    def maximum(self, other: TensorLike) -> Tensor:
+        """The larger value, or NaN if either is NaN. A tie shares the gradient equally."""
+
+    def minimum(self, other: TensorLike) -> Tensor:
+        """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
+
+    def equal(self, other: TensorLike) -> Tensor:
+        """True where x equals y. NaN equals nothing."""
+
+    def eq(self, other: TensorLike) -> Tensor:
+        """True where x equals y. NaN equals nothing."""
+
     def __eq__(self, other: TensorLike) -> Tensor:
         ...
+
+    def not_equal(self, other: TensorLike) -> Tensor:
+        """True where x differs from y."""
+
+    def ne(self, other: TensorLike) -> Tensor:
+        """True where x differs from y."""
 
     def __ne__(self, other: TensorLike) -> Tensor:
         ...
 
+    def less(self, other: TensorLike) -> Tensor:
+        """True where x is below y."""
+
+    def lt(self, other: TensorLike) -> Tensor:
+        """True where x is below y."""
+
     def __lt__(self, other: TensorLike) -> Tensor:
         ...
+
+    def less_equal(self, other: TensorLike) -> Tensor:
+        """True where x is at most y."""
+
+    def le(self, other: TensorLike) -> Tensor:
+        """True where x is at most y."""
 
     def __le__(self, other: TensorLike) -> Tensor:
         ...
 
+    def greater(self, other: TensorLike) -> Tensor:
+        """True where x is above y."""
+
+    def gt(self, other: TensorLike) -> Tensor:
+        """True where x is above y."""
+
     def __gt__(self, other: TensorLike) -> Tensor:
         ...
+
+    def greater_equal(self, other: TensorLike) -> Tensor:
+        """True where x is at least y."""
+
+    def ge(self, other: TensorLike) -> Tensor:
+        """True where x is at least y."""
 
     def __ge__(self, other: TensorLike) -> Tensor:
         ...
 
+    def isclose(self, other: TensorLike, rtol: builtins.float=1e-05, atol: builtins.float=1e-08, equal_nan: builtins.bool=False) -> Tensor:
+        """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself."""
+
+    def where(self, condition: TensorLike, y: TensorLike) -> Tensor:
+        """This Tensor where the condition is true, else y."""
+
+    def select(self, condition: TensorLike, y: TensorLike) -> Tensor:
+        """This Tensor where the condition is true, else y."""
+
     def broadcast_to(self, *shape: Any) -> Tensor:
         """x repeated along new leading axes, and along those of size 1."""
 
-    def swapaxes(self, axis0: int, axis1: int) -> Tensor:
+    def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Tensor:
         """Two axes in each other's place."""
 
     def permute(self, *dims: Any) -> Tensor:
@@ -113,26 +297,32 @@ class Methods:
     def transpose(self, *dims: Any) -> Tensor:
         """With two ints, those axes swapped. Otherwise the axes in this order, or else reversed."""
 
-    def expand_dims(self, axis: int) -> Tensor:
+    def expand_dims(self, axis: builtins.int) -> Tensor:
         """With a new axis of size 1 at this position."""
 
     def squeeze(self, axis: Axes=None) -> Tensor:
         """Without these axes, which must have a size of 1; by default without all such axes."""
 
-    def split(self, split_size: int | Sequence[int], dim: int=0) -> tuple[Tensor, ...]:
+    def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int=0) -> tuple[Tensor, ...]:
         """Parts of one size along an axis, or of these sizes."""
 
-    def sum(self, axis: Axes=None, *, keepdims: bool=False) -> Tensor:
-        """The sum along some axes, or all. bool is counted in int64."""
+    def prod(self, dim: Axes=None, keepdim: builtins.bool=False, dtype: Any=None) -> Tensor:
+        """The product along some axes, or all, in `dtype`. By default integers and bool give int64."""
 
-    def mean(self, axis: Axes=None, keep_dims: bool=False) -> Tensor:
-        """The average along some axes, or all."""
+    def amax(self, axis: Axes=None, keepdims: builtins.bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
+        """The largest value along some axes, or all: of `initial`, and of those that `where` marks."""
 
-    def amax(self, axis: Axes=None, keepdims: bool=False) -> Tensor:
-        """The largest value along some axes, or all."""
+    def max(self, dim: Any=None, *, axis: Axes=None, keepdims: builtins.bool=False, initial: Any=None, where: Any=None) -> Tensor:
+        """As `amax`, with the axis given by name."""
 
-    def amin(self, axis: Axes=None, keepdims: bool=False) -> Tensor:
-        """The smallest value along some axes, or all."""
+    def amin(self, axis: Axes=None, keepdims: builtins.bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
+        """The smallest value along some axes, or all: of `initial`, and of those that `where` marks."""
 
-    def cumsum(self, dim: int, *, dtype: Any=None) -> Tensor:
+    def min(self, dim: Any=None, *, axis: Axes=None, keepdims: builtins.bool=False, initial: Any=None, where: Any=None) -> Tensor:
+        """As `amin`, with the axis given by name."""
+
+    def cumsum(self, dim: builtins.int, *, dtype: Any=None) -> Tensor:
         """Running sums. Floats are added in float64, and each sum is rounded once."""
+
+    def softmax(self, axis: Axes, dtype: Any=None) -> Tensor:
+        """Probabilities from scores, which are first cast to `dtype`. -inf is a mask."""

@@ -64,6 +64,10 @@ class Tensor(Lender, Methods):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def numpy(self) -> Array:
+        """The same as `asnumpy`."""
+        return self.asnumpy()
+
     def item(self) -> Any:
         """The only element, as a Python number."""
         tape.note_reading(self)
@@ -73,7 +77,7 @@ class Tensor(Lender, Methods):
         if self.size != 1:
             raise ValueError(
                 f"Only a Tensor of one element is a number or a truth value; this one has shape "
-                f"{self.shape}. Use ops.where, or asnumpy().any() or .all()."
+                f"{self.shape}. Use ops.where, or its any() or all()."
             )
         return self._peek().item()
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from workbench.nn.cell import Cell
 
+__all__ = ["SequentialCell"]
+
 
 class SequentialCell(Cell):
     """Cells that run one after another. Give them singly, as a list, or as a dict by name."""

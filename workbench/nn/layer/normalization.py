@@ -11,6 +11,8 @@ from workbench.nn.cell import Cell
 from workbench.runtime.parameter import Parameter
 from workbench.runtime.tensor import Tensor, TensorLike, as_tensor
 
+__all__ = ["LayerNorm"]
+
 _FILLS = {"ones": 1.0, "zeros": 0.0}
 
 

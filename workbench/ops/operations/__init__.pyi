@@ -26,13 +26,18 @@ __all__ = [
     'ExpandDims',
     'Expm1',
     'FastGeLU',
+    'FastGelu',
+    'FloorDiv',
+    'FloorMod',
     'Gather',
     'GeLU',
+    'Gelu',
     'Greater',
     'GreaterEqual',
     'HShrink',
     'HSigmoid',
     'HSwish',
+    'Inv',
     'IsClose',
     'LayerNorm',
     'LeakyReLU',
@@ -45,6 +50,7 @@ __all__ = [
     'Maximum',
     'Minimum',
     'Mish',
+    'Mod',
     'Mul',
     'Neg',
     'NotEqual',
@@ -54,9 +60,12 @@ __all__ = [
     'ReLU6',
     'RealDiv',
     'Reciprocal',
+    'ReduceAll',
+    'ReduceAny',
     'ReduceMax',
     'ReduceMean',
     'ReduceMin',
+    'ReduceProd',
     'ReduceSum',
     'Reshape',
     'Rsqrt',
@@ -75,6 +84,7 @@ __all__ = [
     'Stack',
     'Sub',
     'Tanh',
+    'TensorAdd',
     'Transpose',
 ]
 
@@ -113,6 +123,76 @@ class AddN(Primitive):
 
     @staticmethod
     def __call__(x: Sequence[TensorLike]) -> Tensor:
+        ...
+
+class ReduceSum(Primitive):
+    """The sum along some axes. () means all, or with `skip_mode` none.
+
+    .. math:: \\sum_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    keep_dims: False or True.
+    skip_mode: False or True.
+    """
+    keep_dims: bool = False
+    skip_mode: bool = False
+
+    def __init__(self, keep_dims: bool=False, skip_mode: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class ReduceMean(Primitive):
+    """The average along some axes; () means all.
+
+    .. math:: \\frac{1}{n} \\sum_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class ReduceAll(Primitive):
+    """Whether all values are true along some axes, or all.
+
+    .. math:: \\forall i : x_i \\neq 0
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, input: TensorLike, axis: Axes=None) -> Tensor:
+        ...
+
+class ReduceAny(Primitive):
+    """Whether any value is true along some axes; () means all.
+
+    .. math:: \\exists i : x_i \\neq 0
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
         ...
 
 class ReLU(Primitive):
@@ -249,6 +329,19 @@ class Add(Primitive):
     def __call__(input: TensorLike, other: TensorLike) -> Tensor:
         ...
 
+class TensorAdd(Primitive):
+    """The sum. For bool it is `or`.
+
+    .. math:: x + y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
 class Sub(Primitive):
     """The difference.
 
@@ -364,30 +457,50 @@ class Reciprocal(Primitive):
     def __call__(input: TensorLike) -> Tensor:
         ...
 
-class Maximum(Primitive):
-    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
+class FloorDiv(Primitive):
+    """The exact quotient, rounded down, as Python's `//`. For integers, n // 0 is 0.
 
-    .. math:: \\max(x, y)
+    .. math:: \\lfloor x / y \\rfloor
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
+    int64, uint8, uint16, uint32, uint64.
     """
 
     @staticmethod
     def __call__(input: TensorLike, other: TensorLike) -> Tensor:
         ...
 
-class Minimum(Primitive):
-    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
+class FloorMod(Primitive):
+    """The remainder with the sign of y, as Python's `%`. For integers, n % 0 is 0.
 
-    .. math:: \\min(x, y)
+    .. math:: x - y \\, \\lfloor x / y \\rfloor
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike, y: TensorLike) -> Tensor:
+        ...
+
+class Mod(Primitive):
+    """The remainder with the sign of x, as C's. It is exact. For integers, a y of 0 gives 0.
+
+    .. math:: x - y \\, \\mathrm{trunc}(x / y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
     """
 
     @staticmethod
     def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Inv(Primitive):
+    """One over x. Unlike `reciprocal` it keeps an integer dtype, and truncates."""
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
         ...
 
 class Sqrt(Primitive):
@@ -567,28 +680,30 @@ class Tanh(Primitive):
     def __call__(input: TensorLike) -> Tensor:
         ...
 
-class Softplus(Primitive):
-    """A smooth ReLU.
+class Maximum(Primitive):
+    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
 
-    .. math:: \\log(1 + e^{x})
+    .. math:: \\max(x, y)
 
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
     """
 
     @staticmethod
-    def __call__(input: TensorLike) -> Tensor:
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
         ...
 
-class LogSigmoid(Primitive):
-    """log(sigmoid(x)), which is -softplus(-x).
+class Minimum(Primitive):
+    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
 
-    .. math:: -\\log(1 + e^{-x})
+    .. math:: \\min(x, y)
 
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
     """
 
     @staticmethod
-    def __call__(x: TensorLike) -> Tensor:
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
         ...
 
 class SiLU(Primitive):
@@ -615,7 +730,31 @@ class FastGeLU(Primitive):
     def __call__(x: TensorLike) -> Tensor:
         ...
 
+class FastGelu(Primitive):
+    """GELU with a sigmoid in place of the normal distribution.
+
+    .. math:: x \\, \\sigma(1.702 \\, x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
 class GeLU(Primitive):
+    """GELU in its tanh form.
+
+    .. math:: x \\, \\Phi(x)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class Gelu(Primitive):
     """GELU in its tanh form.
 
     .. math:: x \\, \\Phi(x)
@@ -844,27 +983,28 @@ class Stack(Primitive):
     def __call__(self, tensors: Sequence[TensorLike]) -> Tensor:
         ...
 
-class ReduceSum(Primitive):
-    """The sum along some axes; () means all.
+class LayerNorm(Primitive):
+    """Normalise over the axes from `begin_norm_axis`. Returns y, the mean and the variance.
 
-    .. math:: \\sum_i x_i
+    .. math:: \\gamma \\, \\frac{x - \\mu}{\\sqrt{\\sigma^2 + \\epsilon}} + \\beta
 
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64.
-    keep_dims: False or True.
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    epsilon: 0 or more.
     """
-    keep_dims: bool = False
+    begin_norm_axis: int = 1
+    begin_params_axis: int = 1
+    epsilon: float = 1e-07
 
-    def __init__(self, keep_dims: bool=False) -> None:
+    def __init__(self, begin_norm_axis: int=1, begin_params_axis: int=1, epsilon: float=1e-07) -> None:
         ...
 
-    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+    def __call__(self, x: TensorLike, gamma: TensorLike, beta: TensorLike) -> tuple[Tensor, ...]:
         ...
 
-class ReduceMean(Primitive):
-    """The average along some axes; () means all.
+class ReduceProd(Primitive):
+    """The product along some axes; () means all. It keeps the dtype.
 
-    .. math:: \\frac{1}{n} \\sum_i x_i
+    .. math:: \\prod_i x_i
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64.
@@ -910,24 +1050,6 @@ class ReduceMin(Primitive):
         ...
 
     def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
-        ...
-
-class LayerNorm(Primitive):
-    """Normalise over the axes from `begin_norm_axis`. Returns y, the mean and the variance.
-
-    .. math:: \\gamma \\, \\frac{x - \\mu}{\\sqrt{\\sigma^2 + \\epsilon}} + \\beta
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    epsilon: 0 or more.
-    """
-    begin_norm_axis: int = 1
-    begin_params_axis: int = 1
-    epsilon: float = 1e-07
-
-    def __init__(self, begin_norm_axis: int=1, begin_params_axis: int=1, epsilon: float=1e-07) -> None:
-        ...
-
-    def __call__(self, x: TensorLike, gamma: TensorLike, beta: TensorLike) -> tuple[Tensor, ...]:
         ...
 
 class CumSum(Primitive):
@@ -977,4 +1099,28 @@ class LogSoftmax(Primitive):
         ...
 
     def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
+class Softplus(Primitive):
+    """A smooth ReLU.
+
+    .. math:: \\log(1 + e^{x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class LogSigmoid(Primitive):
+    """log(sigmoid(x)), which is -softplus(-x).
+
+    .. math:: -\\log(1 + e^{-x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(x: TensorLike) -> Tensor:
         ...
