@@ -117,7 +117,7 @@ def bad_files(run):
     write("empty.npy", b"")
     write("table.xls", b"1,2,3\n")
     write("lfs.safetensors", b"version https://git-lfs.github.com/spec/v1\n")
-    write("f4.safetensors", safetensors("F4", x=GOOD))
+    write("f6.safetensors", safetensors("F6_E2M3", x=GOOD))
     with open("twice.npy", "wb") as file:
         np.save(file, GOOD)
         np.save(file, GOOD)
@@ -151,7 +151,7 @@ def bad_files(run):
         ("empty.npy ref.npy", "empty"),
         ("table.xls ref.npy", "unknown kind"),
         ("lfs.safetensors ref.npy", "Git LFS"),
-        ("f4.safetensors ref.npy", "F4"),
+        ("f6.safetensors ref.npy", "F6_E2M3"),
         ("twice.npy ref.npy", "too long"),
     ],
 )

@@ -12,7 +12,7 @@ import workbench as wb
 from workbench.numerics import formats
 
 ALL = list(formats.FORMATS.values())
-NARROW = [f for f in ALL if f.bits <= 16]
+NARROW = [f for f in ALL if f.bits <= 16 and f is not formats.float8_e8m0]  # which has no sign
 
 
 def by_name(format_):

@@ -22,10 +22,11 @@ LAYOUTS = {
     "float8_e4m3": (4, 4),
     "float8_e5m2": (5, 3),
 }
+NEWER = "float8_e4m3fnuz float8_e5m2fnuz float6_e2m3 float6_e3m2 float4_e2m1 float8_e8m0".split()
 
 
 def drawn_bits(lab, name):
-    axes, row = lab.figure.axes[0], list(LAYOUTS).index(name)
+    axes, row = lab.figure.axes[0], options(lab, "format").index(name)
     cells = [(x, bit) for bit in "01" for x, y in zip(*line(axes, bit), strict=True) if y == row]
     return "".join(bit for _, bit in sorted(cells))
 
@@ -36,7 +37,7 @@ def button_bits(lab, count):
 
 def test_every_format_rounds_as_mpmath_does():
     lab = wb.ui.float_inspector("-0.1")
-    assert options(lab, "format") == list(LAYOUTS)
+    assert options(lab, "format") == [*LAYOUTS, *NEWER]
     for name, (width, digits) in LAYOUTS.items():
         choose(lab, format=name)
         with mpmath.workprec(digits):
@@ -52,6 +53,36 @@ def test_every_format_rounds_as_mpmath_does():
         assert float(error) == pytest.approx(abs(offset))
         shown = [Fraction(each) for each in (below, value, above)]
         assert [round((each - stored) / ulp) for each in shown] == [-1, 0, 1]
+
+
+@pytest.mark.parametrize("name", NEWER)
+def test_the_narrowest_formats_have_the_bits_of_ml_dtypes(name):
+    format_ = wb.formats.get(name)
+    lab, stored = wb.ui.float_inspector("2.7", name), np.array(2.7).astype(format_.dtype)
+    bits = f"{stored.view(np.uint8):0{format_.bits}b}"
+    assert drawn_bits(lab, name) == button_bits(lab, format_.bits) == bits
+    assert float(table(lab)[name][0]) == float(stored)
+    lab.controls["bit 0"].value ^= True
+    flipped = (stored.view(np.uint8) ^ np.uint8(1)).view(format_.dtype)
+    assert float(lab.controls["number"].value) == float(flipped)
+    assert f"= {lab.controls['number'].value}" in text(lab)
+
+
+def test_what_a_format_has_no_pattern_for():
+    lab = wb.ui.float_inspector("nan", "float4_e2m1")
+    assert (table(lab)["float4_e2m1"][1], drawn_bits(lab, "float4_e2m1")) == ("has no NaN", "")
+    choose(lab, format="float8_e4m3fnuz")
+    assert (button_bits(lab, 8), "would be −0" in text(lab)) == ("10000000", True)
+    for typed in ("0", "-1"):
+        choose(lab, format="float8_e8m0", number=typed)
+        assert table(lab)["float8_e8m0"][1] == "NaN: has no sign or zero"
+    choose(lab, number="1e-400")
+    assert (button_bits(lab, 8), lab.error) == ("00000000", "")
+
+
+def test_a_format_of_the_users_own():
+    lab = wb.ui.float_inspector("2.7", wb.formats.Format("e3m4", 3, 4))
+    assert drawn_bits(lab, "e3m4") == f"{ml_dtypes.float8_e3m4(2.7).view(np.uint8):08b}"
 
 
 def test_flipping_every_bit_of_a_float64():
@@ -103,6 +134,10 @@ def test_typed_text_is_rounded_once():
         ("1.7976931348623157e308", "float64", "rounded up"),
         ("-0", "float32", "zero"),
         ("nan", "tf32", "NaN"),
+        ("7", "float4_e2m1", "rounded down"),
+        ("-1e400", "float4_e2m1", "saturates"),
+        ("inf", "float6_e3m2", "saturates"),
+        ("-0.01", "float6_e2m3", "underflows to zero"),
     ],
 )
 def test_the_ends_of_a_format(typed, name, outcome):

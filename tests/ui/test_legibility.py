@@ -57,6 +57,8 @@ CASES = [
     ("float_inspector", [-1.7e308, "float64"], {}),
     ("float_inspector", ["-1.234e-38", "float32"], {}),
     ("float_inspector", ["1e9"], {}),
+    ("float_inspector", ["1e9", "float4_e2m1"], {}),
+    ("float_inspector", ["3e-30", "float8_e8m0"], {}),
     ("fusion_viewer", [a_function_with_a_name_that_goes_on_and_on_and_on, X], {}),
     ("roofline", [], {"size": 1 << 14}),
     ("roofline", [a_function_with_a_name_that_goes_on_and_on_and_on] * 4, {"size": 1 << 14}),

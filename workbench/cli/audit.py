@@ -3,18 +3,16 @@
 import argparse
 import ast
 import contextlib
-import functools
-import importlib
 import json
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from workbench.cli.command import CLOSE, ERROR, NOT_CLOSE, add_command
 from workbench.cli.files import settling, streaming
-from workbench.cli.files.dumps import Dump, DumpError, Hints, parse_dtype
+from workbench.cli.files.dumps import Dump, DumpError, hints_for
 from workbench.cli.files.finding import find_members
+from workbench.cli.importing import imported, imported_format
 from workbench.ir.dtypes import Array
 from workbench.numerics.frameworks import LIBRARIES
 from workbench.numerics.search.audit import audit
@@ -26,7 +24,7 @@ def add_to(subparsers: Any) -> None:
     )
     add("fn", metavar="MODULE:FUNCTION", help="such as kernels:gelu, or path/to/kernels.py:gelu")
     add("--like", required=True, help="an operator's name, or MODULE:FUNCTION of a composition")
-    add("--dtype", default="float16", help="default: float16")
+    add("--dtype", default="float16", help="a format, or MODULE:NAME; default: float16")
     add("--via", default="numpy", choices=list(LIBRARIES), help="whose arrays the function takes")
     add("--grad", action="store_true", help="audit the derivative")
     add("--attr", action="append", default=[], metavar="NAME=VALUE", help="an attribute of --like")
@@ -34,25 +32,6 @@ def add_to(subparsers: Any) -> None:
     add("--exhaustive", action="store_true", help="try all 2^32 values of float32")
     add("--limit", type=float, metavar="ULP", help="the error above which a result is wrong")
     add("--json", action="store_true", help="print the report as JSON")
-
-
-def _imported(spec: str) -> Any:
-    module, _, name = spec.rpartition(":")
-    if not module or not name:
-        raise ValueError(f"expected MODULE:FUNCTION, such as kernels:gelu; got {spec!r}")
-    folder = os.getcwd()  # an installed command does not look here of itself
-    if module.endswith(".py"):
-        path = Path(module).expanduser().resolve(strict=True)
-        folder, module = str(path.parent), path.stem
-    sys.path.insert(0, folder)
-    try:
-        loaded = importlib.import_module(module)
-    except (Exception, SystemExit) as error:
-        raise ImportError(f"cannot import {module}: {type(error).__name__}: {error}") from None
-    try:
-        return functools.reduce(getattr, name.split("."), loaded)
-    except AttributeError:
-        raise ImportError(f"{module} has no {name!r}") from None
 
 
 def _attribute(text: str) -> tuple[str, Any]:
@@ -66,7 +45,7 @@ def _attribute(text: str) -> tuple[str, Any]:
 
 
 def _inputs(path: Path, dtype: str) -> Array:
-    hints = Hints(parse_dtype(dtype)[0])
+    hints = hints_for(dtype)
     members = list(find_members(path.expanduser(), hints).values())
     arrays = [member for member in members if isinstance(member, Dump) or not member.is_note]
     first, *others = arrays or members
@@ -80,9 +59,9 @@ def _inputs(path: Path, dtype: str) -> Array:
 def _audit(args: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # what the user's code prints is not the report
         result = audit(
-            _imported(args.fn),
-            _imported(args.like) if ":" in args.like else args.like,
-            args.dtype,
+            imported(args.fn),
+            imported(args.like) if ":" in args.like else args.like,
+            imported_format(args.dtype) if ":" in args.dtype else args.dtype,
             via=args.via,
             grad=args.grad,
             attrs=dict(map(_attribute, args.attr)),

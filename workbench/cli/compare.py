@@ -4,11 +4,12 @@ import argparse
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from workbench.cli.command import CLOSE, ERROR, NOT_CLOSE, add_command, complain, printable
-from workbench.cli.files.dumps import Hints, parse_dtype
+from workbench.cli.files.dumps import Hints, hints_for
 from workbench.cli.files.pairing import Outcome, compare_files
 
 
@@ -50,11 +51,12 @@ def _parse_shape(text: str) -> tuple[int, ...]:
 
 def _hints(args: argparse.Namespace, side: int) -> Hints:
     given = None if args.dtype is None else _for_each_file(args.dtype, "--dtype")[side]
-    dtype, is_big = (None, False) if given is None else parse_dtype(given)
+    said = Hints() if given is None else hints_for(given)
     byte_order = _for_each_file(args.byte_order, "--byte-order", ("little", "big"))[side]
     order = _for_each_file(args.order, "--order", ("c", "f"))[side]
     shape = None if args.shape is None else _parse_shape(args.shape)
-    return Hints(dtype, shape, is_big or byte_order.lower() == "big", order.lower() == "f")
+    is_big = said.is_big_endian or byte_order.lower() == "big"
+    return replace(said, shape=shape, is_big_endian=is_big, is_fortran=order.lower() == "f")
 
 
 def _compare(args: argparse.Namespace) -> int:

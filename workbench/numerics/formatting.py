@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from workbench.ir.formats import FORMATS, Format
 
-def digits_for(dtype: str) -> int:
+
+def digits_for(dtype: str | Format | None) -> int:
     """How many significant digits tell two values of this dtype apart."""
-    return 17 if dtype == "float64" else 9 if dtype == "float32" else 5
+    format_ = FORMATS.get(dtype) if isinstance(dtype, str) else dtype
+    precision = format_.fraction_bits + 1 if format_ else 0
+    return max(5, math.ceil(precision * math.log10(2)) + 1)
 
 
 def number(value: Any, digits: int = 3) -> str:

@@ -8,12 +8,16 @@ import ml_dtypes
 import numpy as np
 
 from workbench.ir import formats
-from workbench.ir.dtypes import Array
+from workbench.ir.dtypes import Array, DType
+from workbench.ir.packing import unpack_nibbles
 from workbench.runtime import autodiff
 from workbench.tensor import Tensor
 
 # torch and NumPy exchange these only as integers of the same width.
-_AS_INTEGERS = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+_AS_INTEGERS = (
+    *("bfloat16", "float8_e4m3fn", "float8_e5m2"),
+    *("float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"),
+)
 
 
 def library_of(x: Any) -> str:
@@ -43,7 +47,8 @@ def to_numpy(x: Any, who: str) -> Array:
         and not formats.of(array.dtype)
     ):
         got = array.dtype if hasattr(x, "dtype") else type(x).__name__
-        raise TypeError(f"{who} must be an array or tensor of real numbers, got {got}")
+        hint = formats.lookalike(got)
+        raise TypeError(f"{who} must be an array or tensor of real numbers, got {got}{hint}")
     return array
 
 
@@ -51,6 +56,8 @@ def _from_torch(tensor: Any) -> Array:
     import torch
 
     name = str(tensor.dtype).removeprefix("torch.")
+    if name == "float4_e2m1fn_x2":
+        return unpack_nibbles(tensor.view(torch.uint8).numpy()).view(formats.float4_e2m1.dtype)
     if name not in _AS_INTEGERS:
         return np.asarray(tensor.resolve_conj().resolve_neg().numpy())
     integers = tensor.view(torch.int16 if name == "bfloat16" else torch.int8)
@@ -68,6 +75,9 @@ class Library:
 
     name = "numpy"
     imports: tuple[str, ...] = ()
+
+    def holds(self, dtype: DType) -> bool:
+        return True
 
     def wrap(self, x: Array) -> Any:
         return x
@@ -97,6 +107,9 @@ class _Workbench(Library):
     name = "workbench"
     imports = ("import workbench as wb",)
 
+    def holds(self, dtype: DType) -> bool:
+        return dtype.itemsize > 1
+
     def wrap(self, x: Array) -> Any:
         return Tensor.from_numpy(x)
 
@@ -113,6 +126,9 @@ class _Workbench(Library):
 class _Torch(Library):
     name = "torch"
     imports = ("import torch",)
+
+    def holds(self, dtype: DType) -> bool:
+        return dtype.itemsize > 1 or dtype.name in _AS_INTEGERS
 
     def wrap(self, x: Array) -> Any:
         import torch

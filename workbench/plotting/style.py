@@ -8,9 +8,15 @@ from matplotlib.figure import Figure
 
 DPI = 96
 
-# Okabe and Ito's palette, and two of Paul Tol's for the 8-bit formats: all were chosen to stay
+# Okabe and Ito's palette, and some of Paul Tol's for the narrow formats: all were chosen to stay
 # apart under the common kinds of colour blindness.
 DTYPE_COLOURS = {
+    "float4_e2m1": "#D55E00",
+    "float6_e2m3": "#117733",
+    "float6_e3m2": "#AA4499",
+    "float8_e8m0": "#666666",
+    "float8_e4m3fnuz": "#CC6677",
+    "float8_e5m2fnuz": "#997700",
     "float8_e4m3": "#882255",
     "float8_e4m3fn": "#882255",  # NumPy's name for the same format
     "float8_e5m2": "#999933",

@@ -10,8 +10,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from workbench.cli.importing import imported_format
 from workbench.ir import formats
 from workbench.ir.dtypes import Array, DType
+from workbench.ir.formats import Format
 
 
 class DumpError(ValueError):
@@ -30,6 +32,8 @@ class Hints:
     shape: tuple[int, ...] | None = None
     is_big_endian: bool = False
     is_fortran: bool = False
+    is_packed: bool = False  # two float4 values to a byte
+    own_format: Format | None = None  # then `dtype` is the integer that holds its patterns
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,8 @@ class Dump:
     kind: str = "typed"  # or "npy", "raw" or "text", of which the options may say more
     columns: tuple[str, ...] = ()  # the names in a text file's header
     is_hinted: bool = False  # the dtype is the user's word, not the file's
+    is_packed: bool = False  # two float4 values to a byte
+    own_format: Format | None = None  # the integers are patterns of a user's format
 
     @property
     def size(self) -> int:
@@ -84,6 +90,20 @@ Members = dict[str | None, Dump | Odd]
 PICKLED = "holds pickled objects, which are never loaded; save plain arrays"
 
 
+PACKED_FLOAT4 = "float4_e2m1fn_x2"  # torch's name
+
+
+def hints_for(text: str) -> Hints:
+    """What a --dtype says: a dtype, packed float4, or MODULE:NAME for a user's format."""
+    if text.strip().lower().removeprefix("torch.") == PACKED_FLOAT4:
+        return Hints(formats.float4_e2m1.dtype, is_packed=True)
+    if ":" in text:
+        own = imported_format(text)
+        return Hints(own.encode(0).dtype, own_format=own)
+    dtype, is_big_endian = parse_dtype(text)
+    return Hints(dtype, is_big_endian=is_big_endian)
+
+
 def parse_dtype(text: str) -> tuple[DType, bool]:
     """The native dtype, and whether the text asks for big-endian, as ">f4" does."""
     name = text.strip().lstrip("<>=|")
@@ -104,7 +124,7 @@ def listing(names: Collection[Any]) -> str:
 
 
 def checked_size(dump: Dump, found: int) -> Dump:
-    needed = dump.size * dump.dtype.itemsize
+    needed = -(-dump.size // 2) if dump.is_packed else dump.size * dump.dtype.itemsize
     if found != needed:
         cause = "truncated" if found < needed else "too long"
         raise DumpError(

@@ -116,8 +116,9 @@ def _array(
 
 
 def _hinted(stored: DType, label: str, hints: Hints) -> DType:
-    """np.save writes bfloat16 and float8 as bare bytes."""
-    if hints.dtype is not None and hints.dtype.itemsize == stored.itemsize:
+    """np.save writes bfloat16, float8 and narrower floats as bare bytes."""
+    is_as_wide = hints.dtype is not None and hints.dtype.itemsize == stored.itemsize
+    if hints.dtype is not None and is_as_wide and not hints.is_packed:
         return hints.dtype
     example = "bfloat16" if stored.itemsize == 2 else "float8_e4m3 or float8_e5m2"
     raise _NotRealNumbers(

@@ -48,9 +48,11 @@ def compare_files(
             pairs[name] = settling.with_shapes(settling.with_text_dtypes(pair, hints), hints)
     if pairs and not outcome.problems:
         settling.check_hints(list(pairs.values()), hints)
-    for name, (a, b) in pairs.items():
+    for name, pair in pairs.items():
         with outcome.trying(name):
-            comparer = Comparer(a.shape, (a.dtype, b.dtype), rtol, atol, "compare")
+            a, b = map(settling.with_own_format, pair, hints)
+            held = a.own_format, b.own_format
+            comparer = Comparer(a.shape, (a.dtype, b.dtype), rtol, atol, "compare", held)
             result = comparer.run(streaming.chunks(a, b))
             if len(stored) > 1 and not keys:
                 _check_bit_patterns(name, result, stored, pairs)

@@ -37,6 +37,7 @@ def read(path: Path, hints: Hints) -> Dump:
     count, rest = divmod(size, hints.dtype.itemsize)
     if rest:
         raise DumpError(f"{path}: truncated, or not {hints.dtype.name}: it has {size:,} bytes")
+    count *= 2 if hints.is_packed else 1
     shape = (count,) if hints.shape is None else resolved(hints.shape, count)
     dump = Dump(
         path,
@@ -48,5 +49,6 @@ def read(path: Path, hints: Hints) -> Dump:
         hints.is_fortran,
         kind="raw",
         is_hinted=True,
+        is_packed=hints.is_packed,
     )
     return checked_size(dump, size)

@@ -24,6 +24,8 @@ _DTYPES = {
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{"BF16": "bfloat16", "F8_E4M3": "float8_e4m3", "F8_E5M2": "float8_e5m2", "BOOL": "bool"},
+    **{"F8_E4M3FNUZ": "float8_e4m3fnuz", "F8_E5M2FNUZ": "float8_e5m2fnuz"},
+    **{"F8_E8M0": "float8_e8m0", "F4": "float4_e2m1"},
 }
 
 
@@ -56,7 +58,8 @@ def _member(
     if code not in _DTYPES:
         fingerprint = f"{code} {shape} {_digest(path, start, stop)}"
         return Odd(label, f"its dtype {code} is not supported", fingerprint)
-    dump = Dump(path, label, parse_dtype(_DTYPES[code])[0], shape, start)
+    # The shape of an F4 array counts its values, not its bytes.
+    dump = Dump(path, label, parse_dtype(_DTYPES[code])[0], shape, start, is_packed=code == "F4")
     try:
         return checked_size(dump, stop - start)
     except DumpError as error:

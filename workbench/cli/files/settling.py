@@ -9,6 +9,7 @@ import numpy as np
 from workbench.cli.files.dumps import Dump, DumpError, Hints, Members, resolved
 from workbench.ir import formats
 from workbench.ir.dtypes import DType
+from workbench.numerics.accuracy.ulp import overflow
 
 Pair = tuple[Dump, Dump]
 
@@ -25,7 +26,7 @@ def with_bit_patterns(
     wanted = [_bit_format(*each) for each in zip(files, hints, strict=True)]
 
     def as_bits(pair: Pair) -> Pair:
-        a, b = (_as_bits(dump, dtype) for dump, dtype in zip(pair, wanted, strict=True))
+        a, b = map(_as_bits, pair, wanted, hints)
         return (a, b) if _may_be_float(a) and _may_be_float(b) else pair
 
     settled = {
@@ -48,11 +49,27 @@ def _bit_format(members: Members, hints: Hints) -> DType | None:
     return None if is_held else hints.dtype
 
 
-def _as_bits(dump: Dump, dtype: DType | None) -> Dump:
+def _as_bits(dump: Dump, dtype: DType | None, hints: Hints) -> Dump:
     if dtype is None or dump.kind != "npy" or dump.dtype.kind not in "iu":
         return dump
-    is_as_wide = dump.dtype.itemsize == dtype.itemsize
-    return replace(dump, dtype=dtype, is_hinted=True) if is_as_wide else dump
+    if dump.dtype.itemsize != dtype.itemsize:
+        return dump
+    if hints.is_packed:
+        dump = replace(dump, shape=_unpacked_shape(dump), is_packed=True)
+    return replace(dump, dtype=dtype, is_hinted=True)
+
+
+def _unpacked_shape(dump: Dump) -> tuple[int, ...]:
+    if dump.is_fortran and sum(n > 1 for n in dump.shape) > 1:
+        raise DumpError(f"{dump.label}: packed values must be saved in C order")
+    *rows, length = dump.shape or (1,)
+    return (*rows, 2 * length)
+
+
+def with_own_format(dump: Dump, hints: Hints) -> Dump:
+    """Integers of the right width hold the patterns of the user's format, if one was named."""
+    is_patterns = hints.own_format is not None and dump.dtype == hints.dtype
+    return replace(dump, own_format=hints.own_format) if is_patterns else dump
 
 
 def with_text_dtypes(pair: Pair, hints: tuple[Hints, Hints]) -> Pair:
@@ -69,13 +86,16 @@ def _in_dtype(dump: Dump, dtype: DType | None) -> Dump:
         return dump
     given, format_ = dump.values, formats.of(dtype)
     with np.errstate(all="ignore"):
-        values = format_.cast(given) if format_ else given.astype(dtype)
-        if format_ and (given.dtype.kind == "f" or dtype.itemsize > 2):
+        values = format_.round(given) if format_ else given.astype(dtype)
+        if not format_ or (given.dtype.kind != "f" and dtype.itemsize <= 2):
+            is_lost = values != given
+        elif format_.has_nan:
             is_lost = np.isfinite(given) != np.isfinite(values)
         else:
-            is_lost = (values.astype(np.float64) if format_ else values) != given
+            is_lost = ~(np.abs(given) < overflow(format_))
     if is_lost.any():
         raise DumpError(f"{dump.label}: has {given[is_lost][0]}, which {dtype} cannot hold")
+    values = format_.cast(values) if format_ else values
     return replace(dump, dtype=dtype, values=values, is_hinted=True)
 
 
@@ -134,4 +154,4 @@ def check_hints(pairs: list[Pair], hints: tuple[Hints, Hints]) -> None:
 
 def alone(dump: Dump, hints: Hints) -> Dump:
     """An array that has no partner, whose integers can only be bits if they are as wide."""
-    return _as_bits(dump, _bit_format({None: dump}, hints))
+    return with_own_format(_as_bits(dump, _bit_format({None: dump}, hints), hints), hints)

@@ -9,12 +9,15 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 
-from workbench.cli.files.dumps import Dump, DumpError, damage_named
+from workbench.cli.files.dumps import PACKED_FLOAT4, Dump, DumpError, damage_named
+from workbench.ir import formats
 from workbench.ir.dtypes import Array
+from workbench.ir.formats import Format
+from workbench.ir.packing import unpack_nibbles
 from workbench.numerics.accuracy.closeness import CHUNK, Chunk
 
 TILE = 1 << 18
@@ -23,21 +26,39 @@ TILE = 1 << 18
 def _decoded(bits: Array, dump: Dump) -> Array:
     is_swapped = dump.is_big_endian != (sys.byteorder == "big")
     bits = bits.byteswap() if is_swapped else bits
-    return bits != 0 if dump.dtype == np.bool_ else bits.view(dump.dtype)
+    _check_width(bits, formats.of(dump.dtype), dump)
+    return bits != 0 if dump.dtype == np.bool_ else _as_own(bits.view(dump.dtype), dump)
+
+
+def _as_own(values: Array, dump: Dump) -> Array:
+    if dump.own_format is None:
+        return values
+    _check_width(values, dump.own_format, dump)
+    return np.asarray(dump.own_format.decode(values))
+
+
+def _check_width(bits: Array, format_: Format | None, dump: Dump) -> None:
+    """ml_dtypes would make some number of any byte, so packed data could pass for unpacked."""
+    if format_ and format_.bits < 8 * bits.itemsize and int(bits.max(initial=0)) >> format_.bits:
+        is_float4 = format_ is formats.float4_e2m1
+        advice = f"; for two values to a byte, give --dtype {PACKED_FLOAT4}" if is_float4 else ""
+        raise DumpError(f"{dump.label}: {bits.max()} is no pattern of {format_.name}{advice}")
 
 
 def _read(stream: IO[bytes], dump: Dump, count: int) -> Array:
+    needed = -(-count // 2) if dump.is_packed else count * dump.dtype.itemsize
     with damage_named(dump.label):
-        data = stream.read(count * dump.dtype.itemsize)
-    if len(data) < count * dump.dtype.itemsize:
+        data = stream.read(needed)
+    if len(data) < needed:
         raise DumpError(f"{dump.label}: truncated while it was being read")
-    return _decoded(np.frombuffer(data, f"u{dump.dtype.itemsize}"), dump)
+    bits = np.frombuffer(data, f"u{dump.dtype.itemsize}")
+    return _decoded(unpack_nibbles(bits)[:count] if dump.is_packed else bits, dump)
 
 
 def load(dump: Dump) -> Array:
     """The whole array."""
     if dump.values is not None:
-        return dump.values
+        return _as_own(dump.values, dump)
     with dump.open() as stream:
         return _read(stream, dump, dump.size).reshape(
             dump.shape, order="F" if dump.is_fortran else "C"
@@ -60,7 +81,7 @@ def chunks(a: Dump, b: Dump) -> Iterator[Chunk]:
 def _pieces(dump: Dump) -> Iterator[Array]:
     starts = range(0, dump.size, CHUNK)
     if dump.values is not None:
-        yield from (dump.values.flat[start : start + CHUNK] for start in starts)
+        yield from (_as_own(dump.values.flat[at : at + CHUNK], dump) for at in starts)
         return
     with dump.open() as stream:
         yield from (_read(stream, dump, min(CHUNK, dump.size - start)) for start in starts)
@@ -86,12 +107,15 @@ def _tiles(a: Dump, b: Dump) -> Iterator[Chunk]:
 
 def _box(dump: Dump, box: tuple[slice, ...]) -> Array:
     if dump.values is not None:
-        return dump.values[box].ravel()
+        return _as_own(dump.values[box].ravel(), dump)
     # Mapped afresh each time, so that the pages that were read do not stay in this process.
     bits = f"u{dump.dtype.itemsize}"
-    mapped = np.memmap(
-        dump.path, bits, "r", dump.offset, dump.shape, "F" if dump.is_fortran else "C"
-    )
+    order: Literal["C", "F"] = "F" if dump.is_fortran else "C"
+    if dump.is_packed:
+        places = np.ravel_multi_index(np.ogrid[box], dump.shape, order=order).ravel()
+        pairs = np.memmap(dump.path, bits, "r", dump.offset)[places // 2]
+        return _decoded(unpack_nibbles(pairs)[2 * np.arange(places.size) + places % 2], dump)
+    mapped = np.memmap(dump.path, bits, "r", dump.offset, dump.shape, order)
     return _decoded(np.array(mapped[box], order="C").ravel(), dump)
 
 

@@ -26,9 +26,20 @@ DEFAULTS = {
     "float32": (1.3e-6, 1e-5),
     "float16": (1e-3, 1e-5),
     "bfloat16": (1.6e-2, 1e-5),
-    "float8_e4m3": (2.0**-3, 2.0**-9),
-    "float8_e5m2": (2.0**-2, 2.0**-16),
 }
+
+
+def default_tolerances(format_: Format, is_on_both_sides: bool) -> tuple[float, float]:
+    """Beyond the table, one ULP. The coarsest formats get only what a correct rounding needs."""
+    if format_.name in DEFAULTS and format_ == formats.FORMATS[format_.name]:
+        return DEFAULTS[format_.name]
+    if format_.bits >= 8 and format_.fraction_bits >= 2:
+        return format_.eps, format_.smallest_subnormal
+    if is_on_both_sides:
+        return 0.0, 0.0
+    if format_ is formats.float8_e8m0:  # 1.5 rounds to 2; half a ULP would pass a halved scale
+        return 0.34, 0.0
+    return format_.eps / 2, format_.smallest_subnormal / 2
 
 
 def checked_tolerance(value: Any, name: str, who: str) -> float:
@@ -47,7 +58,9 @@ def gaps(actual: Array, expected: Array, overflows: Format | None) -> Array:
     with np.errstate(all="ignore"):
         gap: Array = np.abs(actual - expected)
     if (odd := ~np.isfinite(gap)).any():
-        wanted = overflows.round(expected[odd]) if overflows else expected[odd]
+        wanted = expected[odd]
+        if overflows and overflows.has_nan:  # the others saturate, which is a gap like any other
+            wanted = overflows.round(wanted)
         gap[odd] = np.where(same(actual[odd], wanted), 0, gap[odd])
     return gap
 
@@ -58,21 +71,33 @@ def passes(gap: Array, expected: Array, rtol: float, atol: float) -> Array:
 
 
 class Comparer:
-    """Builds a Comparison from flat chunks, so that neither side need fit in memory."""
+    """Builds a Comparison from flat chunks, so that neither side need fit in memory.
+
+    `held` has the format of each side whose dtype does not tell it.
+    """
 
     def __init__(
-        self, shape: tuple[int, ...], dtypes: tuple[DType, DType], rtol: Any, atol: Any, who: str
+        self,
+        shape: tuple[int, ...],
+        dtypes: tuple[DType, DType],
+        rtol: Any,
+        atol: Any,
+        who: str,
+        held: tuple[Format | None, Format | None] = (None, None),
     ) -> None:
-        floats = [f for f in map(formats.of, dtypes) if f is not None]
-        self._format = max(floats, key=lambda f: f.eps, default=None)
+        ours, theirs = (given or formats.of(each) for given, each in zip(held, dtypes, strict=True))
+        self._overflows = ours
+        self._format = max(filter(None, (ours, theirs)), key=lambda f: f.eps, default=None)
         name = self._format.name if self._format else dtypes[0].name
-        default_rtol, default_atol = DEFAULTS.get(name, (0.0, 0.0))
+        defaults = default_tolerances(self._format, ours == theirs) if self._format else (0.0, 0.0)
+        default_rtol, default_atol = defaults
         self.result = Comparison(
             shape,
             (dtypes[0].name, dtypes[1].name),
             name,
             default_rtol if rtol is None else checked_tolerance(rtol, "rtol", who),
             default_atol if atol is None else checked_tolerance(atol, "atol", who),
+            _format=self._format,
         )
 
     def run(self, chunks: Iterable[Chunk], equal_nan: bool = True) -> Comparison:
@@ -88,9 +113,9 @@ class Comparer:
             gap = _integer_gaps(actual, expected)
         elif _outgrows_float64(actual) or _outgrows_float64(expected):
             long_a, long_e = (x.astype(np.longdouble) for x in (actual, expected))
-            gap = widened(gaps(long_a, long_e, formats.of(actual.dtype)))
+            gap = widened(gaps(long_a, long_e, self._overflows))
         else:
-            gap = gaps(a, e, formats.of(actual.dtype))
+            gap = gaps(a, e, self._overflows)
         if not equal_nan:
             gap[np.isnan(a)] = np.nan
         failed = ~passes(gap, e, result.rtol, result.atol)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.ir import formats
 from workbench.ir.dtypes import Array, DType
 from workbench.numerics.accuracy.closeness import CHUNK, Chunk, Comparer
 from workbench.numerics.accuracy.outputs import SEQUENCES, ShapeMismatch, by_key, is_several, paired
@@ -26,14 +27,16 @@ def compare(
     *,
     equal_nan: bool = True,
     check_dtype: bool = False,
+    dtype: Any = None,
 ) -> Comparison:
     """Check |actual - expected| <= atol + rtol * |expected|, and describe the failures.
 
     Each side is an array or tensor of NumPy, workbench, torch, jax or MindSpore; or a tuple, list
     or dict of such outputs, which are compared in pairs. Shapes must be equal, unless `expected`
-    is one number. A tolerance left out follows the narrower dtype of each pair.
+    is one number. A tolerance left out follows the narrower dtype of each pair. `dtype` names the
+    format that `actual`'s floats are in, where their dtype does not tell: "tf32", or your own.
     """
-    return _Check("compare", rtol, atol, equal_nan, check_dtype).run(actual, expected)
+    return _Check("compare", rtol, atol, equal_nan, check_dtype, dtype).run(actual, expected)
 
 
 def assert_close(
@@ -44,6 +47,7 @@ def assert_close(
     *,
     equal_nan: bool = True,
     check_dtype: bool = False,
+    dtype: Any = None,
 ) -> None:
     """Raise an AssertionError with `compare`'s report, unless every element passes.
 
@@ -51,7 +55,7 @@ def assert_close(
     differ. For torch's strictness in both, pass `equal_nan=False, check_dtype=True`.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    result = _Check("assert_close", rtol, atol, equal_nan, check_dtype).run(actual, expected)
+    result = _Check("assert_close", rtol, atol, equal_nan, check_dtype, dtype).run(actual, expected)
     if not result.ok:
         raise AssertionError(str(result))
 
@@ -65,6 +69,7 @@ class _Check:
     atol: Any
     equal_nan: bool
     check_dtype: bool
+    dtype: Any
 
     def run(self, actual: Any, expected: Any) -> Comparison:
         __tracebackhide__ = True
@@ -110,7 +115,12 @@ class _Check:
             raise ShapeMismatch(f"{ours} shape {a.shape}, {theirs} shape {e.shape}")
         if self.check_dtype and a.dtype.name != e.dtype.name:
             raise DtypeMismatch(f"{ours} dtype {a.dtype.name}, {theirs} dtype {e.dtype.name}")
-        comparer = Comparer(a.shape, (_judged_as(a), _judged_as(e)), self.rtol, self.atol, self.who)
+        given = None if self.dtype is None else formats.get(self.dtype, self.who)
+        dtypes, held = (
+            (_judged_as(a), _judged_as(e)),
+            (given if formats.of(a.dtype) else None, None),
+        )
+        comparer = Comparer(a.shape, dtypes, self.rtol, self.atol, self.who, held)
         return comparer.run(_chunks(a, e), self.equal_nan)
 
     def _nothing(self) -> Comparison:

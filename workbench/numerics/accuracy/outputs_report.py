@@ -81,6 +81,7 @@ def combined(outputs: dict[Any, Comparison]) -> Comparisons:
     each = list(outputs.values())
     worst = max(each, key=_badness)
     result = Comparisons((len(each),), worst.dtypes, worst.ulp_dtype, worst.rtol, worst.atol)
+    result._format = worst._format
     result._outputs = outputs
     for name in _SUMS:
         setattr(result, name, sum(getattr(output, name) for output in each))

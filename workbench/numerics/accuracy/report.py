@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.introspection.report import Part, Report, Table
 from workbench.ir.dtypes import Array
-from workbench.ir.formats import FORMATS
+from workbench.ir.formats import Format
 from workbench.numerics.formatting import digits_for, index_text, number, rounded_up, share
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Comparison(Report):
     region: list[tuple[int, int]] = field(default_factory=list)  # first and last failure, by axis
     worst: list[Mismatch] = field(default_factory=list)
     _points: list[Array] = field(default_factory=list)  # a sample: |expected|, difference, failed
+    _format: Format | None = None  # that of `ulp_dtype`, for floats
     _both_nan: int = 0
     _largest_expected: float = 0.0
 
@@ -75,7 +76,7 @@ class Comparison(Report):
     def _parts(self) -> list[Part]:
         rule = f"|actual - expected| <= {self.atol:g} + {self.rtol:g} * |expected|"
         largest = f"{number(self.max_abs)} absolute, {number(self.max_rel)} relative"
-        if self.ulp_dtype in FORMATS:
+        if self._format:
             largest += f", {number(self.max_ulp)} ULP of {self.ulp_dtype}"
         rows = [
             ("arrays", f"{self.dtypes[0]} against {self.dtypes[1]}, shape {self.shape}"),
@@ -104,7 +105,7 @@ class Comparison(Report):
         return f"rtol={rounded_up(self.min_rtol):g} with this atol, or {by_atol}"
 
     def _examples(self) -> Table:
-        digits = digits_for(self.ulp_dtype)
+        digits = digits_for(self._format)
         rows = [
             [index_text(at), number(actual, digits), number(expected, digits), *map(number, rest)]
             for at, actual, expected, *rest in self.worst

@@ -1,12 +1,14 @@
 """Errors in units in the last place."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
 
 from workbench.ir import formats
 from workbench.ir.dtypes import Array, widened
-from workbench.ir.formats import Format
+from workbench.ir.number_format import Format, PowersOfTwo
 from workbench.numerics.frameworks import to_numpy
 
 
@@ -33,7 +35,20 @@ def ulps(actual: Array, exact: Array, format_: Format, tail: Array | float = 0.0
         rounded = format_.round(exact)
         error = np.abs(actual - exact - tail) / format_.spacing(exact)
     both_finite = np.isfinite(actual) & np.isfinite(rounded)
+    if not format_.has_nan:  # it saturates, so its largest value is the right overflow
+        error = np.where((np.abs(exact) >= overflow(format_)) & (actual == rounded), 0.0, error)
+    if isinstance(format_, PowersOfTwo):  # it has no zero, so its smallest is the right underflow
+        is_below = exact < format_.smallest_normal
+        error = np.where(is_below & (actual == rounded), 0.0, error)
     return np.where(both_finite, error, np.where(same(actual, rounded), 0.0, np.inf))
+
+
+@functools.cache
+def overflow(format_: Format) -> float:
+    """The smallest size that would round past the largest value."""
+    step = float(format_.spacing(format_.max))
+    tie = format_.max + step / 2
+    return math.nextafter(tie, math.inf) if format_.max / step % 2 == 0 else tie
 
 
 def same(a: Array, b: Array | float) -> Array:

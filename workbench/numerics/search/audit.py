@@ -15,7 +15,7 @@ from workbench.ir.dtypes import FLOATS, Array, widened
 from workbench.ir.formats import Format
 from workbench.numerics.accuracy.closeness import checked_tolerance
 from workbench.numerics.formatting import name_of
-from workbench.numerics.frameworks import library, to_numpy
+from workbench.numerics.frameworks import LIBRARIES, library, to_numpy
 from workbench.numerics.search import faults, histogram, reproducer, samples
 from workbench.numerics.search.audit_report import Audit
 from workbench.numerics.search.harness import (
@@ -35,6 +35,7 @@ FLOAT64_NOTE = (
     "float64 is refereed by a float64 reference, itself good to a few ULP times the condition "
     "number; errors of that size may be the reference's"
 )
+NO_NAN_NOTE = "the format has no NaN, so any result passes where the exact one is NaN"
 FLUSHING_NOTE = (
     "this thread flushes subnormals to zero, as after torch.set_flush_denormal(True); so do the "
     "references, and results in that range are not really checked"
@@ -74,15 +75,19 @@ def audit(
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"audit: executor must have a submit method, got {type(executor).__name__}")
     format_ = formats.get(dtype, "audit")
-    if exhaustive and (inputs is not None or format_ is formats.float64):
-        other = "inputs=" if inputs is not None else "float64, which has 2^64 values"
+    is_too_wide = format_.bits > 19 and format_ != formats.float32
+    if exhaustive and (inputs is not None or is_too_wide):
+        too_many = f"{format_.name}, which has 2^{format_.bits} values"
+        other = "inputs=" if inputs is not None else too_many
         raise ValueError(f"audit: exhaustive=True cannot be used with {other}")
     limit = LIMITS.get(format_.bits, 1.0) if limit is None else limit
     via, limit = library(via, "audit").name, checked_tolerance(limit, "limit", "audit")
+    if not LIBRARIES[via].holds(format_.dtype):
+        raise TypeError(f"audit: {via} has no arrays of {format_.name}; use via='numpy'")
     run = _Run(Subject(fn, like, attrs, format_, via, bool(grad), limit))
     given = None if inputs is None else _given(inputs, format_)
     if run.is_elementwise(given):
-        is_everything = exhaustive and format_ is formats.float32
+        is_everything = exhaustive and format_ == formats.float32
         x = None if is_everything else given[0] if given else samples.default_inputs(format_)
         run.in_blocks(x, executor, progress, own_probes=given is not None)
     elif given:
@@ -224,6 +229,7 @@ class _Run:
         problems = [CHANGES_INPUT] if CHANGES_INPUT in self.remarks else []
         notes = [remark for remark in self.remarks if remark != CHANGES_INPUT]
         notes += [FLOAT64_NOTE] if subject.format is formats.float64 else []
+        notes += [] if subject.format.has_nan else [NO_NAN_NOTE]
         notes += [FLUSHING_NOTE] if _this_thread_flushes() else []
         return Audit(
             name=name_of(subject.fn),
@@ -252,6 +258,7 @@ class _Run:
             notes=notes,
             reproducer=self._reproducer(findings) if self.is_by_element else "",
             _tally=tally,
+            _format=subject.format,
             _axis="x" if self.is_by_element or self.whole else "exact value",
         )
 
@@ -262,7 +269,7 @@ class _Run:
         if self.counter.tally().total() == self.planned:  # it failed only when tried again
             text = f"at length {inputs[0].size:,}, {text}"
         is_numba = hasattr(self.subject.fn, "py_func") or "numba" in repr(self.failure.__cause__)
-        if is_numba and self.subject.format.bits < 19:
+        if is_numba and self.subject.format.dtype.itemsize < 4:
             text += " (numba has no such dtype: wrap the kernel in a function that widens x)"
         return [text]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench.introspection.report import Code, Part, Report, Table
-from workbench.ir import formats
+from workbench.ir.formats import Format
 from workbench.numerics.formatting import digits_for, number, share
 from workbench.numerics.search import histogram
 from workbench.numerics.search.faults import ADVICE, Finding
@@ -46,6 +46,7 @@ class Audit(Report):
     notes: list[str]
     reproducer: str
     _tally: histogram.Tally
+    _format: Format
     _axis: str = "x"  # what the findings' ranges are ranges of
 
     @property
@@ -94,7 +95,7 @@ class Audit(Report):
         return "correctly rounded" if is_rounded else f"within {self.limit:g} ULP"
 
     def _value(self, value: Any) -> str:
-        return number(value, digits_for(self.dtype))
+        return number(value, digits_for(self._format))
 
     def _figures(self) -> list[tuple[str, str]]:
         rows = [("inputs", f"{self.count:,}")]
@@ -143,7 +144,7 @@ class Audit(Report):
             ulps=np.where(kinds >= histogram.WRONG_INF, np.inf, rows[:, histogram.ULP]),
             absolute=rows[:, histogram.MAX_ABS],
             limit=self.limit,
-            dtype=formats.get(self.dtype).dtype.name,
+            dtype=self.dtype,
             title=self._title() + (" (partial)" if self.partial else ""),
             label=self._axis,
         )

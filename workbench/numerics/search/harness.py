@@ -66,7 +66,7 @@ class Subject:
         op = lookup(self.like, "audit") if isinstance(self.like, str | Operator) else None
         if op is None or (self.grad and op.rules.vjp):
             return np.broadcast_to(self.program([x]).exact()[0], x.shape)
-        dtype = dtypes.float64 if self.format == formats.float64 else dtypes.float32
+        dtype = dtypes.float64 if self.format.dtype == dtypes.float64 else dtypes.float32
         call = (op.backward(0) if self.grad else op).bind(**(self.attrs or {}))
         return call.exact(*([np.ones(()), wide] if self.grad else [wide]), dtype=dtype)
 
@@ -90,8 +90,9 @@ class Subject:
         if values.dtype != self.format.dtype:
             name = self.format.name
             remarks.append(f"fn returned {values.dtype.name}, which was rounded once to {name}")
-        if values.dtype != self.format.dtype or self.format == formats.tf32:
-            values = self.format.cast(values)
+        if formats.of(values.dtype) != self.format:
+            # Not `cast`: a NaN must be counted even where the format has none.
+            values = self.format.round(values)
         # The callable may reuse its output buffer, and may still be counted when it runs again.
         return Answer(np.array(values), tuple(remarks))
 

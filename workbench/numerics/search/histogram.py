@@ -12,7 +12,8 @@ import numba
 import numpy as np
 
 from workbench.ir.dtypes import Array
-from workbench.ir.formats import Format
+from workbench.ir.number_format import Format, PowersOfTwo
+from workbench.numerics.accuracy.ulp import overflow
 
 # The last float32 bits of a correct kernel may tip a near tie the other way, hence not 0.5.
 CORRECTLY_ROUNDED = 0.501
@@ -101,11 +102,14 @@ def _spacings(format_: Format) -> Array:
     return np.asarray(format_.spacing(powers))
 
 
-@functools.cache
-def _overflow(format_: Format) -> float:
-    """The smallest size that does not round to a finite value."""
-    tie = format_.max + float(format_.spacing(format_.max)) / 2
-    return math.nextafter(tie, math.inf) if math.isfinite(format_.round(tie)) else tie
+def _within_reach(actual: Array, exact: Array, format_: Format) -> Array:
+    """The exact results, or what is right in their place where the format has nothing near."""
+    if isinstance(format_, PowersOfTwo):
+        return np.where(exact < format_.smallest_normal, format_.round(exact), exact)
+    if format_.has_nan:
+        return exact
+    saturated = np.where(np.abs(exact) >= overflow(format_), format_.round(exact), exact)
+    return np.where(np.isnan(exact), actual, saturated)  # no result is wrong for a NaN
 
 
 @dataclass(frozen=True)
@@ -141,12 +145,14 @@ class Counter:
     """A tally that is being added to."""
 
     def __init__(self, format_: Format, limit: float) -> None:
-        self._rules = _spacings(format_), _overflow(format_), format_.has_infinity, float(limit)
+        self._rules = _spacings(format_), overflow(format_), format_.has_infinity, float(limit)
+        self._format = format_
         self._counts = np.zeros(BINS * KINDS, np.int64)
         self._rows = np.empty((BINS * KINDS, COLUMNS))  # a row is set when it is first counted
 
     def add(self, x: Array, actual: Array, exact: Array, first: int = 0) -> None:
         """Count flat float64 arrays, whose first element is number `first`."""
+        exact = _within_reach(actual, exact, self._format)
         # Any other layout, or a read-only array, would make numba compile again.
         arrays = [np.require(each, np.float64, ["C", "W"]) for each in (x, actual, exact)]
         _count(*arrays, first, *self._rules, self._counts, self._rows)

@@ -63,7 +63,7 @@ def _length_that_gives(subject: Subject, value: float, wanted: float) -> int | N
 
 
 def _comment(subject: Subject, actual: float, exact: float) -> str:
-    digits = digits_for(subject.format.name)
+    digits = digits_for(subject.format)
     return f"gives {number(actual, digits)}; exact is {number(exact, digits)}"
 
 

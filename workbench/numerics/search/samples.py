@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from workbench.ir import formats
 from workbench.ir.dtypes import Array
 from workbench.ir.formats import Format
 
@@ -14,13 +15,13 @@ _LANDMARKS = np.array([0, 0.5, 1, 2, 3, 4, 5, 6, 8, 10, 15, 16, 17, 20, 40, 80, 
 
 
 def default_inputs(format_: Format) -> Array:
-    """Every value of a narrow format; of float32 and float64, a fixed spread of 2^20."""
-    if format_.bits < 32:
+    """Every value of a narrow format; of a wider one, a fixed spread of 2^20."""
+    if format_.bits < _BLOCK_BITS:
         return format_.values()
     edges = [format_.smallest_subnormal, format_.smallest_normal, format_.max, np.log(format_.max)]
     marks = format_.round(np.concatenate([_LANDMARKS, edges]))
     marks = np.concatenate([marks, *format_.neighbours(marks)])
-    special = format_.cast(np.append(np.unique([marks, -marks]), [0.0, -0.0, np.nan]))
+    special = _storable(np.append(np.unique([marks, -marks]), [0.0, -0.0, np.nan]), format_)
     # Half are even in the bit patterns, so every binade gets its share. The rest go where
     # activations bend: evenly from -20 to 20, and evenly in the logarithm from 2^-30 to 2^10.
     half, quarter = BLOCK // 2, BLOCK // 4
@@ -29,8 +30,15 @@ def default_inputs(format_: Format) -> Array:
     count = quarter - special.size
     place = _fractions(count) * 40
     ladder = np.ldexp(1 + place % 1, place.astype(np.int32) - 30) * (-1) ** np.arange(count)
-    spread = patterns.astype(f"u{format_.dtype.itemsize}").view(format_.dtype)
+    if formats.of(format_.dtype) == format_:  # a view keeps the bits of each NaN
+        spread = patterns.astype(f"u{format_.dtype.itemsize}").view(format_.dtype)
+    else:
+        spread = format_.cast(format_.decode(patterns))
     return np.concatenate([special, format_.cast(even), format_.cast(ladder), spread])
+
+
+def _storable(x: Array, format_: Format) -> Array:
+    return format_.cast(x if format_.has_nan else np.where(np.isnan(x), 0, x))
 
 
 def _scattered(count: int) -> Array:
@@ -58,4 +66,4 @@ def probes(format_: Format) -> Array:
     marks = _LANDMARKS[1:]
     ladder = np.ldexp(1.3, np.arange(-24, 8))
     some = np.concatenate([marks, -marks, ladder, -ladder, [0, np.nan]])
-    return format_.cast(np.concatenate([some, _fractions(256 - some.size) * 40 - 20]))
+    return _storable(np.concatenate([some, _fractions(256 - some.size) * 40 - 20]), format_)

@@ -110,7 +110,7 @@ def sweep(
     """
     functions = _listed(fn, "fn")
     chosen = list(dict.fromkeys(formats.get(each, "sweep") for each in _listed(dtypes, "dtypes")))
-    if narrow := [each.name for each in chosen if each.bits < 16 or each is formats.tf32]:
+    if narrow := [each.name for each in chosen if each.bits < 16 or each != formats.of(each.dtype)]:
         raise ValueError(f"sweep: operators do not run in {narrow[0]}; audit can measure it")
     rtols, atols = (
         sorted({checked_tolerance(each, name, "sweep") for each in _listed(values, f"{name}s")})

@@ -24,8 +24,10 @@ def float_figure(
     stored: Sequence[Stored], chosen: Stored, into: Figure | None = None, typed: str = ""
 ) -> Figure:
     """Every format's fields above the neighbours of the number in the chosen one."""
-    boxes = [(0.125, 0.41, 0.865, 0.455), (0.125, 0.12, 0.865, 0.16)]
-    figure, (bits, line) = panels(into, 4.1, boxes)
+    rows = 0.22 * len(stored)  # inches
+    height = rows + 2.24
+    boxes = [(0.16, 1.68 / height, 0.83, rows / height), (0.16, 0.5 / height, 0.83, 0.66 / height)]
+    figure, (bits, line) = panels(into, height, boxes)
     _draw_bits(bits, stored)
     _draw_line(line, chosen)
     shown = typed if len(typed) < 80 else f"{typed[:50]}…{typed[-20:]}"
@@ -46,7 +48,7 @@ def _draw_bits(axes: Axes, stored: Sequence[Stored]) -> None:
     axes.imshow(cells, aspect="auto", interpolation="nearest")
     axes.hlines(np.arange(len(stored)) + 0.5, -0.5, END, color="white", linewidth=3)
     for bit, points in places.items():
-        # As markers, 170 digits are drawn much sooner than as texts.
+        # As markers, 200 digits are drawn much sooner than as texts.
         glyph = TextPath((0, 0), bit, size=1).transformed(Affine2D().translate(-0.32, -0.36))
         style: dict[str, Any] = {"marker": glyph, "markersize": 7, "markeredgewidth": 0}
         axes.plot(*np.reshape(points, (-1, 2)).T, linestyle="", color=INK, gid=bit, **style)
@@ -69,7 +71,8 @@ def _draw_line(axes: Axes, chosen: Stored) -> None:
         note = f"{value} is not on the line; the largest finite value is {format_.max:.6g}"
         axes.text(0, 0.4, note, ha="center", color=MUTED)
         return
-    values = _around(chosen, 1 if format_.bits == 64 else 2)
+    is_crowded = format_.bits > 40 or format_.fraction_bits == 0  # by long or close labels
+    values = _around(chosen, 1 if is_crowded else 2)
     step = Fraction(float(format_.spacing(value)))
     places = [float((Fraction(each) - Fraction(value)) / step) for each in values]
     set_ticks(axes.xaxis, places, [f"{each:.{digits_for(format_)}g}" for each in values])
@@ -78,6 +81,9 @@ def _draw_line(axes: Axes, chosen: Stored) -> None:
     style: dict[str, Any] = {"color": colour_of(format_.name), "clip_on": False, "zorder": 3}
     axes.plot(places, [0] * len(places), "o", markerfacecolor="white", gid="neighbours", **style)
     axes.plot([0], [0], "o", markersize=10, gid="stored", **style)
+    if chosen.saturates:
+        axes.text(0, 0.45, "your number is far beyond this end", ha="center", fontsize=9)
+        return
     typed = float((Fraction(chosen.number) - Fraction(value)) / step)
     axes.plot([typed], [0.25], "v", color=INK, gid="typed")
     away = f", {number(abs(chosen.offset))} ULP away" if typed else ""

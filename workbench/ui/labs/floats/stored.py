@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from workbench.ir.dtypes import as_float
-from workbench.ir.formats import Fields, Format
+from workbench.ir.number_format import Fields, Format, PowersOfTwo, fields_of
 from workbench.ui.typed_numbers import Number
 
 
@@ -20,7 +20,9 @@ def in_full(value: float) -> str:
 def rounded(number: Number, format_: Format) -> float:
     """Rounded once. By way of the nearest float64 it would be rounded twice."""
     near = as_float(number)
-    if format_.bits < 64 and isinstance(number, Fraction) and 0 < abs(near) < math.inf:
+    if near == 0 and isinstance(number, Fraction) and isinstance(format_, PowersOfTwo):
+        near = format_.smallest_normal if number > 0 else -1.0  # too small even for float64
+    if format_.fraction_bits < 51 and isinstance(number, Fraction) and 0 < abs(near) < math.inf:
         is_even = int(np.float64(near).view(np.uint64)) % 2 == 0
         if near != number and is_even:  # an odd last bit records that something was lost
             near = math.nextafter(near, math.inf if number > near else -math.inf)
@@ -33,20 +35,23 @@ class Stored:
 
     number: Number
     format: Format
-    pattern: int
+    pattern: int | None  # None for a NaN, in a format that has none
 
     @staticmethod
     def of(number: Number, format_: Format) -> "Stored":
-        return Stored(number, format_, int(format_.encode(rounded(number, format_))))
+        value = rounded(number, format_)
+        is_storable = format_.has_nan or not math.isnan(value)
+        return Stored(number, format_, int(format_.encode(value)) if is_storable else None)
 
     @property
     def value(self) -> float:
+        if self.pattern is None:
+            return math.nan
         return float(self.format.decode(np.uint64(self.pattern)))
 
     @property
     def fields(self) -> Fields:
-        digits, cut = f"{self.pattern:0{self.format.bits}b}", -self.format.fraction_bits
-        return Fields(digits[0], digits[1:cut], digits[cut:])
+        return Fields("", "", "") if self.pattern is None else fields_of(self.pattern, self.format)
 
     @property
     def neighbours(self) -> tuple[float, float]:
@@ -55,15 +60,27 @@ class Stored:
 
     @property
     def offset(self) -> float:
-        """How far the number lies above the stored value, in ULPs; NaN unless both are finite."""
-        if not math.isfinite(self.value):
+        """How far the number lies above the stored value, in ULPs; NaN if out of its range."""
+        if not math.isfinite(self.value) or self.saturates:
             return math.nan
         step = float(self.format.spacing(as_float(self.number)))
         return float((Fraction(self.number) - Fraction(self.value)) / Fraction(step))
 
     @property
+    def saturates(self) -> bool:
+        """The number is a whole step or more beyond the largest value, yet is stored as that."""
+        beyond = self.format.max + float(self.format.spacing(self.format.max))
+        return math.isfinite(self.value) and abs(as_float(self.number)) >= beyond
+
+    @property
     def outcome(self) -> str:
         value, is_finite_number = self.value, isinstance(self.number, Fraction)
+        if self.pattern is None:
+            return "has no NaN"
+        if self.saturates:
+            return "saturates"
+        if isinstance(self.format, PowersOfTwo) and self.number <= 0:
+            return "NaN: has no sign or zero"
         if not math.isfinite(value):
             kind = "NaN" if math.isnan(value) else "infinity"
             return f"overflows to {kind}" if is_finite_number else kind
@@ -79,7 +96,14 @@ class Stored:
     @property
     def meaning(self) -> str:
         """The fields, read as the standard says."""
-        sign, exponent, fraction = (int(field, 2) for field in self.fields)
+        sign, exponent, fraction = (int(field or "0", 2) for field in self.fields)
+        if self.pattern is None:
+            return f"Every pattern of {self.format.name} is a number."
+        if isinstance(self.format, PowersOfTwo):
+            power_of_two = f"2^({exponent} − {self.format.bias}) = {in_full(self.value)}"
+            return "The exponent is all ones: nan." if math.isnan(self.value) else power_of_two
+        if math.isnan(self.value) and not self.format.has_negative_zero:
+            return "The pattern that would be −0 is this format's only nan."
         if not math.isfinite(self.value):
             return f"The exponent is all ones, and this fraction makes it {self.value}."
         lead, power = (1, exponent) if exponent else (0, 1)  # a subnormal has no hidden 1

@@ -27,7 +27,7 @@ def float_inspector(value: Any = "0.1", dtype: Any = "float16") -> "FloatInspect
 
     Args:
         value: a number, or text such as "0.1", "1/3", "2^-14", "0x1.8p3" or "inf", read exactly.
-        dtype: the format whose bits can be flipped; any of `wb.formats.FORMATS`.
+        dtype: the format whose bits can be flipped; any of `wb.formats.FORMATS`, or your own.
     """
     if isinstance(value, np.generic) and formats.of(value.dtype):
         value = float(value)
@@ -38,14 +38,15 @@ def float_inspector(value: Any = "0.1", dtype: Any = "float16") -> "FloatInspect
     # A float's short text is another number, and may even round to another float16.
     text = in_full(value) if isinstance(value, float) else str(value)
     parse(text)  # to refuse it before anything is built
-    return FloatInspector(text, formats.get(dtype, WHO).name)
+    return FloatInspector(text, formats.get(dtype, WHO))
 
 
 class FloatInspector(Lab):
-    def __init__(self, text: str, dtype: str) -> None:
+    def __init__(self, text: str, format_: formats.Format) -> None:
         super().__init__("Float inspector")
+        self._formats = formats.FORMATS | {format_.name: format_}
         self.add("number", controls.text_box("number", text))
-        self.add("format", controls.choice("format", list(formats.FORMATS), dtype, WHO))
+        self.add("format", controls.choice("format", list(self._formats), format_.name, WHO))
         for side, name in enumerate(["next below", "next above"]):
             self.controls[name] = widgets.Button(description=name, layout={"width": "100px"})
             self.controls[name].on_click(lambda _, side=side: self._step(side))
@@ -65,12 +66,12 @@ class FloatInspector(Lab):
 
     def draw(self) -> None:
         chosen = self._flipped() or Stored.of(
-            parse(self.value_of("number")), formats.get(self.value_of("format"))
+            parse(self.value_of("number")), self._formats[self.value_of("format")]
         )
         self._show_bits(chosen)
         stored = [
             chosen if each is chosen.format else Stored.of(chosen.number, each)
-            for each in formats.FORMATS.values()
+            for each in self._formats.values()
         ]
         self._meaning.value = controls.paragraph(chosen.meaning)
         self._table.value = controls.table(_HEADER, map(_row, stored))
@@ -82,7 +83,7 @@ class FloatInspector(Lab):
             return None
         format_ = self._shown.format
         pattern = sum(bit.value << k for k, bit in enumerate(self._bits[: format_.bits]))
-        if pattern == self._shown.pattern:
+        if pattern == (self._shown.pattern or 0):
             return None
         self.controls["format"].value = format_.name
         self.controls["number"].value = in_full(float(format_.decode(np.uint64(pattern))))
@@ -93,11 +94,12 @@ class FloatInspector(Lab):
         self._shown, format_ = stored, stored.format
         used = self._bits[: format_.bits]
         for k, bit in enumerate(used):
-            bit.value = bool(stored.pattern >> k & 1)
-            bit.description = str(int(bit.value))
+            bit.disabled = stored.pattern is None
+            bit.value = bool((stored.pattern or 0) >> k & 1)
+            bit.description = "" if bit.disabled else str(int(bit.value))
             bit.button_style = "primary" if bit.value else ""
-        cut = format_.fraction_bits
-        for field, bits in zip(self._fields, [used[-1:], used[cut:-1], used[:cut]], strict=True):
+        cut, top = format_.fraction_bits, format_.fraction_bits + format_.exponent_bits
+        for field, bits in zip(self._fields, [used[top:], used[cut:top], used[:cut]], strict=True):
             field.children = bits[::-1]
 
     def _step(self, side: int) -> None:
