@@ -52,6 +52,7 @@ bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.cpu
 	.venv-peers/bin/python -m benchmarks.cpu --keep-memory
 	.venv-peers/bin/python -m benchmarks.layouts
+	.venv-peers/bin/python -m benchmarks.quantize
 
 %/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed; try: make PYTHON=python3.11")'

@@ -48,6 +48,8 @@ def calls(keep=lambda op: True):
             continue
         choices = [(a.name, c) for a in op.attributes.values() for c in a.choices]
         choices = [each for each in choices if each[0] != "keep_dims"]
+        if len(choices) > 12:  # a table of formats, all of which the operator's own tests run
+            choices = [choices[0], choices[len(choices) // 3 - 1]]
         yield from ([op.bind(**{name: value}) for name, value in choices] or [op.bind()])
 
 

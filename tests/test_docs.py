@@ -38,7 +38,9 @@ def test_every_public_name_exists_and_is_listed(module, page):
     assert set(module.__all__) - set(re.findall(r"\w+", code)) == set()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/own-operators.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/own-operators.md", "docs/low-precision.md"]
+)
 def test_the_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", text_of(page), re.DOTALL)
     assert any("assert" in block for block in blocks)

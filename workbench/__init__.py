@@ -44,7 +44,9 @@ if TYPE_CHECKING:
         diagnose,
         exact,
         formats,
+        quantize,
         sweep,
+        tensor_core_matmul,
         tolerance,
         ulp_error,
     )
@@ -84,11 +86,13 @@ __all__ = [
     "operator",
     "ops",
     "primitives",
+    "quantize",
     "set_context",
     "set_device",
     "settings",
     "source",
     "sweep",
+    "tensor_core_matmul",
     "tolerance",
     "ui",
     "uint8",
@@ -99,7 +103,8 @@ __all__ = [
     "value_and_grad",
 ]
 
-_NUMERICS = "assert_close audit compare diagnose exact formats sweep tolerance ulp_error".split()
+_NUMERICS = """assert_close audit compare diagnose exact formats quantize sweep
+    tensor_core_matmul tolerance ulp_error""".split()
 
 
 def __getattr__(name: str) -> Any:

@@ -43,8 +43,9 @@ def test_an_operator_can_go_through_its_primitives(name):
         assert primitives_in(form.typed(types).trace) <= TRANSLATED | BUILT_IN
 
 
-def test_only_two_operators_have_no_name_in_mindspore():
-    assert {name for name, op in OPERATORS.items() if not op.counterpart} == {"cast", "variance"}
+def test_few_operators_have_no_name_in_mindspore():
+    nameless = {name for name, op in OPERATORS.items() if not op.counterpart}
+    assert nameless == {"cast", "fake_quantize", "variance"}
 
 
 @pytest.mark.parametrize("dtype", [wb.float32, wb.float64], ids=str)

@@ -64,7 +64,10 @@ def test_references_along_a_row():
         variance = mp.fsum((v - mean) ** 2 for v in row) / 11
         softmax = [mp.exp(v) / mp.fsum(map(mp.exp, row)) for v in row]
         spread = mp.sqrt(variance + 1e-5)
+        with mp.workprec(4):  # e4m3's digits; with this scale, nothing is clipped or subnormal
+            narrow = [+v for v in row]
         expected = {
+            "fake_quantize": narrow,
             "sum": mp.fsum(row),
             "mean": mean,
             "variance": variance,

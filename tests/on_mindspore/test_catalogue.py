@@ -90,6 +90,7 @@ def is_right(call, inputs, result, dtype):
 def wrong_ones(dtype):
     """Run all that MindSpore accepts, as one graph if the mode is graph mode."""
     refused = REFUSED.get(dtype.name, "").split()
+    refused.append("fake_quantize")  # by us, in every dtype
     accepted = [op for op in OPERATORS.values() if dtype in op.dtypes and op.name not in refused]
     cases = [(call, inputs_for(call, dtype)) for op in accepted for call in calls_of(op, dtype)]
     results = call_in_mode(lambda: [apply(call, *inputs) for call, inputs in cases], "test")
@@ -119,6 +120,11 @@ def test_the_wrong_gradient_of_fmod_is_mindspores_own(ascend):
     )
     assert theirs.asnumpy() == [4]  # though fmod(-7, y) is -7 + 3 y there
     np.testing.assert_array_equal(wb.grad(ops.fmod, 1)(x, y), theirs.asnumpy())
+
+
+def test_fake_quantize_is_refused(ascend):
+    with pytest.raises(NotImplementedError, match="simplify its rounding away"):
+        ops.fake_quantize(np.ones(32, np.float32))
 
 
 def test_integer_division_does_not_trap(each_mode):

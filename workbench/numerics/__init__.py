@@ -4,6 +4,8 @@ from workbench.numerics import formats
 from workbench.numerics.accuracy.compare import assert_close, compare
 from workbench.numerics.accuracy.ulp import ulp_error
 from workbench.numerics.diagnosis.diagnose import diagnose
+from workbench.numerics.quantization.quantize import quantize
+from workbench.numerics.quantization.tensor_cores import tensor_core_matmul
 from workbench.numerics.replay.program import exact
 from workbench.numerics.search.audit import audit
 from workbench.numerics.tolerances.sweep import sweep
@@ -16,7 +18,9 @@ __all__ = [
     "diagnose",
     "exact",
     "formats",
+    "quantize",
     "sweep",
+    "tensor_core_matmul",
     "tolerance",
     "ulp_error",
 ]

@@ -35,6 +35,7 @@ __all__ = [
     'exp',
     'expand_dims',
     'expm1',
+    'fake_quantize',
     'fast_gelu',
     'floor_div',
     'floor_divide',
@@ -371,6 +372,63 @@ def reciprocal(input: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
+def broadcast_to(input: TensorLike, shape: Sequence[int]) -> Tensor:
+    """The tensor repeated to a shape. A size of -1 keeps the tensor's own.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def transpose(input: TensorLike, dims: Sequence[int] | None) -> Tensor:
+    """The axes in the order of `dims`. None reverses them.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def swapaxes(input: TensorLike, axis0: int, axis1: int) -> Tensor:
+    """Two axes in each other's place.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def expand_dims(input_x: TensorLike, axis: int) -> Tensor:
+    """With a new axis of size 1 at this position.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def squeeze(input: TensorLike, axis: Axes=None) -> Tensor:
+    """Without these axes, which must have a size of 1; by default without all such axes.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def split(tensor: TensorLike, split_size_or_sections: int | Sequence[int], axis: int=0) -> tuple[Tensor, ...]:
+    """Parts of one size along an axis, of which the last may be smaller; or of these sizes.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def concat(tensors: Sequence[TensorLike], axis: int=0) -> Tensor:
+    """The tensors one after another along an axis. Their dtypes are promoted.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+cat = concat
+
+def stack(tensors: Sequence[TensorLike], axis: int=0) -> Tensor:
+    """Tensors of one shape, along a new axis. Their dtypes are promoted.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
 def floor_divide(input: TensorLike, other: TensorLike) -> Tensor:
     """The exact quotient, rounded down, as Python's `//`. For integers, n // 0 is 0.
 
@@ -703,63 +761,6 @@ def embedding(input: TensorLike, weight: TensorLike, padding_idx: int | None=Non
     int64, uint8, uint16, uint32, uint64, bool.
     """
 
-def broadcast_to(input: TensorLike, shape: Sequence[int]) -> Tensor:
-    """The tensor repeated to a shape. A size of -1 keeps the tensor's own.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def transpose(input: TensorLike, dims: Sequence[int] | None) -> Tensor:
-    """The axes in the order of `dims`. None reverses them.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def swapaxes(input: TensorLike, axis0: int, axis1: int) -> Tensor:
-    """Two axes in each other's place.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def expand_dims(input_x: TensorLike, axis: int) -> Tensor:
-    """With a new axis of size 1 at this position.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def squeeze(input: TensorLike, axis: Axes=None) -> Tensor:
-    """Without these axes, which must have a size of 1; by default without all such axes.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def split(tensor: TensorLike, split_size_or_sections: int | Sequence[int], axis: int=0) -> tuple[Tensor, ...]:
-    """Parts of one size along an axis, of which the last may be smaller; or of these sizes.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def concat(tensors: Sequence[TensorLike], axis: int=0) -> Tensor:
-    """The tensors one after another along an axis. Their dtypes are promoted.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-cat = concat
-
-def stack(tensors: Sequence[TensorLike], axis: int=0) -> Tensor:
-    """Tensors of one shape, along a new axis. Their dtypes are promoted.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
 def layer_norm(input: TensorLike, normalized_shape: int | Sequence[int], weight: TensorLike | None=None, bias: TensorLike | None=None, eps: float=1e-05) -> Tensor:
     """Mean 0 and variance 1 over the last axes, of `normalized_shape`; then weight and bias.
 
@@ -775,6 +776,25 @@ def prod(input: TensorLike, axis: Axes=None, keep_dims: bool=False, dtype: Any=N
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64.
+    """
+
+def fake_quantize(x: TensorLike, format: Any='mxfp8_e4m3', axis: Axes=-1, block: Axes=None, scale_rounding: str='floor') -> Tensor:
+    """x rounded to a narrow format with shared scales, and widened again to x's dtype.
+
+    The gradient passes straight through. A block that holds NaN or an infinity becomes all NaN.
+
+    Args:
+        format: "mxfp8_e4m3", "mxfp8_e5m2", "mxfp6_e2m3", "mxfp6_e3m2", "mxfp4" or "nvfp4"; or,
+            with float32 scales, "int8", "int4", "float8_e4m3" or another narrow float.
+        axis: the axis along which values share a scale, a tuple of them, or None for all.
+        block: how many share one, or a tuple such as (128, 128). By default 32 for MX, 16 for
+            NVFP4, and otherwise the whole axis. The last block may be short.
+        scale_rounding: how an MX scale becomes a power of two: "floor", as the OCP's standard
+            has it, or "ceil", "even" or "rceil".
+
+    .. math:: s \\cdot \\mathrm{round}(x_i / s)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
 def amax(input: TensorLike, axis: Axes=None, keepdims: bool=False, *, initial: Any=None, where: Any=None) -> Tensor:

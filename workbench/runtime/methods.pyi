@@ -105,6 +105,27 @@ class Methods:
     def reciprocal(self) -> Tensor:
         """One over x."""
 
+    def broadcast_to(self, *shape: Any) -> Tensor:
+        """x repeated along new leading axes, and along those of size 1."""
+
+    def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Tensor:
+        """Two axes in each other's place."""
+
+    def permute(self, *dims: Any) -> Tensor:
+        """The axes in the order of `dims`."""
+
+    def transpose(self, *dims: Any) -> Tensor:
+        """With two ints, those axes swapped. Otherwise the axes in this order, or else reversed."""
+
+    def expand_dims(self, axis: builtins.int) -> Tensor:
+        """With a new axis of size 1 at this position."""
+
+    def squeeze(self, axis: Axes=None) -> Tensor:
+        """Without these axes, which must have a size of 1; by default without all such axes."""
+
+    def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int=0) -> tuple[Tensor, ...]:
+        """Parts of one size along an axis, or of these sizes."""
+
     def to(self, dtype: Any) -> Tensor:
         """A copy in this dtype, or in that of another Tensor. The context chooses the device."""
 
@@ -284,27 +305,6 @@ class Methods:
 
     def select(self, condition: TensorLike, y: TensorLike) -> Tensor:
         """This Tensor where the condition is true, else y."""
-
-    def broadcast_to(self, *shape: Any) -> Tensor:
-        """x repeated along new leading axes, and along those of size 1."""
-
-    def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Tensor:
-        """Two axes in each other's place."""
-
-    def permute(self, *dims: Any) -> Tensor:
-        """The axes in the order of `dims`."""
-
-    def transpose(self, *dims: Any) -> Tensor:
-        """With two ints, those axes swapped. Otherwise the axes in this order, or else reversed."""
-
-    def expand_dims(self, axis: builtins.int) -> Tensor:
-        """With a new axis of size 1 at this position."""
-
-    def squeeze(self, axis: Axes=None) -> Tensor:
-        """Without these axes, which must have a size of 1; by default without all such axes."""
-
-    def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int=0) -> tuple[Tensor, ...]:
-        """Parts of one size along an axis, or of these sizes."""
 
     def prod(self, dim: Axes=None, keepdim: builtins.bool=False, dtype: Any=None) -> Tensor:
         """The product along some axes, or all, in `dtype`. By default integers and bool give int64."""

@@ -25,6 +25,7 @@ __all__ = [
     'Exp',
     'ExpandDims',
     'Expm1',
+    'FakeQuantize',
     'FastGeLU',
     'FastGelu',
     'FloorDiv',
@@ -455,6 +456,85 @@ class Reciprocal(Primitive):
 
     @staticmethod
     def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class BroadcastTo(Primitive):
+    """x repeated along new leading axes, and along those of size 1.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    shape: Sequence[int]
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        ...
+
+    def __call__(self, input: TensorLike) -> Tensor:
+        ...
+
+class Transpose(Primitive):
+    """The axes in the order of `dims`. None reverses them.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, dims: Sequence[int] | None) -> Tensor:
+        ...
+
+class ExpandDims(Primitive):
+    """With a new axis of size 1 at this position.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input_x: TensorLike, axis: int) -> Tensor:
+        ...
+
+class Split(Primitive):
+    """So many parts of equal size along an axis.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    axis: int = 0
+    output_num: int = 1
+
+    def __init__(self, axis: int=0, output_num: int=1) -> None:
+        ...
+
+    def __call__(self, input_x: TensorLike) -> tuple[Tensor, ...]:
+        ...
+
+class Concat(Primitive):
+    """The tensors one after another along an axis. Their dtypes are promoted.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    axis: int = 0
+
+    def __init__(self, axis: int=0) -> None:
+        ...
+
+    def __call__(self, tensors: Sequence[TensorLike]) -> Tensor:
+        ...
+
+class Stack(Primitive):
+    """Tensors of one shape, along a new axis.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    axis: int = 0
+
+    def __init__(self, axis: int=0) -> None:
+        ...
+
+    def __call__(self, tensors: Sequence[TensorLike]) -> Tensor:
         ...
 
 class FloorDiv(Primitive):
@@ -904,85 +984,6 @@ class Gather(Primitive):
     def __call__(self, input_params: TensorLike, input_indices: TensorLike, axis: int) -> Tensor:
         ...
 
-class BroadcastTo(Primitive):
-    """x repeated along new leading axes, and along those of size 1.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-    shape: Sequence[int]
-
-    def __init__(self, shape: Sequence[int]) -> None:
-        ...
-
-    def __call__(self, input: TensorLike) -> Tensor:
-        ...
-
-class Transpose(Primitive):
-    """The axes in the order of `dims`. None reverses them.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, dims: Sequence[int] | None) -> Tensor:
-        ...
-
-class ExpandDims(Primitive):
-    """With a new axis of size 1 at this position.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input_x: TensorLike, axis: int) -> Tensor:
-        ...
-
-class Split(Primitive):
-    """So many parts of equal size along an axis.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-    axis: int = 0
-    output_num: int = 1
-
-    def __init__(self, axis: int=0, output_num: int=1) -> None:
-        ...
-
-    def __call__(self, input_x: TensorLike) -> tuple[Tensor, ...]:
-        ...
-
-class Concat(Primitive):
-    """The tensors one after another along an axis. Their dtypes are promoted.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-    axis: int = 0
-
-    def __init__(self, axis: int=0) -> None:
-        ...
-
-    def __call__(self, tensors: Sequence[TensorLike]) -> Tensor:
-        ...
-
-class Stack(Primitive):
-    """Tensors of one shape, along a new axis.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-    axis: int = 0
-
-    def __init__(self, axis: int=0) -> None:
-        ...
-
-    def __call__(self, tensors: Sequence[TensorLike]) -> Tensor:
-        ...
-
 class LayerNorm(Primitive):
     """Normalise over the axes from `begin_norm_axis`. Returns y, the mean and the variance.
 
@@ -1016,6 +1017,24 @@ class ReduceProd(Primitive):
         ...
 
     def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class FakeQuantize(Primitive):
+    """x rounded to a narrow format under its block's scale s, with a straight-through gradient.
+
+    .. math:: s \\cdot \\mathrm{round}(x_i / s)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    format: Any = 'mxfp8_e4m3'
+    axis: Axes = -1
+    block: Axes = None
+    scale_rounding: str = 'floor'
+
+    def __init__(self, format: Any='mxfp8_e4m3', axis: Axes=-1, block: Axes=None, scale_rounding: str='floor') -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
         ...
 
 class ReduceMax(Primitive):
