@@ -46,6 +46,14 @@ def test_integers_and_their_packing():
     assert wb.quantize(X, "float8_e4m3", block=(128, 128)).scales.shape == (3, 2)
 
 
+def test_a_block_that_is_longer_than_a_chunk():
+    x = X.copy()
+    x[-1, -1] = 254
+    result = wb.quantize(x, "int8", axis=None)
+    assert result.scales.tolist() == [[2]]
+    assert np.array_equal(result.codes, np.rint(x / 2))
+
+
 def test_the_figures():
     result = wb.quantize(X, "mxfp4")
     x, y = X.astype(float), result.dequantize().astype(float)

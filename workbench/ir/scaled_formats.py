@@ -119,14 +119,16 @@ def quantised(
     scale_rounding: str = "floor",
     tensor_scale: Any = 1.0,
     nudges: tuple[float, float] = (1.0, 1.0),
+    amax: Array | None = None,
 ) -> Quantised:
     """A row with NaN or an infinity gets a NaN scale.
 
     `nudges` multiply a float8 scale and the elements just before they are rounded, to show what
-    a slightly different division would have given.
+    a slightly different division would have given. `amax` is for rows that are only parts of their
+    blocks: the largest size in each whole block.
     """
     with np.errstate(all="ignore"):
-        amax = np.abs(rows).max(axis=-1, keepdims=True, initial=0)
+        amax = np.abs(rows).max(axis=-1, keepdims=True, initial=0) if amax is None else amax
         amax = np.where(np.isfinite(amax), amax, np.nan)
         if format_.scale is float8_e8m0:
             scales = factors = _power_of_two_scales(amax, format_, scale_rounding)

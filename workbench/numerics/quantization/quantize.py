@@ -1,6 +1,7 @@
 """`quantize`: the codes and scales of a narrow format, and what the values lose in it."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -35,17 +36,17 @@ def quantize(
     x = _floats(x)
     format_ = scaled_formats.get(format, scale_rounding, WHO)
     blocks = blocks_of(x.shape, axis, format_.block if block is None else block, WHO)
-    amax = _largest_size(x)
     has_two = format_.has_tensor_scale
-    tensor_scale = float(scaled_formats.tensor_scale_for(np.array(amax), format_)) if has_two else 1
+    tensor_scale = (
+        float(scaled_formats.tensor_scale_for(_largest_size(x), format_)) if has_two else 1
+    )
     rows = to_rows(x, blocks).reshape(-1, blocks.rows[-1])
     codes = np.empty(rows.shape, np.int8 if isinstance(format_.element, Integers) else np.uint8)
     scales, losses = np.empty(len(rows), format_.scale.dtype), _Losses(format_)
-    step = max(1, CHUNK // rows.shape[1])
-    for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+    for part, amax in _chunks(rows):
         given = widened(rows[part])
-        result = scaled_formats.quantised(given, format_, scale_rounding, tensor_scale)
-        codes[part], scales[part] = _codes(result.elements, format_), result.scales[:, 0]
+        result = scaled_formats.quantised(given, format_, scale_rounding, tensor_scale, amax=amax)
+        codes[part], scales[part[0]] = _codes(result.elements, format_), result.scales[:, 0]
         losses.add(given, result)
     codes = from_rows(codes, blocks)
     stored_bits = codes.size * format_.element.bits + 8 * scales.nbytes + 32 * has_two
@@ -57,7 +58,7 @@ def quantize(
         snr_db=losses.snr_db,
         clipped=losses.clipped / max(x.size, 1),
         flushed=losses.flushed / max(x.size, 1),
-        nan_blocks=losses.nan_blocks,
+        nan_blocks=int(np.isnan(scales).sum()),
         tensor_scale=tensor_scale if has_two else None,
         codes=_packed(codes, format_.element.bits, axis) if packed else codes,
         scales=scales.reshape(blocks.counts),
@@ -77,9 +78,19 @@ def _floats(x: Any) -> Array:
     return array.astype(format_.dtype if format_.bits > 8 else dtypes.float32, copy=False)
 
 
-def _largest_size(x: Array) -> float:
+def _largest_size(x: Array, axis: int | None = None) -> Array:
     with np.errstate(invalid="ignore"):
-        return float(np.abs(x).max(initial=0))
+        return widened(np.abs(x).max(axis, initial=0))
+
+
+def _chunks(rows: Array) -> Iterator[tuple[tuple[slice, slice], Array]]:
+    """Several short rows or a part of a long one, with the largest size in each whole row."""
+    count, length = rows.shape
+    step = max(1, CHUNK // length)
+    for some in (slice(start, start + step) for start in range(0, count, step)):
+        amax = _largest_size(rows[some], axis=1)[:, None]
+        for start in range(0, length, CHUNK):
+            yield (some, slice(start, start + CHUNK)), amax
 
 
 def _codes(elements: Array, format_: Scaled) -> Array:
@@ -100,7 +111,7 @@ def _packed(codes: Array, bits: int, axis: Any) -> Array:
 
 
 class _Losses:
-    """What quantising has cost so far. Blocks whose scale is NaN are only counted."""
+    """What quantising has cost so far. Blocks whose scale is NaN are left out."""
 
     def __init__(self, format_: Scaled) -> None:
         self.largest, least = format_.element.max, format_.element.smallest_subnormal
@@ -110,11 +121,10 @@ class _Losses:
             self.edges = np.geomspace(least / 16, 2 * self.largest, BINS + 1)
         self.counts = np.zeros(BINS, np.int64)
         self.signal = self.noise = 0.0
-        self.clipped = self.flushed = self.nan_blocks = 0
+        self.clipped = self.flushed = 0
 
     def add(self, given: Array, result: Quantised) -> None:
         is_sound = ~np.isnan(result.factors[:, 0])
-        self.nan_blocks += int((~is_sound).sum())
         given, values, sizes = (x[is_sound] for x in (given, result.values, abs(result.quotients)))
         self.signal = math.hypot(self.signal, _norm(given))
         self.noise = math.hypot(self.noise, _norm(given - values))
@@ -134,5 +144,5 @@ class _Losses:
 
 def _norm(x: Array) -> float:
     """The squares are taken of scaled values, so that they neither overflow nor vanish."""
-    unit = _largest_size(x)
+    unit = float(_largest_size(x))
     return unit * math.sqrt(np.square(x / unit).sum()) if unit else 0.0
