@@ -113,7 +113,15 @@ DIFFERENT = [
 ]
 
 ONLY_OURS = {
-    "ops": {"LeakyReLU", "LogSigmoid", "SiLU", "real_div", "squared_difference"},
+    "ops": {
+        "LeakyReLU",
+        "LogSigmoid",
+        "SiLU",
+        "FakeQuantize",
+        "fake_quantize",
+        "real_div",
+        "squared_difference",
+    },
     "nn": {"Softplus"},
 }
 
