@@ -107,15 +107,16 @@ class SimulatedGpu(Gpu):
 
     def _configure(self, printer: Printer) -> Callable[..., None]:
         _refuse_if_large(printer.kernel.elements)
+        _refuse_if_large(printer.kernel.multiply_adds, "multiply-adds", 4 * SIMULATOR_LIMIT)
         source, work = printer.module(), printer.simulated()
         return lambda *args: simulator.launch(source, work.blocks, work.threads, args=args)
 
 
-def _refuse_if_large(elements: int) -> None:
-    if elements > SIMULATOR_LIMIT:
+def _refuse_if_large(count: int, what: str = "elements", limit: int = SIMULATOR_LIMIT) -> None:
+    if count > limit:
         raise ValueError(
-            f"{elements:,} elements are too many for the CUDA simulator, which takes at most "
-            f'{SIMULATOR_LIMIT:,}. Use a smaller tensor, device_target="CPU", or a real GPU.'
+            f"{count:,} {what} are too many for the CUDA simulator, which takes at most "
+            f'{limit:,}. Use a smaller tensor, device_target="CPU", or a real GPU.'
         )
 
 

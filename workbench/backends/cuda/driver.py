@@ -41,6 +41,17 @@ def _cuda() -> Any:
     return cuda
 
 
+def _defined(source: str, name: str, filename: str | None = None) -> Any:
+    """A helper that is not inlined would ask for a device, even to make PTX."""
+    import numba
+
+    function = define(source, name, filename)
+    for key, thing in function.__globals__.items():
+        if getattr(thing, "is_helper", False):
+            function.__globals__[key] = numba.njit(inline="always")(thing)
+    return function
+
+
 def _signature(function: Callable[..., None]) -> Any:
     from numba import types
 
@@ -58,7 +69,7 @@ def _signature(function: Callable[..., None]) -> Any:
 def ptx(source: str, capability: tuple[int, int] = (9, 0)) -> str:
     """The kernel as PTX. This needs numba-cuda, but no device and no driver."""
     cuda = _cuda()
-    function = define(source, "kernel")
+    function = _defined(source, "kernel")
     text, _ = cuda.compile_ptx(function, _signature(function), device=False, cc=capability)
     return str(text)
 
@@ -73,7 +84,7 @@ def compiled(source: str) -> Any:
     # numba caches only functions that have a file and a module. One signature to a file keeps
     # racing processes from mixing up their entries.
     path = cache.directory() / f"{name}.py"
-    function = define(source, name, str(path))
+    function = _defined(source, name, str(path))
     sys.modules[name] = ModuleType(name)
     try:
         return _through_cache(function, path, source) or cuda.jit(_signature(function))(function)

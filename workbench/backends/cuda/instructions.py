@@ -25,6 +25,7 @@ _CONVERSIONS = {
     "to_float16": ("cvt.rn.f16.f32 $0, $1;", "=h,f", dtypes.uint16),
 }
 ACCESS_BYTES = 16
+_SHARED = 3  # NVVM's number for that address space
 
 
 class CudaInstructions(Instructions):
@@ -112,4 +113,8 @@ class CudaInstructions(Instructions):
                 self.scatter(pointer, I64(1), used, x)
 
     def whole(self, pointer: Any, dtype: DType, width: int) -> tuple[Any, int]:
+        # cuda.shared.array can be told its alignment too, but not on the simulator.
+        for variable in self.builder.module.globals.values():
+            if getattr(variable, "addrspace", 0) == _SHARED:
+                variable.align = ACCESS_BYTES
         return super().whole(pointer, dtype, width)[0], min(ACCESS_BYTES, width * dtype.itemsize)

@@ -31,8 +31,11 @@ def launch(source: str, blocks: int, threads: int | tuple[int, int], args: Seque
     from numba.cuda import simulator
 
     function, errstate = _function(source), np.errstate
+    is_alone, this_thread = np.prod(threads) == 1, threading.current_thread
 
     def each_thread() -> None:
+        if is_alone:  # it has nobody to wait for, and the simulator's barrier is slow
+            vars(this_thread()).update(syncthreads=lambda: None, syncthreads_or=lambda flag: flag)
         with errstate(all="ignore"):  # a GPU does not warn of overflow
             function(*args)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from workbench.compiler.codegen.printer import Printer
-from workbench.compiler.codegen.statements import Lines, Speller
+from workbench.compiler.codegen.statements import Lines, Speller, unravelled
 from workbench.compiler.codegen.targets import Target
 from workbench.compiler.codegen.tiles import Tiles
 from workbench.compiler.kernels.base import Operand
@@ -66,20 +66,20 @@ class LoopPrinter(Printer):
 
     def row_start(self, last_row: str) -> Lines:
         """Where each array's row begins, and the inputs that do not change along it."""
-        layout = self.kernel.layout
-        axes = range(len(layout.outer))
-        indices = ["row"] if len(axes) == 1 else [f"i{axis}" for axis in axes]
-        lines = []
-        for axis in axes if len(axes) > 1 and layout.offsets else ():
-            inner = "".join(f" // size{later}" for later in reversed(axes[axis + 1 :]))
-            lines.append(f"i{axis} = row{inner}" + (f" % size{axis}" if axis else ""))
+        layout, rank = self.kernel.layout, len(self.kernel.layout.outer)
+        indices = ["row"] if rank == 1 else [f"i{axis}" for axis in range(rank)]
+        lines = unravelled("row", rank) if rank > 1 and layout.offsets else []
+        return lines + self.row_at(indices) + self.tiles.at_row_start(last_row)
+
+    def row_at(self, indices: list[str]) -> Lines:
+        layout, lines = self.kernel.layout, []
         for k, start in enumerate(layout.starts):
             terms = [f"{index} * stride{k}_{axis}" for axis, index in enumerate(indices)]
             lines.append(f"at{k} = {' + '.join([f'start{k}'] * bool(start) + terms)}")
         for operand in self.looped:
             if operand.value not in self.varying:
                 lines.append(self._assign(operand, f"splat({self.first_of_row(operand)})"))
-        return lines + self.tiles.at_row_start(last_row)
+        return lines
 
     def first_of_row(self, operand: Operand) -> str:
         return f"{self.parameters[operand]}[{_offset(operand) or 0}]"

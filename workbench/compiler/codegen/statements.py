@@ -64,6 +64,15 @@ def filled(template: str, **parts: object) -> Lines:
     return lines
 
 
+def unravelled(index: str, rank: int) -> Lines:
+    """The positions i0, i1, ... along axes of the sizes size0, size1, ..., from one index."""
+    lines = []
+    for axis in range(rank):
+        inner = "".join(f" // size{later}" for later in range(rank - 1, axis, -1))
+        lines.append(f"i{axis} = {index}{inner}" + (f" % size{axis}" if axis else ""))
+    return lines
+
+
 def converted(code: str, source: dtypes.DType, target: dtypes.DType) -> str:
     """The source of a vector in another dtype, rounded once."""
     if source == target:

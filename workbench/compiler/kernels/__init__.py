@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 from workbench.compiler.fuse import Group
+from workbench.compiler.kernels.attention import AttentionKernel, gradient_kernels
 from workbench.compiler.kernels.axis import AxisKernel
 from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.kernels.loops import MapKernel, RowKernel, copies_into
+from workbench.compiler.kernels.product import ProductKernel
 from workbench.compiler.options import Options
 from workbench.ir import kinds
 
@@ -20,6 +22,9 @@ def _one(make: Callable[[Group, Options], Kernel]) -> Maker:
 KERNELS: dict[kinds.Kind, Maker] = {
     kinds.MAP: _one(MapKernel),
     kinds.ROW: _one(RowKernel),
+    kinds.PRODUCT: _one(ProductKernel),
+    kinds.ATTENTION: _one(AttentionKernel),
+    kinds.ATTENTION_GRADIENT: gradient_kernels,
     kinds.GATHER: _one(AxisKernel),
     kinds.SEGMENT_SUM: _one(AxisKernel),
     kinds.SCAN: _one(AxisKernel),

@@ -47,6 +47,11 @@ class Kernel:
         return math.prod(self.operations[0].domain)
 
     @property
+    def multiply_adds(self) -> int:
+        """Those of its matrix products."""
+        return 0
+
+    @property
     def is_empty(self) -> bool:
         return all(output.node.size == 0 for output in self.outputs)
 

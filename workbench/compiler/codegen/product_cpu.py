@@ -1,0 +1,118 @@
+"""A matmul on the CPU: pack blocks that fit the cache, and multiply tiles that fit the registers."""
+
+from workbench.compiler.codegen.blocks import Blocks, rounded_up
+from workbench.compiler.codegen.printer import Work
+from workbench.compiler.codegen.product import ProductPrinter
+from workbench.compiler.codegen.registers import registers
+from workbench.compiler.codegen.statements import Lines, filled
+from workbench.compiler.codegen.targets import Target
+from workbench.compiler.kernels.product import ProductKernel
+
+_TEMPLATE = """
+    # The room holds a slab of b in panels of {width} columns, a group of rows of a, and the sums.
+    group_at, sums_at = slab_depth * block_columns, slab_depth * block_columns + {group} * pitch
+    for piece in range(start, stop):  # each is a block of the result
+        batch, left = piece // (down * across), piece % across * block_columns
+        top = piece // across % down * block_rows
+        bottom, columns = min(top + block_rows, height), min(block_columns, length - left)
+        {batch_start}
+        for slab in range(0, max(depth, 1), slab_depth):
+            terms = min(slab_depth, depth - slab)
+            for j in range(0, columns, {width}):
+                corner, count = b_at + slab * b_step + (left + j) * b_column, min({width}, columns - j)
+                {pack_b}(room, j * slab_depth, {width}, b, corner, b_step, b_column, terms, count)
+            for group in range(top, bottom, {group}):
+                corner, rows = a_at + group * a_row + slab * a_step, min({group}, bottom - group)
+                {pack_a}(room, group_at, pitch, a, corner, a_row, a_step, rows, terms)
+                # With one slab no sum has to wait, so all groups use the same place.
+                sums = sums_at + (group - top) * sums_row * (depth > slab_depth)
+                for j in range(0, columns, {width}):
+                    multiply(
+                        room, sums + j, sums_row, group_at, pitch, 1, j * slab_depth, {width},
+                        rows, {width}, terms, slab > 0,
+                    )
+                for row in range(group, group + rows * (slab + terms == depth)):  # the finished ones
+                    {row_start}
+                    for i in range(left, left + columns, {lanes}):
+                        n = lanes(left + columns - i, {lanes})
+                        {epilogue}
+"""
+SLAB_DEPTH = 256  # a multiple of the run, so that it changes no sum
+SLAB_BYTES = 384 << 10  # of b; to stay in the second cache
+GROUP = 48  # rows of a: whole tiles, and whole squares to turn
+MOST_ROWS = 12 * GROUP  # in a block
+PIECES = 4
+THIN = (128, 4, 4)
+
+
+class CpuProductPrinter(ProductPrinter):
+    template = _TEMPLATE
+
+    def __init__(self, kernel: ProductKernel, target: Target) -> None:
+        self.blocks = Blocks(target, kernel.dot.dtype)
+        self.lanes = min(2 * self.blocks.lanes, 32) if kernel.layout.length > 16 else 16
+        sums = f"load_whole(room, sums + (row - group) * sums_row + i - left, {self.lanes})"
+        super().__init__(kernel, target, sums)
+        self.workspace = self.dtype
+        self.rows, self.width = self._tile()
+        self.numbers |= self._blocks()
+
+    def _tile(self) -> tuple[int, int]:
+        """Its sums fill most of the registers, and leave some for a line of b and one of a."""
+        lanes, most = self.blocks.lanes, registers().count // 8
+        if self.height <= 2:
+            return 1, THIN[1] * lanes
+        vectors = min(most, 1 << ((self.length - 1) // lanes).bit_length())
+        rows = 6 if vectors == most else 12 if self.height > 8 else 8
+        return (4 if self.height <= 4 or self.height in (7, 8, 16) else rows), vectors * lanes
+
+    def _blocks(self) -> dict[str, int]:
+        """Large blocks pack each element less often, but every thread should get several."""
+        is_thin = self.height <= self.rows * 2
+        depth = min(THIN[0] if is_thin else SLAB_DEPTH, rounded_up(max(self.kernel.depth, 1), 64))
+        widest = max(SLAB_BYTES // (depth * self.dtype.itemsize) // self.width, 1) * self.width
+        if is_thin:
+            widest = self.width * (THIN[2] if self.numbers["b_column"] == 1 else 1)
+        across, down = -(-self.length // widest), -(-self.height // MOST_ROWS)
+        wanted = min(PIECES * registers().threads, self.kernel.multiply_adds >> 19)
+        while self.batches * across * down < wanted:
+            if self.height // down >= max(self.length // across, 2 * GROUP):
+                down += 1
+            elif self.length // across > self.width:
+                across += 1
+            else:
+                break
+        rows = rounded_up(-(-self.height // down), 12)
+        columns = rounded_up(-(-self.length // across), self.width)
+        return {
+            **{"block_rows": rows, "block_columns": columns, "slab_depth": depth},
+            **{"down": -(-self.height // rows), "across": -(-self.length // columns)},
+            # Rows that lay a power of two apart would crowd into the same sets of the cache.
+            **{"pitch": depth + 16, "sums_row": columns + 16},
+        }
+
+    def work(self) -> Work:
+        n = self.numbers
+        held = rounded_up(n["block_rows"], GROUP) + 1
+        room = n["slab_depth"] * n["block_columns"] + GROUP * n["pitch"] + held * n["sums_row"]
+        size = self.batches * n["down"] * n["across"]
+        steps = self.kernel.elements * (self.kernel.depth + self.kernel.cost + 8)
+        packing = 4 * self.batches * self.kernel.depth * (self.length + self.height)
+        return Work(size, (steps + packing) // size, workspace=room * self.dtype.itemsize)
+
+    def loops(self) -> Lines:
+        n, blocks = self.numbers, self.blocks
+        pack_a = blocks.pack(self.kernel.a.dtype, n["a_row"], n["a_step"])
+        pack_b = blocks.pack(self.kernel.b.dtype, n["b_step"], n["b_column"])
+        blocks.multiply(self.rows, self.width)
+        self.helpers = list(blocks.helpers.values())
+        return filled(
+            _TEMPLATE,
+            width=self.width,
+            lanes=self.lanes,
+            group=GROUP,
+            pack_a=pack_a,
+            pack_b=pack_b,
+            batch_start=self.batch_start(),
+            **self.epilogue(),
+        )
