@@ -29,7 +29,11 @@ def primitives_in(formula):
 
 def test_the_tables_cover_every_primitive():
     only_in_mathlib = {"bitcast", "libm_pow", "divide_toward_zero"}
-    names_in_ir = {each.plain.name for each in PRIMITIVES.values()} - {"input", *only_in_mathlib}
+    names_in_ir = {each.plain.name for each in PRIMITIVES.values()} - {
+        "input",
+        "dot",
+        *only_in_mathlib,
+    }
     assert names_in_ir == TRANSLATED | BUILT_IN
 
 

@@ -8,7 +8,7 @@ import pytest
 import workbench as wb
 from tests.support import MODES, assert_same_bits
 from workbench import Tensor, nn, ops
-from workbench.catalog import OPERATORS
+from workbench.catalog import OPERATORS, PUBLIC
 from workbench.ir.kinds import REDUCE
 from workbench.ops import operations as P
 
@@ -32,7 +32,8 @@ IRREGULAR = {
 }
 BY_LETTERS = {name.replace("_", ""): name for name in OPERATORS} | IRREGULAR
 WITH_OWN_TESTS = {"Cell", "AddN", "Cast", "Reshape", "LayerNorm", "PReLU", "GeLU", "GELU"}
-WITH_OWN_TESTS |= {"Gelu", "SequentialCell"}
+WITH_OWN_TESTS |= {"Gelu", "SequentialCell", "Dense", "Embedding"}
+WITH_OWN_TESTS |= {name for x in PUBLIC if x.op not in OPERATORS.values() for name in x.primitive}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from tests.ui.plotted import caption, choose, legend, line, markup, options, tex
 from workbench import nn, ops
 from workbench.backends.cpu import native
 from workbench.backends.cuda import driver
-from workbench.catalog import OPERATORS, USER_OPERATORS
+from workbench.catalog import OPERATORS, PUBLIC, USER_OPERATORS
 from workbench.ops import operations as P
 from workbench.plotting.scales import SignedLog
 from workbench.primitives import exp, where
@@ -243,7 +243,8 @@ class TestPlottedData:
     def test_every_function_of_ops_stands_for_its_operator(self):
         for name in set(OPERATORS) & set(ops.__all__):
             assert operator_lookup.with_attributes(getattr(ops, name), "") == (OPERATORS[name], {})
-        for name in set(P.__all__) - {"Cast", "LayerNorm", "Reshape"}:
+        formulas = {name for x in PUBLIC if x.op in OPERATORS.values() for name in x.primitive}
+        for name in formulas - {"Cast", "LayerNorm"}:
             assert operator_lookup.with_attributes(getattr(P, name)(), "")[0] in OPERATORS.values()
 
     @pytest.mark.parametrize(

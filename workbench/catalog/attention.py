@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
 
 from workbench.catalog import axes, views
 from workbench.catalog.arithmetic import add, mul, sub
+from workbench.catalog.attention_weights import (
+    BACKWARD_ERRORS,
+    FORWARD_ERRORS,
+    end_to_end,
+    probabilities,
+    weighted,
+)
+from workbench.catalog.examples import Draw, example
 from workbench.catalog.logic import equal, where
 from workbench.catalog.matmul import matmul, turned
 from workbench.catalog.names import public
-from workbench.catalog.reductions import amax, sum_
-from workbench.catalog.registry import moving, products
+from workbench.catalog.reductions import sum_
+from workbench.catalog.registry import on_tensors
+from workbench.catalog.row_extremes import amax
 from workbench.catalog.shaping import cast
 from workbench.catalog.softmax import softmax
 from workbench.ir import dtypes
@@ -24,74 +32,37 @@ from workbench.ir.kinds import ATTENTION, ATTENTION_GRADIENT
 from workbench.ir.parameters import Apart, Finite
 from workbench.ir.shapes import broadcast
 from workbench.ir.tensors import Tensor, TensorLike, runtime
-from workbench.ir.traits import ErrorRule
 
 AnyMask = Annotated[Array, Apart("bool or a float", (dtypes.bool_, *FLOATS))]
 WHO = "scaled_dot_product_attention"
 
 
-def _probabilities(
-    q: Array, k: Array, masks: tuple[Array, ...], scale: Any, is_causal: bool
-) -> Iterator[tuple[slice, Array]]:
-    """For some queries at a time, so that even a reference never holds all the scores."""
-    queries, keys = q.shape[-2], k.shape[-2]
-    for first in range(0, max(queries, 1), 256):
-        rows = slice(first, first + 256)
-        scores = q[..., rows, :] @ k.swapaxes(-1, -2) * scale
-        for mask in masks:
-            part = np.broadcast_to(mask, (*mask.shape[:-2], queries, keys))[..., rows, :]
-            bias = np.where(part, 0, -np.inf) if part.dtype == bool else part
-            scores = np.where(bias == -np.inf, -np.inf, scores + bias)
-        if is_causal:
-            scores = np.where(np.arange(keys) <= np.arange(queries)[rows, None], scores, -np.inf)
-        top = scores.max(axis=-1, keepdims=True, initial=-np.inf)
-        weights = np.exp(scores - np.where(top == -np.inf, 0, top))
-        total = weights.sum(axis=-1, keepdims=True)
-        yield rows, weights / np.where(total == 0, 1, total)
-
-
-def _weighted(p: Array, x: Array) -> Array:
-    """p @ x, where a weight of 0 takes nothing from x, not even a NaN."""
-    is_finite = np.isfinite(x)
-    if is_finite.all():
-        return p @ x
-    result = p @ np.where(is_finite, x, 0)
-    for odd, places in ((np.nan, np.isnan(x)), (np.inf, x == np.inf), (-np.inf, x == -np.inf)):
-        for sign in (1, -1):
-            result = result + np.where((sign * p > 0) @ places, sign * odd, 0)
-    return result
-
-
-@products(
+@on_tensors(
     kind=ATTENTION,
     latex=r"\mathrm{softmax}(s \, Q K^\top + M) \, V",
-    errs=ErrorRule(is_monotone=False),
+    errs=FORWARD_ERRORS,
 )
 def attention(
     q: Array, k: Array, v: Array, *mask: AnyMask, scale: Finite = 1.0, is_causal: bool = False
 ) -> Array:
     """For each query, the mean of the values, weighted by how well their keys match it."""
-    blocks = _probabilities(q, k, mask, scale, is_causal)
-    return np.concatenate([_weighted(p, v) for _, p in blocks], axis=-2)
+    blocks = probabilities(q, k, mask, scale, is_causal)
+    return np.concatenate([weighted(p, v) for _, p in blocks], axis=-2)
 
 
-@moving(kind=ATTENTION_GRADIENT, casts=True, errs=ErrorRule(is_monotone=False))
+@on_tensors(kind=ATTENTION_GRADIENT, casts=True, errs=BACKWARD_ERRORS)
 def attention_grad(
     dy: Array, q: Array, k: Array, v: Array, *mask: AnyMask, scale: Finite, is_causal: bool
 ) -> Array:
     """dq, dk and dv of each head, end to end and in the compute dtype: they share most work."""
-    dq, dk, dv = [], 0, 0
-    for rows, p in _probabilities(q, k, mask, scale, is_causal):
+    dq, dk, dv = [], np.zeros(()), np.zeros(())
+    for rows, p in probabilities(q, k, mask, scale, is_causal):
         pull = np.where(p == 0, 0, dy[..., rows, :] @ v.swapaxes(-1, -2))
         ds = np.where(p == 0, 0, p * (pull - (p * pull).sum(axis=-1, keepdims=True))) * scale
-        dq.append(_weighted(ds, k))
+        dq.append(weighted(ds, k))
         dk = dk + ds.swapaxes(-1, -2) @ q[..., rows, :]
         dv = dv + p.swapaxes(-1, -2) @ dy[..., rows, :]
-    return _end_to_end(np.concatenate(dq, axis=-2), dk, dv)
-
-
-def _end_to_end(*parts: Any) -> Array:
-    return np.concatenate([x.reshape(*x.shape[:-2], math.prod(x.shape[-2:])) for x in parts], -1)
+    return end_to_end(np.concatenate(dq, axis=-2), dk, dv)
 
 
 @attention.vjp
@@ -119,40 +90,6 @@ def _mask_gradient(
     p = where(equal(amax(scores, keep_dims=True), -math.inf), 0.0, softmax(scores))
     pull = where(equal(p, 0.0), 0.0, matmul(dy, turned(v)))
     return mul(p, sub(pull, sum_(mul(p, pull), keep_dims=True)))
-
-
-def _score_errors(q: Array, k: Array, scale: float) -> Array:
-    """How many roundings a weight is off by: its score's, those of exp, and those of the sums."""
-    squares = np.nan_to_num(np.square(q) @ np.square(k).swapaxes(-1, -2), posinf=0)
-    drift = np.nan_to_num(np.abs(q @ k.swapaxes(-1, -2)), posinf=0)
-    size = abs(scale) * (np.sqrt(squares) + drift) * (1 + math.sqrt(q.shape[-1]) / 4)
-    return size + 1 + math.sqrt(k.shape[-2]) / 4
-
-
-@attention.error_terms
-def _(y: Array, q: Array, k: Array, v: Array, *mask: Array, scale: float, is_causal: bool) -> Array:
-    parts = []
-    for rows, p in _probabilities(q, k, mask, scale, is_causal):
-        off = p * _score_errors(q[..., rows, :], k, scale)
-        shared = (
-            np.sqrt(np.square(off).sum(axis=-1, keepdims=True)) + 1 + math.sqrt(k.shape[-2]) / 4
-        )
-        parts.append(np.sqrt(_weighted(off * off, v * v)) + shared * np.abs(y[..., rows, :]))
-    return np.concatenate(parts, axis=-2)
-
-
-@attention_grad.error_terms
-def _(y: Array, dy: Array, q: Array, k: Array, v: Array, *mask: Array, **options: Any) -> Array:
-    dq, dk, dv = [], 0, 0
-    for rows, p in _probabilities(q, k, mask, options["scale"], options["is_causal"]):
-        off = p * _score_errors(q[..., rows, :], k, options["scale"])
-        pull = np.sqrt(np.nan_to_num(np.square(dy[..., rows, :]) @ np.square(v).swapaxes(-1, -2)))
-        ds = np.square(2 * off * pull * options["scale"])
-        dq.append(_weighted(ds, k * k))
-        dk = dk + ds.swapaxes(-1, -2) @ np.square(q[..., rows, :])
-        dv = dv + np.square(off).swapaxes(-1, -2) @ np.square(dy[..., rows, :])
-    drift = 1 + math.sqrt(max(q.shape[-2], k.shape[-2])) / 4
-    return np.sqrt(_end_to_end(np.concatenate(dq, axis=-2), dk, dv)) + drift * np.abs(y)
 
 
 @public(attention, function=WHO)
@@ -226,3 +163,8 @@ def _check(q: Tensor, k: Tensor, v: Tensor, *mask: Tensor, enable_gqa: bool) -> 
                 f"{WHO}: attn_mask {x.shape} does not broadcast to the scores {scores}"
             )
     return groups
+
+
+@example("scaled_dot_product_attention")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return tuple(draw(2, -(-n // 128), n, 64) for _ in range(3))

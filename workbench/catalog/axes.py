@@ -13,7 +13,13 @@ from workbench.ir.shapes import Shape
 from workbench.ir.tensors import Tensor, runtime
 
 
+def _plain(axis: Any) -> Any:
+    """Python's ints for a Tensor or an array of axes."""
+    return axis.tolist() if hasattr(axis, "tolist") else axis
+
+
 def checked_axis(axis: Any, rank: int, who: str) -> int:
+    axis = _plain(axis)
     if not isinstance(axis, Integral) or isinstance(axis, bool):
         raise TypeError(f"{who} must be an int, got {axis!r}")
     if not -max(rank, 1) <= int(axis) < max(rank, 1):
@@ -29,6 +35,7 @@ def existing_axis(axis: Any, x: Tensor, who: str) -> int:
 
 def checked_axes(axis: Any, rank: int, who: str) -> Shape:
     """Sorted and not negative. None and () mean every axis."""
+    axis = _plain(axis)
     given = [] if axis is None else axis if isinstance(axis, tuple | list) else [axis]
     axes = sorted(checked_axis(each, rank, who) for each in given)
     if len(set(axes)) < len(axes):

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from workbench.catalog import axes
+from workbench.catalog.examples import Draw, example
 from workbench.catalog.logic import where
 from workbench.catalog.names import public
-from workbench.catalog.registry import moving
+from workbench.catalog.registry import on_tensors
 from workbench.ir.dtypes import ALL, INTEGERS, Array, int64
 from workbench.ir.kinds import GATHER, SEGMENT_SUM
 from workbench.ir.parameters import Apart
@@ -21,7 +22,7 @@ from workbench.ir.value import Value
 Positions = Annotated[Array, Apart("int64", (int64,))]
 
 
-@moving(dtypes=ALL, kind=GATHER)
+@on_tensors(dtypes=ALL, kind=GATHER)
 def gather(x: Array, indices: Positions) -> Array:
     """The slices of x at these indices along an axis."""
     return x[:, indices]
@@ -50,7 +51,7 @@ def _running_total(y: Array, x: Array, indices: Array, edges: Array) -> Array:
     return np.sqrt(_segment_sums(x * x, indices.astype(int), edges.astype(int)) * counts) / 4
 
 
-@moving(kind=SEGMENT_SUM, errs=ErrorRule(terms=_running_total))
+@on_tensors(kind=SEGMENT_SUM, errs=ErrorRule(terms=_running_total))
 def scatter_add(x: Array, indices: Positions, edges: Positions) -> Array:
     """The gradient of gather. Slice k is the sum of those at indices[edges[k] : edges[k + 1]]."""
     return _segment_sums(x, indices, edges)
@@ -126,7 +127,7 @@ def gather_by_class(
     return gather_along(input_params, input_indices, axis, batch_dims)
 
 
-@moving(dtypes=ALL)
+@on_tensors(dtypes=ALL)
 def stop_gradient(x: Value) -> Value:
     """The same values, as a constant."""
     return x
@@ -159,3 +160,13 @@ def embedding(input: TensorLike, weight: TensorLike, padding_idx: int | None = N
         )
 
     return runtime.as_one_graph(padded)
+
+
+@example("gather")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n, n), np.arange(n + 2) ** 2 % n, 0
+
+
+@example("embedding")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return np.arange(n + 2) ** 2 % n, draw(n, n)

@@ -32,7 +32,8 @@ def summed_to(gradient: Tensor, shape: Shape) -> Tensor:
     """Undo broadcasting: an element that was used many times gets the sum."""
     padded = (1,) * (gradient.ndim - len(shape)) + shape
     spread = [k for k, size in enumerate(padded) if size != gradient.shape[k]]
-    total = axes.reduce(reductions.sum_, gradient, spread, True) if spread else gradient
+    keep_dims = gradient.ndim == len(shape)  # so that no reshape is left to do, as a rule
+    total = axes.reduce(reductions.sum_, gradient, spread, keep_dims) if spread else gradient
     return axes.reshaped(total, shape)
 
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import axes, views
+from workbench.catalog.examples import Draw, example
 from workbench.catalog.names import public
-from workbench.catalog.registry import moving
+from workbench.catalog.registry import on_tensors
 from workbench.ir.dtypes import ALL, Array
 from workbench.ir.kinds import Assembly, Parts
 from workbench.ir.shapes import Shape
@@ -27,7 +28,7 @@ def _side_by_side(shapes: Sequence[Shape], *, axis: int) -> Parts:
     return (*before, edges[-1], *after), slices
 
 
-@moving(dtypes=ALL, kind=Assembly(_side_by_side), counterpart=Counterpart("Concat"))
+@on_tensors(dtypes=ALL, kind=Assembly(_side_by_side), counterpart=Counterpart("Concat"))
 def concat(*x: Array, axis: int) -> Array:
     """The tensors one after another along an axis. Their dtypes are promoted."""
     return np.concatenate(x, axis)
@@ -86,3 +87,13 @@ def stack(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
 def stacked_by_class(tensors: Sequence[TensorLike], *, axis: int = 0) -> Tensor:
     """Tensors of one shape, along a new axis."""
     return stack(tensors, axis)
+
+
+@example("concat")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return [draw(n, n // 2), draw(n, n // 2 + 1)], 1
+
+
+@example("stack")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return [draw(n // 2, n), draw(n // 2, n)], 1

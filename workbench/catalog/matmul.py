@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import axes, views
+from workbench.catalog.examples import Draw, example
 from workbench.catalog.names import public
-from workbench.catalog.registry import products
+from workbench.catalog.registry import on_tensors
 from workbench.ir.dtypes import Array
 from workbench.ir.kinds import PRODUCT
 from workbench.ir.products import dot
 from workbench.ir.tensors import Tensor, TensorLike, runtime
-from workbench.ir.traits import Counterpart, ErrorRule
+from workbench.ir.traits import ErrorRule
 from workbench.ir.value import Value
 
 
@@ -29,9 +30,7 @@ def _terms(y: Array, a: Array, b: Array, *bias: Array) -> Array:
 _ERRS = ErrorRule(terms=_terms, is_monotone=False)
 
 
-@products(
-    kind=PRODUCT, latex=r"\sum_k a_{ik} \, b_{kj}", errs=_ERRS, counterpart=Counterpart("matmul")
-)
+@on_tensors(kind=PRODUCT, latex=r"\sum_k a_{ik} \, b_{kj}", errs=_ERRS)
 def matmul(a: Value, b: Value) -> Value:
     """The matrix product, by NumPy's rules: batches broadcast, and either may be a vector."""
     return dot(a, b)
@@ -42,7 +41,7 @@ def _(a: Array, b: Array) -> Array:
     return np.asarray(a @ b)
 
 
-@products(kind=PRODUCT, latex=r"\sum_k a_{ik} \, b_{kj} + c_j", errs=_ERRS)
+@on_tensors(kind=PRODUCT, latex=r"\sum_k a_{ik} \, b_{kj} + c_j", errs=_ERRS)
 def matmul_add(a: Value, b: Value, bias: Value) -> Value:
     """A product plus a bias, with no rounding in between: `dense`, once its weight is turned."""
     return dot(a, b) + bias
@@ -160,8 +159,8 @@ def dense(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None)
     x, w = _factors(input, weight, "dense")
     if w.ndim not in (1, 2) or x.shape[-1:] != w.shape[-1:]:
         raise ValueError(
-            f"dense: the weight must have the shape (outputs, {x.shape[-1] if x.shape else 'inputs'}) "
-            f"for an input of shape {x.shape}, got {w.shape}"
+            f"dense: the weight's rows must be as long as the input's; "
+            f"got an input of shape {x.shape} and a weight of shape {w.shape}"
         )
     added = [] if bias is None else [runtime.as_tensor(bias, "dense: bias", beside=x.dtype)]
     if added and added[0].shape not in ((), (1,) * (w.ndim - 1), w.shape[:-1]):
@@ -170,3 +169,18 @@ def dense(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None)
         )
     op = matmul_add if added else matmul
     return runtime.as_one_graph(lambda: op(x, turned(w) if w.ndim == 2 else w, *added))
+
+
+@example("matmul")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n, n + 3), draw(n + 3, n - 2)
+
+
+@example("bmm")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(4, n // 2, n // 2 + 1), draw(4, n // 2 + 1, n // 2)
+
+
+@example("dense")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n, n + 3), draw(n - 2, n + 3), draw(n - 2)

@@ -63,6 +63,11 @@ def public_gradient(op: Operator, name: str) -> None:
     public(gradient=name)(op.backward(0))
 
 
+def function_named(name: str) -> Callable[..., Any] | None:
+    """The function on tensors that `ops` has under this name, if it was written out."""
+    return next((x.body for x in PUBLIC if name in x.function and not x.is_formula), None)
+
+
 @dataclass(frozen=True, eq=False)
 class Entry:
     body: Any

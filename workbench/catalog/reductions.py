@@ -27,14 +27,7 @@ _SHRINK = 2.0**-64
 
 def along(op: Operator, x: TensorLike, axis: Any, keep_dims: bool, dtype: Any = None) -> Tensor:
     """A reduction as users call it: the axis may be a Tensor, and x is first cast to `dtype`."""
-    return axes.reduce(
-        op, x if dtype is None else shaping.cast_anything(x, dtype), plain_axis(axis), keep_dims
-    )
-
-
-def plain_axis(axis: Any) -> Any:
-    """Python's ints for a Tensor or an array of axes."""
-    return axis.tolist() if hasattr(axis, "tolist") else axis
+    return axes.reduce(op, x if dtype is None else shaping.cast_anything(x, dtype), axis, keep_dims)
 
 
 def one_axis(who: str, axis: Axes, dim: Axes) -> Axes:
@@ -149,7 +142,7 @@ def reduce_sum(
     x: TensorLike, axis: Axes = (), *, keep_dims: bool = False, skip_mode: bool = False
 ) -> Tensor:
     """The sum along some axes. () means all, or with `skip_mode` none."""
-    if skip_mode and plain_axis(axis) in ((), []):
+    if skip_mode and axis in ((), []):
         return shaping.copy(x)
     return along(sum_, x, axis, keep_dims)
 

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Callable
 from typing import Any
 
+from workbench.catalog.examples import EXAMPLES
+from workbench.catalog.names import function_named
 from workbench.ir.operator import Operator
 
 OPERATORS: dict[str, Operator] = {}
@@ -32,9 +34,19 @@ def family(heading: str | None) -> Definer:
 activation = family("activation")
 elementwise = family("elementwise")
 along_axes = family("along axes")
-products = family("products")
-moving = family(None)  # their inputs are not plain numbers, so the tools take them as functions
 variant = family(None)  # another form of a listed operator, which has no name of its own in ops
+# These work on whole tensors. The tools know them by their public functions, and their examples.
+on_tensors = family(None)
+
+
+def tensor_function(name: str) -> Callable[..., Any] | None:
+    """The function of `ops` by this name, unless the name is that of a formula."""
+    return None if name in OPERATORS or name in USER_OPERATORS else function_named(name)
+
+
+def example_function(name: str) -> Callable[..., Any] | None:
+    """The same, if it has an example to be called on."""
+    return function_named(name) if name in EXAMPLES and name not in USER_OPERATORS else None
 
 
 def lookup(op: "str | Operator", who: str) -> Operator:
@@ -46,6 +58,10 @@ def lookup(op: "str | Operator", who: str) -> Operator:
     known = USER_OPERATORS | OPERATORS
     if op in known:
         return known[op]
+    if function_named(op):
+        raise ValueError(
+            f"{who}: {op} is not a formula of a few numbers, so it cannot be given by name here"
+        )
     close = difflib.get_close_matches(op.lower(), known, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"the names are {', '.join(sorted(known))}"
     raise ValueError(f"{who}: there is no operator {op!r}; {hint}")

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.catalog import axes, logic
 from workbench.catalog.extremes import maximum, minimum
 from workbench.catalog.names import public
-from workbench.catalog.reductions import along, plain_axis
+from workbench.catalog.reductions import along
 from workbench.catalog.registry import along_axes
 from workbench.ir import dtypes
 from workbench.ir.dtypes import ALL, Array
@@ -24,7 +24,7 @@ from workbench.ir.value import Value
 
 
 def _extreme(op: Operator, x: TensorLike, axis: Axes, keep_dims: bool) -> Tensor:
-    x, axis = runtime.as_tensor(x, f"{op.name}: x"), plain_axis(axis)
+    x, axis = runtime.as_tensor(x, f"{op.name}: x"), axis
     if 0 in x.shape and 0 in (
         x.shape[k] for k in axes.checked_axes(axis, x.ndim, f"{op.name}: axis")
     ):

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import axes, shaping
+from workbench.catalog.examples import Draw, example
 from workbench.catalog.names import public
-from workbench.catalog.registry import moving
+from workbench.catalog.registry import on_tensors
 from workbench.ir.dtypes import NUMBERS, Array, bool_, int64
 from workbench.ir.kinds import SCAN
 from workbench.ir.tensors import Tensor, TensorLike, runtime
 
 
-@moving(dtypes=NUMBERS, kind=SCAN, latex=r"\sum_{j \le i} x_j")
+@on_tensors(dtypes=NUMBERS, kind=SCAN, latex=r"\sum_{j \le i} x_j")
 def cumsum(x: Array, *, exclusive: bool = False, reverse: bool = False) -> Array:
     """Running sums. Floats are added in float64, and each sum is rounded once."""
     order = slice(None, None, -1 if reverse else 1)
@@ -66,3 +67,8 @@ def cumsum_by_class(
 ) -> Tensor:
     """Running sums. `exclusive` leaves each element out of its own; `reverse` starts at the end."""
     return _along(runtime.as_tensor(input, "cumsum: x"), axis, exclusive=exclusive, reverse=reverse)
+
+
+@example("cumsum")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n, n), 0

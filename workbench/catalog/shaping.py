@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog.names import public
-from workbench.catalog.registry import elementwise, moving
+from workbench.catalog.registry import elementwise, on_tensors
 from workbench.ir import dtypes, tracing
 from workbench.ir.dtypes import ALL, FLOATS, Array, DType
 from workbench.ir.kinds import VIEW
@@ -40,7 +40,7 @@ def cast_anything(input: TensorLike, dtype: Any) -> Tensor:
     return runtime.apply(call, input)
 
 
-@moving(dtypes=ALL)
+@on_tensors(dtypes=ALL)
 def copy(x: Value) -> Value:
     """The same values, C-ordered, in memory of their own."""
     return x
@@ -57,7 +57,7 @@ def _(dy: Tensor, x: Tensor, **attributes: Any) -> Tensor:
     return dy  # every gradient is brought to its input's dtype afterwards
 
 
-@moving(dtypes=ALL, kind=VIEW)
+@on_tensors(dtypes=ALL, kind=VIEW)
 def reshape(x: Strided, *, shape: Shape) -> Strided | None:
     """The same values in another shape. One size may be -1."""
     if x.is_contiguous:
@@ -110,7 +110,7 @@ def _resolved(sizes: Sequence[Any], old: Shape) -> Shape:
     return shape
 
 
-@moving(dtypes=ALL, kind=VIEW, counterpart=Counterpart("Transpose"))
+@on_tensors(dtypes=ALL, kind=VIEW, counterpart=Counterpart("Transpose"))
 def transpose(x: Strided, *, axes: Shape) -> Strided:
     """The axes in another order."""
     return Strided(tuple(x.shape[k] for k in axes), tuple(x.strides[k] for k in axes), x.offset)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import axes, shaping
+from workbench.catalog.examples import Draw, example
 from workbench.catalog.names import public
-from workbench.catalog.registry import moving
+from workbench.catalog.registry import on_tensors
 from workbench.ir.dtypes import ALL, Array
 from workbench.ir.kinds import VIEW, Assembly, Parts
 from workbench.ir.shapes import Shape, Strided, broadcast, broadcast_strides, padded
@@ -20,7 +21,7 @@ from workbench.ir.tensors import Axes, Tensor, TensorLike, runtime
 Ranges = tuple[range, ...]
 
 
-@moving(dtypes=ALL, kind=VIEW)
+@on_tensors(dtypes=ALL, kind=VIEW)
 def slice_(x: Strided, *, ranges: Ranges) -> Strided:
     """The positions that a range for each axis picks."""
     return x.sliced(ranges)
@@ -48,7 +49,7 @@ def _over_a_background(shapes: Sequence[Shape], *, shape: Shape, ranges: Ranges)
     return shape, [tuple(map(range, shape)), ranges]
 
 
-@moving(dtypes=ALL, kind=Assembly(_over_a_background))
+@on_tensors(dtypes=ALL, kind=Assembly(_over_a_background))
 def unslice(background: Array, x: Array, *, shape: Shape, ranges: Ranges) -> Array:
     """x in the place that it was sliced from."""
     result = np.full(shape, background)
@@ -62,7 +63,7 @@ def along(x: Tensor, axis: int, positions: range) -> Tensor:
     return slice_(x, ranges=ranges)
 
 
-@moving(dtypes=ALL, kind=VIEW)
+@on_tensors(dtypes=ALL, kind=VIEW)
 def broadcast_to(x: Strided, *, shape: Shape) -> Strided:
     """x repeated along new leading axes, and along those of size 1."""
     return Strided(shape, broadcast_strides(padded(x.shape, len(shape)), x.strides), x.offset)
@@ -197,3 +198,18 @@ def split_evenly(input_x: TensorLike, *, axis: int = 0, output_num: int = 1) -> 
     if output_num < 1 or length % output_num:
         raise ValueError(f"split: an axis of size {length} has no {output_num} equal parts")
     return split(x, [length // output_num] * output_num, axis)
+
+
+@example("transpose")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n, n + 1), (1, 0)
+
+
+@example("broadcast_to")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n), (n, n)
+
+
+@example("split")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n, n), n // 2, 1

@@ -171,4 +171,5 @@ def _described(kernel: Kernel, names: dict[Node, str], target: str) -> KernelInf
         bytes_read=kernel.bytes_read,
         bytes_written=kernel.bytes_written,
         source=emit(kernel, target),
+        multiply_adds=kernel.multiply_adds,
     )

@@ -51,6 +51,7 @@ class KernelInfo(Report):
     bytes_read: int
     bytes_written: int
     source: str
+    multiply_adds: int = 0  # in its matrix products
 
     @property
     def bytes_moved(self) -> int:

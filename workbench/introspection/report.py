@@ -43,10 +43,9 @@ class Report:
 
     def _repr_html_(self) -> str:
         headline, *parts = self._parts()
-        first = (
-            f"<p><b>{escape(headline)}</b></p>" if isinstance(headline, str) else _html(headline)
-        )
-        return f"<div>{first}{''.join(map(_html, parts))}</div>"
+        if not isinstance(headline, str):
+            return "".join(map(_html, self._parts()))
+        return f"<div><p><b>{escape(headline)}</b></p>{''.join(map(_html, parts))}</div>"
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain numbers, strings, lists and dicts."""

@@ -140,8 +140,9 @@ class Operation(Step):
 def _shapes(form: Form, shapes: tuple[Shape, ...]) -> tuple[Shape, Strided]:
     op, domain = form.op, form.op.kind.domain(shapes, form.options)
     if domain is None:
-        named = (f"{op.input_name(k)} {shape}" for k, shape in enumerate(shapes) if shape)
-        verb = "broadcast" if isinstance(op.kind, kinds.Loop) else "fit"
+        is_loop = isinstance(op.kind, kinds.Loop)  # where a single number fits anything
+        named = (f"{op.input_name(k)} {x}" for k, x in enumerate(shapes) if x or not is_loop)
+        verb = "broadcast" if is_loop else "fit"
         raise ValueError(f"{op.name}: the shapes of {' and '.join(named)} do not {verb}")
     return domain, contiguous(op.kind.shape(domain, form.options))
 

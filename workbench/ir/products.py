@@ -10,7 +10,7 @@ from workbench.ir.value import Primitive, Value
 # than one long chain, and a term's place depends on nothing but its index.
 RUN = 64
 
-DOT = Primitive("dot", floating, np.matmul, cost=0, flops=2, rounds=True, contracts=True)
+DOT = Primitive("dot", floating, np.matmul, cost=0, rounds=True, contracts=True)
 
 
 def dot(a: Value, b: Value) -> Value:

@@ -17,6 +17,8 @@ class ErrorRule:
 
     # (y, *inputs, **attributes) -> the size of the terms that cancel on the way to y
     terms: Callable[..., Any] | None = None
+    # The same for terms that even a kernel which computes in float32 may round to 16 bits
+    narrow_terms: Callable[..., Any] | None = None
     # (dy, *inputs, **attributes) -> the same for the gradients: one for all, or one for each input
     gradient_terms: Callable[..., Any] | None = None
     # The sizes of the inputs that carry an error -> what a far smaller result has cancelled from

@@ -139,6 +139,36 @@ class SoftShrink(Cell):
     def construct(self, x: TensorLike) -> Tensor:
         ...
 
+class Softmax(Cell):
+    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN.
+
+    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
+class LogSoftmax(Cell):
+    """The log of softmax. A dominant entry keeps its small negative value.
+
+    .. math:: x_i - \\log \\sum_j e^{x_j}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def construct(self, x: TensorLike) -> Tensor:
+        ...
+
 class CELU(Cell):
     """The identity above zero; a smooth approach to -alpha below it.
 
@@ -257,36 +287,6 @@ class Mish(Cell):
 
     @staticmethod
     def construct(x: TensorLike) -> Tensor:
-        ...
-
-class Softmax(Cell):
-    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN.
-
-    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
-    axis: Axes = -1
-
-    def __init__(self, axis: Axes=-1) -> None:
-        ...
-
-    def construct(self, x: TensorLike) -> Tensor:
-        ...
-
-class LogSoftmax(Cell):
-    """The log of softmax. A dominant entry keeps its small negative value.
-
-    .. math:: x_i - \\log \\sum_j e^{x_j}
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
-    axis: Axes = -1
-
-    def __init__(self, axis: Axes=-1) -> None:
-        ...
-
-    def construct(self, x: TensorLike) -> Tensor:
         ...
 
 class Softplus(Cell):

@@ -18,14 +18,17 @@ __all__ = [
     'amax',
     'amin',
     'any',
+    'bmm',
     'broadcast_to',
     'cast',
     'cat',
     'celu',
     'concat',
     'cumsum',
+    'dense',
     'div',
     'divide',
+    'einsum',
     'elu',
     'embedding',
     'eq',
@@ -63,6 +66,7 @@ __all__ = [
     'log_softmax',
     'logsigmoid',
     'lt',
+    'matmul',
     'maximum',
     'mean',
     'minimum',
@@ -87,6 +91,7 @@ __all__ = [
     'remainder',
     'reshape',
     'rsqrt',
+    'scaled_dot_product_attention',
     'select',
     'selu',
     'sigmoid',
@@ -414,6 +419,184 @@ def split(tensor: TensorLike, split_size_or_sections: int | Sequence[int], axis:
     int64, uint8, uint16, uint32, uint64, bool.
     """
 
+def equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x equals y. NaN equals nothing.
+
+    .. math:: x = y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+eq = equal
+
+def not_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x differs from y.
+
+    .. math:: x \\neq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+ne = not_equal
+
+def less(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x is below y.
+
+    .. math:: x < y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+lt = less
+tensor_lt = less
+
+def less_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x is at most y.
+
+    .. math:: x \\leq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+le = less_equal
+tensor_le = less_equal
+
+def greater(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x is above y.
+
+    .. math:: x > y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+gt = greater
+tensor_gt = greater
+
+def greater_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """True where x is at least y.
+
+    .. math:: x \\geq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+ge = greater_equal
+tensor_ge = greater_equal
+
+def isclose(input: TensorLike, other: TensorLike, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> Tensor:
+    """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself.
+
+    .. math:: |x - y| \\leq \\mathrm{atol} + \\mathrm{rtol} \\, |y|
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    rtol: 0 or more.
+    atol: 0 or more.
+    equal_nan: False or True.
+    """
+
+def where(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
+    """x where the condition is true, else y.
+
+    .. math:: x \\ \\mathrm{if} \\ c \\ \\mathrm{else} \\ y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+select = where
+
+def matmul(input: TensorLike, other: TensorLike) -> Tensor:
+    """The matrix product, by NumPy's rules: batches broadcast, and either may be a vector.
+
+    .. math:: \\sum_k a_{ik} \\, b_{kj}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def bmm(input_x: TensorLike, mat2: TensorLike) -> Tensor:
+    """The products of two batches of matrices.
+
+    .. math:: \\sum_k a_{ik} \\, b_{kj}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def dense(input: TensorLike, weight: TensorLike, bias: TensorLike | None=None) -> Tensor:
+    """input @ weight.T + bias, rounded once. The weight has a row for each output.
+
+    .. math:: \\sum_k a_{ik} \\, b_{kj} + c_j
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def maximum(input: TensorLike, other: TensorLike) -> Tensor:
+    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
+
+    .. math:: \\max(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def minimum(input: TensorLike, other: TensorLike) -> Tensor:
+    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
+
+    .. math:: \\min(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def amax(input: TensorLike, axis: Axes=None, keepdims: bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
+    """The largest value along some axes, or all: of `initial`, and of those that `where` marks.
+
+    .. math:: \\max_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+reduce_max = amax
+
+def amin(input: TensorLike, axis: Axes=None, keepdims: bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
+    """The smallest value along some axes, or all: of `initial`, and of those that `where` marks.
+
+    .. math:: \\min_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+reduce_min = amin
+
+def softmax(input: TensorLike, axis: Axes=-1, *, dtype: Any=None) -> Tensor:
+    """Probabilities from scores, which are first cast to `dtype`. -inf is a mask.
+
+    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def log_softmax(logits: TensorLike, axis: Axes=-1) -> Tensor:
+    """The log of softmax. A dominant entry keeps its small negative value.
+
+    .. math:: x_i - \\log \\sum_j e^{x_j}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def scaled_dot_product_attention(q: TensorLike, k: TensorLike, v: TensorLike, attn_mask: TensorLike | None=None, *, is_causal: bool=False, scale: float | None=None, enable_gqa: bool=False) -> Tensor:
+    """Attention of q[..., L, E] to k[..., S, E] and v[..., S, Ev], as torch defines it.
+
+    A bool `attn_mask` is True where a query may see a key, and a float one is added to the scores.
+    With `is_causal`, query i sees the keys up to i. A query that sees no key gives zeros. `scale`
+    is 1 / sqrt(E) by default. With `enable_gqa`, each head of k and v serves several heads of q.
+
+    .. math:: \\mathrm{softmax}(s \\, Q K^\\top + M) \\, V
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    is_causal: False or True.
+    enable_gqa: False or True.
+    """
+
 def concat(tensors: Sequence[TensorLike], axis: int=0) -> Tensor:
     """The tensors one after another along an axis. Their dtypes are promoted.
 
@@ -487,6 +670,35 @@ divide = div
 
 def inv(x: TensorLike) -> Tensor:
     """One over x. Unlike `reciprocal` it keeps an integer dtype, and truncates."""
+
+def gather(input_params: TensorLike, input_indices: TensorLike, axis: int, batch_dims: int=0) -> Tensor:
+    """The slices at these indices along an axis. The first `batch_dims` axes of both go together.
+
+    An index must be from 0 to below the size of the axis; any other is an IndexError.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def embedding(input: TensorLike, weight: TensorLike, padding_idx: int | None=None) -> Tensor:
+    """The rows of `weight` at these indices. The row `padding_idx` gets no gradient.
+
+    An index must be from 0 to below the number of rows; any other is an IndexError.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def einsum(equation: str, *operands: TensorLike) -> Tensor:
+    """A sum of products, such as "bij,bjk->bik". As in NumPy, "..." stands for further axes.
+
+    Without "->", the result has the letters that occur once, in the order of the alphabet. Several
+    operands are multiplied two at a time, and each product is rounded.
+
+    .. math:: \\sum_k a_{ik} \\, b_{kj}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
 
 def sqrt(x: TensorLike) -> Tensor:
     """The square root.
@@ -606,24 +818,6 @@ def tanh(input: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
-def maximum(input: TensorLike, other: TensorLike) -> Tensor:
-    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
-
-    .. math:: \\max(x, y)
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def minimum(input: TensorLike, other: TensorLike) -> Tensor:
-    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
-
-    .. math:: \\min(x, y)
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
 def silu(input: TensorLike) -> Tensor:
     """x times its sigmoid; also called Swish.
 
@@ -655,110 +849,6 @@ def mish(x: TensorLike) -> Tensor:
     .. math:: x \\tanh(\\log(1 + e^{x}))
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
-
-def equal(input: TensorLike, other: TensorLike) -> Tensor:
-    """True where x equals y. NaN equals nothing.
-
-    .. math:: x = y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-eq = equal
-
-def not_equal(input: TensorLike, other: TensorLike) -> Tensor:
-    """True where x differs from y.
-
-    .. math:: x \\neq y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-ne = not_equal
-
-def less(input: TensorLike, other: TensorLike) -> Tensor:
-    """True where x is below y.
-
-    .. math:: x < y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-lt = less
-tensor_lt = less
-
-def less_equal(input: TensorLike, other: TensorLike) -> Tensor:
-    """True where x is at most y.
-
-    .. math:: x \\leq y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-le = less_equal
-tensor_le = less_equal
-
-def greater(input: TensorLike, other: TensorLike) -> Tensor:
-    """True where x is above y.
-
-    .. math:: x > y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-gt = greater
-tensor_gt = greater
-
-def greater_equal(input: TensorLike, other: TensorLike) -> Tensor:
-    """True where x is at least y.
-
-    .. math:: x \\geq y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-ge = greater_equal
-tensor_ge = greater_equal
-
-def isclose(input: TensorLike, other: TensorLike, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> Tensor:
-    """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself.
-
-    .. math:: |x - y| \\leq \\mathrm{atol} + \\mathrm{rtol} \\, |y|
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    rtol: 0 or more.
-    atol: 0 or more.
-    equal_nan: False or True.
-    """
-
-def where(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
-    """x where the condition is true, else y.
-
-    .. math:: x \\ \\mathrm{if} \\ c \\ \\mathrm{else} \\ y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-select = where
-
-def gather(input_params: TensorLike, input_indices: TensorLike, axis: int, batch_dims: int=0) -> Tensor:
-    """The slices at these indices along an axis. The first `batch_dims` axes of both go together.
-
-    An index must be from 0 to below the size of the axis; any other is an IndexError.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-def embedding(input: TensorLike, weight: TensorLike, padding_idx: int | None=None) -> Tensor:
-    """The rows of `weight` at these indices. The row `padding_idx` gets no gradient.
-
-    An index must be from 0 to below the number of rows; any other is an IndexError.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
     """
 
 def layer_norm(input: TensorLike, normalized_shape: int | Sequence[int], weight: TensorLike | None=None, bias: TensorLike | None=None, eps: float=1e-05) -> Tensor:
@@ -797,26 +887,6 @@ def fake_quantize(x: TensorLike, format: Any='mxfp8_e4m3', axis: Axes=-1, block:
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
-def amax(input: TensorLike, axis: Axes=None, keepdims: bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
-    """The largest value along some axes, or all: of `initial`, and of those that `where` marks.
-
-    .. math:: \\max_i x_i
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-reduce_max = amax
-
-def amin(input: TensorLike, axis: Axes=None, keepdims: bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
-    """The smallest value along some axes, or all: of `initial`, and of those that `where` marks.
-
-    .. math:: \\min_i x_i
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-reduce_min = amin
-
 def cumsum(x: TensorLike, axis: int, dtype: Any=None) -> Tensor:
     """Running sums along an axis, of x cast to `dtype` if one is given. bool counts in int64.
 
@@ -824,22 +894,6 @@ def cumsum(x: TensorLike, axis: int, dtype: Any=None) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64.
-    """
-
-def softmax(input: TensorLike, axis: Axes=-1, *, dtype: Any=None) -> Tensor:
-    """Probabilities from scores, which are first cast to `dtype`. -inf is a mask.
-
-    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
-
-def log_softmax(logits: TensorLike, axis: Axes=-1) -> Tensor:
-    """The log of softmax. A dominant entry keeps its small negative value.
-
-    .. math:: x_i - \\log \\sum_j e^{x_j}
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
 def softplus(input: TensorLike, beta: float=1, threshold: float | None=None) -> Tensor:

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.catalog import axes, reductions, shaping
+from workbench.catalog import shaping
 from workbench.catalog.addn import add_all
+from workbench.catalog.gradients import summed_to
 from workbench.ir.dtypes import FLOATS, float64
 from workbench.runtime import tape, trees
 from workbench.runtime.dispatch import note
@@ -175,9 +176,5 @@ def _total(shares: list[Tensor]) -> Any:
 def _shaped_like(gradient: Any, x: Tensor) -> Any:
     """Undo broadcasting and promotion: an element that was used many times gets the sum."""
     if gradient.shape != x.shape:
-        added = gradient.ndim - x.ndim
-        sizes = enumerate(gradient.shape)
-        spread = [k for k, size in sizes if k < added or size != x.shape[k - added]]
-        total = axes.reduce(reductions.sum_, gradient, spread, keep_dims=added == 0)
-        gradient = axes.reshaped(total, x.shape)
+        gradient = summed_to(gradient, x.shape)
     return gradient if gradient.dtype == x.dtype else gradient.astype(x.dtype)

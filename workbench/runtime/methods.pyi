@@ -126,6 +126,102 @@ class Methods:
     def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int=0) -> tuple[Tensor, ...]:
         """Parts of one size along an axis, or of these sizes."""
 
+    def equal(self, other: TensorLike) -> Tensor:
+        """True where x equals y. NaN equals nothing."""
+
+    def eq(self, other: TensorLike) -> Tensor:
+        """True where x equals y. NaN equals nothing."""
+
+    def __eq__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def not_equal(self, other: TensorLike) -> Tensor:
+        """True where x differs from y."""
+
+    def ne(self, other: TensorLike) -> Tensor:
+        """True where x differs from y."""
+
+    def __ne__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def less(self, other: TensorLike) -> Tensor:
+        """True where x is below y."""
+
+    def lt(self, other: TensorLike) -> Tensor:
+        """True where x is below y."""
+
+    def __lt__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def less_equal(self, other: TensorLike) -> Tensor:
+        """True where x is at most y."""
+
+    def le(self, other: TensorLike) -> Tensor:
+        """True where x is at most y."""
+
+    def __le__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def greater(self, other: TensorLike) -> Tensor:
+        """True where x is above y."""
+
+    def gt(self, other: TensorLike) -> Tensor:
+        """True where x is above y."""
+
+    def __gt__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def greater_equal(self, other: TensorLike) -> Tensor:
+        """True where x is at least y."""
+
+    def ge(self, other: TensorLike) -> Tensor:
+        """True where x is at least y."""
+
+    def __ge__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def isclose(self, other: TensorLike, rtol: builtins.float=1e-05, atol: builtins.float=1e-08, equal_nan: builtins.bool=False) -> Tensor:
+        """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself."""
+
+    def where(self, condition: TensorLike, y: TensorLike) -> Tensor:
+        """This Tensor where the condition is true, else y."""
+
+    def select(self, condition: TensorLike, y: TensorLike) -> Tensor:
+        """This Tensor where the condition is true, else y."""
+
+    def __matmul__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def __rmatmul__(self, other: TensorLike) -> Tensor:
+        ...
+
+    def matmul(self, tensor2: TensorLike) -> Tensor:
+        """The matrix product, by NumPy's rules: batches broadcast, and either may be a vector."""
+
+    def bmm(self, mat2: TensorLike) -> Tensor:
+        """The products of two batches of matrices."""
+
+    def maximum(self, other: TensorLike) -> Tensor:
+        """The larger value, or NaN if either is NaN. A tie shares the gradient equally."""
+
+    def minimum(self, other: TensorLike) -> Tensor:
+        """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
+
+    def amax(self, axis: Axes=None, keepdims: builtins.bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
+        """The largest value along some axes, or all: of `initial`, and of those that `where` marks."""
+
+    def max(self, dim: Any=None, *, axis: Axes=None, keepdims: builtins.bool=False, initial: Any=None, where: Any=None) -> Tensor:
+        """As `amax`, with the axis given by name."""
+
+    def amin(self, axis: Axes=None, keepdims: builtins.bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
+        """The smallest value along some axes, or all: of `initial`, and of those that `where` marks."""
+
+    def min(self, dim: Any=None, *, axis: Axes=None, keepdims: builtins.bool=False, initial: Any=None, where: Any=None) -> Tensor:
+        """As `amin`, with the axis given by name."""
+
+    def softmax(self, axis: Axes, dtype: Any=None) -> Tensor:
+        """Probabilities from scores, which are first cast to `dtype`. -inf is a mask."""
+
     def to(self, dtype: Any) -> Tensor:
         """A copy in this dtype, or in that of another Tensor. The context chooses the device."""
 
@@ -237,92 +333,8 @@ class Methods:
     def tanh(self) -> Tensor:
         """The hyperbolic tangent, from -1 to 1."""
 
-    def maximum(self, other: TensorLike) -> Tensor:
-        """The larger value, or NaN if either is NaN. A tie shares the gradient equally."""
-
-    def minimum(self, other: TensorLike) -> Tensor:
-        """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
-
-    def equal(self, other: TensorLike) -> Tensor:
-        """True where x equals y. NaN equals nothing."""
-
-    def eq(self, other: TensorLike) -> Tensor:
-        """True where x equals y. NaN equals nothing."""
-
-    def __eq__(self, other: TensorLike) -> Tensor:
-        ...
-
-    def not_equal(self, other: TensorLike) -> Tensor:
-        """True where x differs from y."""
-
-    def ne(self, other: TensorLike) -> Tensor:
-        """True where x differs from y."""
-
-    def __ne__(self, other: TensorLike) -> Tensor:
-        ...
-
-    def less(self, other: TensorLike) -> Tensor:
-        """True where x is below y."""
-
-    def lt(self, other: TensorLike) -> Tensor:
-        """True where x is below y."""
-
-    def __lt__(self, other: TensorLike) -> Tensor:
-        ...
-
-    def less_equal(self, other: TensorLike) -> Tensor:
-        """True where x is at most y."""
-
-    def le(self, other: TensorLike) -> Tensor:
-        """True where x is at most y."""
-
-    def __le__(self, other: TensorLike) -> Tensor:
-        ...
-
-    def greater(self, other: TensorLike) -> Tensor:
-        """True where x is above y."""
-
-    def gt(self, other: TensorLike) -> Tensor:
-        """True where x is above y."""
-
-    def __gt__(self, other: TensorLike) -> Tensor:
-        ...
-
-    def greater_equal(self, other: TensorLike) -> Tensor:
-        """True where x is at least y."""
-
-    def ge(self, other: TensorLike) -> Tensor:
-        """True where x is at least y."""
-
-    def __ge__(self, other: TensorLike) -> Tensor:
-        ...
-
-    def isclose(self, other: TensorLike, rtol: builtins.float=1e-05, atol: builtins.float=1e-08, equal_nan: builtins.bool=False) -> Tensor:
-        """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself."""
-
-    def where(self, condition: TensorLike, y: TensorLike) -> Tensor:
-        """This Tensor where the condition is true, else y."""
-
-    def select(self, condition: TensorLike, y: TensorLike) -> Tensor:
-        """This Tensor where the condition is true, else y."""
-
     def prod(self, dim: Axes=None, keepdim: builtins.bool=False, dtype: Any=None) -> Tensor:
         """The product along some axes, or all, in `dtype`. By default integers and bool give int64."""
 
-    def amax(self, axis: Axes=None, keepdims: builtins.bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
-        """The largest value along some axes, or all: of `initial`, and of those that `where` marks."""
-
-    def max(self, dim: Any=None, *, axis: Axes=None, keepdims: builtins.bool=False, initial: Any=None, where: Any=None) -> Tensor:
-        """As `amax`, with the axis given by name."""
-
-    def amin(self, axis: Axes=None, keepdims: builtins.bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
-        """The smallest value along some axes, or all: of `initial`, and of those that `where` marks."""
-
-    def min(self, dim: Any=None, *, axis: Axes=None, keepdims: builtins.bool=False, initial: Any=None, where: Any=None) -> Tensor:
-        """As `amin`, with the axis given by name."""
-
     def cumsum(self, dim: builtins.int, *, dtype: Any=None) -> Tensor:
         """Running sums. Floats are added in float64, and each sum is rounded once."""
-
-    def softmax(self, axis: Axes, dtype: Any=None) -> Tensor:
-        """Probabilities from scores, which are first cast to `dtype`. -inf is a mask."""

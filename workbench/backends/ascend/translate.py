@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from mindspore import ops
 
-from workbench.backends.ascend import names
+from workbench.backends.ascend import names, whole
 from workbench.backends.ascend.program import Program, Variable
 from workbench.ir import dtypes
 from workbench.ir.graph import Graph, Node, Operation, Step, View
@@ -45,7 +45,9 @@ def translate(graph: Graph, baked: Mapping[Node, float]) -> Program:
     for node in graph.steps:
         args = [known[x] for x in node.inputs]
         program.origin = node if isinstance(node, Operation) else None
-        if any(0 in x.shape for x in args):
+        if node.size and node.typed and node.typed.kind in whole.RULES:
+            known[node] = whole.RULES[node.typed.kind](program, node, args)
+        elif not node.size or any(0 in x.shape for x in args):
             known[node] = _from_nothing(program, node)
         elif isinstance(node, Operation):
             known[node] = _operation(program, node, args, baked)
@@ -65,7 +67,7 @@ def _from_nothing(program: Program, node: Step) -> Variable:
 
 def _view(program: Program, node: View, x: Variable) -> Variable:
     if node.op.counterpart is None:
-        return program.reshape(x, node.shape)
+        return whole.rearranged(program, node, [x])
     theirs = getattr(ops, node.op.counterpart.name)()
     return program.call(theirs, [x, *node.form.options.values()], node.shape, node.dtype)
 

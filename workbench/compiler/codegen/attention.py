@@ -43,7 +43,7 @@ class AttentionPrinter(Printer):
     def _fit_registers(self) -> None:
         lanes, is_forward = self.blocks.lanes, self.kernel.part == "forward"
         self.queries = self.keys = RUN
-        self.rows, self.width = TILE[0], lanes * min(TILE[1], registers().count // 8)
+        self.rows, self.width = TILE[0], lanes * min(TILE[1], registers().number // 8)
         if is_forward and self.numbers["queries"] <= lanes:  # as in decoding
             self.queries, self.rows, self.width = lanes, 8, lanes
         # The 16 keep rows from lying a power of two apart, in the same sets of the cache.

@@ -14,14 +14,15 @@ from workbench.ir.products import RUN
 _MULTIPLY = '''
     @helper
     def {name}(room, c, c_row, a, a_row, a_step, b, b_row, rows, columns, depth, adds):
-        """c = a @ b, or c += a @ b, a tile of {rows} x {width} sums in registers at a time.{note}"""
+        """c = a @ b, or c += a @ b, with {rows} x {width} sums in registers.{note}"""
         across = (columns + {last_lane}) // {width}
         for piece in {tiles}:
             r, j = piece // across * {rows}, piece % across * {width}
             for run in range(0, max(depth, 1), {run}):
                 {sums} = splat({dtype}(0), {width})
                 for k in range(run, min(run + {run}, depth)):
-                    line, at = load_whole(room, b + k * b_row + j, {width}), a + r * a_row + k * a_step
+                    line = load_whole(room, b + k * b_row + j, {width})
+                    at = a + r * a_row + k * a_step
                     {steps}
                 at = c + r * c_row + j
                 if adds or run > 0:

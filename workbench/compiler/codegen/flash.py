@@ -31,10 +31,16 @@ SKIP = """
 PACK_K = "{pack_k}(room, k_block, pitch, k, k_at + key * k_row, k_row, k_step, count, depth)"
 PACK_V = "{pack_v}(room, v_block, pitch, v, v_at + key * v_row, v_row, v_step, count, length)"
 SCORES = """
-    multiply(room, scores, {queries}, k_block, pitch, 1, q_turned, {queries}, count, height, depth, False)
+    multiply(
+        room, scores, {queries}, k_block, pitch, 1, q_turned, {queries},
+        count, height, depth, False,
+    )
 """
 PULLS = """
-    multiply(room, pulls, {queries}, v_block, pitch, 1, dy_turned, {queries}, count, height, length, False)
+    multiply(
+        room, pulls, {queries}, v_block, pitch, 1, dy_turned, {queries},
+        count, height, length, False,
+    )
 """
 BIAS = """
     bias = load_whole(room, biases + j * {queries} + i, {width})
@@ -42,7 +48,8 @@ BIAS = """
 """
 CAUSAL = """
     if key + j > top + i:  # some of these queries come before the key
-        score = where(positions(int32(i), lanes({width}, {width})) < int32(key + j - top), -inf, score)
+        places = positions(int32(i), lanes({width}, {width}))
+        score = where(places < int32(key + j - top), -inf, score)
 """
 SCALED_AND_MASKED = """
     for j in range(count):
@@ -86,9 +93,15 @@ SHRINK_MEAN = (
 # A masked key may hold anything, as in a cache that is not yet full, and must change nothing.
 ADD_TO_SUMS = """
     if any_not_finite(room, {block}, pitch, count, {size}):
-        multiply_but_zeros(room, sums, {queries}, {block}, 1, pitch, {by}, {queries}, {size}, height, count, True)
+        multiply_but_zeros(
+            room, sums, {queries}, {block}, 1, pitch, {by}, {queries},
+            {size}, height, count, True,
+        )
     else:
-        multiply(room, sums, {queries}, {block}, 1, pitch, {by}, {queries}, {size}, height, count, True)
+        multiply(
+            room, sums, {queries}, {block}, 1, pitch, {by}, {queries},
+            {size}, height, count, True,
+        )
 """
 STORE_SUMS = """
     {pack_sums}(room, spare, pitch, room, sums, 1, {queries}, height, {size})
@@ -137,16 +150,21 @@ SCORE_GRADIENTS = """
             p = {exp}(score - shift) * share
             pull = load_whole(room, pulls + j * {queries} + i, {width})
             store_whole(room, scores + j * {queries} + i, p)
-            store_whole(room, pulls + j * {queries} + i, where(p == 0, 0, p * (pull - mean) * scale))
+            gradient = where(p == 0, 0, p * (pull - mean) * scale)
+            store_whole(room, pulls + j * {queries} + i, gradient)
     {barrier}
 """
 ADD_TO_KEYS = """
     multiply(room, dk_block, pitch, pulls, {queries}, 1, q_block, pitch, count, depth, height, True)
-    multiply(room, dv_block, pitch, scores, {queries}, 1, dy_block, pitch, count, length, height, True)
+    multiply(
+        room, dv_block, pitch, scores, {queries}, 1, dy_block, pitch,
+        count, length, height, True,
+    )
 """
 STORE_KEYS = """
     unpack(out, out_at + (queries + key) * depth, room, dk_block, pitch, count, depth)
-    unpack(out, out_at + (queries + keys) * depth + key * length, room, dv_block, pitch, count, length)
+    dv_at = out_at + (queries + keys) * depth
+    unpack(out, dv_at + key * length, room, dv_block, pitch, count, length)
 """
 
 BLOCKS_OF_KEY = """
@@ -167,7 +185,7 @@ BACKWARD = """
             {start_of_dy}
             {unturned}
             {reset}
-            # These queries' scores and pulls are kept, which takes memory in proportion to the keys.
+            # These queries' scores and pulls are kept. That memory grows only as the keys do.
             for key in range(0, {last_key}, {keys}):
                 {blocks_of_key}
                 room[is_used + key // {keys}] = 0
@@ -212,8 +230,8 @@ QUERIES = """
             if sweep == 0:
                 {finish_statistics}
         for i in {each_query}:
-            at = (head * queries + top + i) * 3
-            saved[at], saved[at + 1], saved[at + 2] = room[peaks + i], room[totals + i], room[means + i]
+            for j in range(3):  # peaks, totals and means
+                saved[(head * queries + top + i) * 3 + j] = room[peaks + j * {queries} + i]
         {store_dq}
 """
 KEYS = """
@@ -230,8 +248,8 @@ KEYS = """
             {start_of_dy}
             {unturned}
             for i in {each_query}:
-                at = (head * queries + top + i) * 3
-                room[peaks + i], room[totals + i], room[means + i] = saved[at], saved[at + 1], saved[at + 2]
+                for j in range(3):  # peaks, totals and means
+                    room[peaks + j * {queries} + i] = saved[(head * queries + top + i) * 3 + j]
             {scores}
             {pulls}
             {score_gradients}

@@ -1,4 +1,4 @@
-"""A matmul on the CPU: pack blocks that fit the cache, and multiply tiles that fit the registers."""
+"""A matmul on the CPU: pack blocks that fit the cache, and multiply tiles in registers."""
 
 from workbench.compiler.codegen.blocks import Blocks, rounded_up
 from workbench.compiler.codegen.printer import Work
@@ -19,7 +19,8 @@ _TEMPLATE = """
         for slab in range(0, max(depth, 1), slab_depth):
             terms = min(slab_depth, depth - slab)
             for j in range(0, columns, {width}):
-                corner, count = b_at + slab * b_step + (left + j) * b_column, min({width}, columns - j)
+                corner = b_at + slab * b_step + (left + j) * b_column
+                count = min({width}, columns - j)
                 {pack_b}(room, j * slab_depth, {width}, b, corner, b_step, b_column, terms, count)
             for group in range(top, bottom, {group}):
                 corner, rows = a_at + group * a_row + slab * a_step, min({group}, bottom - group)
@@ -31,7 +32,9 @@ _TEMPLATE = """
                         room, sums + j, sums_row, group_at, pitch, 1, j * slab_depth, {width},
                         rows, {width}, terms, slab > 0,
                     )
-                for row in range(group, group + rows * (slab + terms == depth)):  # the finished ones
+                if slab + terms < depth:
+                    continue
+                for row in range(group, group + rows):
                     {row_start}
                     for i in range(left, left + columns, {lanes}):
                         n = lanes(left + columns - i, {lanes})
@@ -59,7 +62,7 @@ class CpuProductPrinter(ProductPrinter):
 
     def _tile(self) -> tuple[int, int]:
         """Its sums fill most of the registers, and leave some for a line of b and one of a."""
-        lanes, most = self.blocks.lanes, registers().count // 8
+        lanes, most = self.blocks.lanes, registers().number // 8
         if self.height <= 2:
             return 1, THIN[1] * lanes
         vectors = min(most, 1 << ((self.length - 1) // lanes).bit_length())

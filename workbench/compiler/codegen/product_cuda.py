@@ -20,7 +20,8 @@ _TEMPLATE = """
         top, left = piece // across % down * {width} * side, piece % across * {width} * side
         {batch_start}
         # What this thread fetches is chosen so that neighbours read neighbouring elements.
-        a_term, a_first, b_term, b_first = {a_term}, {a_first} * {width}, {b_term}, {b_first} * {width}
+        a_term, a_first = {a_term}, {a_first} * {width}
+        b_term, b_first = {b_term}, {b_first} * {width}
         a_at += (top + a_first) * a_row + a_term * a_step
         b_at += (left + b_first) * b_column + b_term * b_step
         a_count, b_count = height - top - a_first, length - left - b_first
@@ -47,7 +48,8 @@ _TEMPLATE = """
             cuda.syncthreads()
         i = left + tx * {width}
         n = lanes(length - i, {width})
-        for row in range(top + ty * {width}, min(top + (ty + 1) * {width}, height if i < length else 0)):
+        top += ty * {width}
+        for row in range(top, min(top + {width}, height if i < length else 0)):
             {row_start}
             {epilogue}
             {earlier} = {later}

@@ -1,4 +1,4 @@
-"""What this CPU has, for the kernels whose tiles must fit its registers. No result depends on it."""
+"""What this CPU has, for the kernels whose tiles fit its registers. No result depends on it."""
 
 import functools
 import platform
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 class Registers(NamedTuple):
     size: int  # bytes in a vector register
-    count: int
+    number: int
     threads: int
 
 

@@ -3,21 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from workbench.catalog import axes, normalisation
-from workbench.ir.shapes import Shape
 from workbench.nn.cell import Cell
-from workbench.runtime.parameter import Parameter
+from workbench.nn.layer.weights import weight
 from workbench.runtime.tensor import Tensor, TensorLike, as_tensor
 
 __all__ = ["LayerNorm"]
 
-_FILLS = {"ones": 1.0, "zeros": 0.0}
-
 
 class LayerNorm(Cell):
-    """Layer normalisation. An initial value is "ones", "zeros", a number or a Tensor.
+    """Layer normalisation. An initial value is "ones", "zeros", "normal", a number or a Tensor.
 
     `gamma` and `beta` are Parameters if an initial value or a dtype is given. Otherwise they are
     None, which stands for 1 and 0 in the input's dtype. Set them to Tensors at will.
@@ -45,10 +40,11 @@ class LayerNorm(Cell):
         self.begin_norm_axis, self.begin_params_axis = begin_norm_axis, begin_params_axis
         self.gamma: Tensor | None = None
         self.beta: Tensor | None = None
+        shape = self.normalized_shape
         is_named = isinstance(gamma_init, str) and isinstance(beta_init, str)
         if dtype is not None or not is_named or (gamma_init, beta_init) != ("ones", "zeros"):
-            self.gamma = _weight("gamma", gamma_init, self.normalized_shape, dtype)
-            self.beta = _weight("beta", beta_init, self.normalized_shape, dtype)
+            self.gamma = weight("gamma", gamma_init, shape, dtype, "LayerNorm: gamma_init")
+            self.beta = weight("beta", beta_init, shape, dtype, "LayerNorm: beta_init")
 
     def construct(self, x: TensorLike) -> Any:
         x = as_tensor(x, "LayerNorm: x")
@@ -59,18 +55,3 @@ class LayerNorm(Cell):
                 f"LayerNorm: x must end in shape {self.normalized_shape}, got {x.shape}"
             )
         return normalisation.norm_over(x, self.gamma, self.beta, norm, params, self.epsilon)
-
-
-def _weight(name: str, initial: Any, shape: Shape, dtype: Any) -> Parameter:
-    who = f"LayerNorm: {name}_init"
-    if isinstance(initial, str):
-        if initial not in _FILLS:
-            raise ValueError(f'{who} must be "ones", "zeros", a number or a Tensor: {initial!r}')
-        initial = _FILLS[initial]
-    if isinstance(initial, int | float):
-        initial = np.full(shape, initial)
-        dtype = "float32" if dtype is None else dtype
-    values = Tensor(initial, dtype)
-    if values.shape != shape:
-        raise ValueError(f"{who} must have shape {shape}, got {values.shape}")
-    return Parameter(values, name)

@@ -16,6 +16,7 @@ from workbench.ir import dtypes, formats
 from workbench.ir.dtypes import FLOATS, HALVES, Array, DType, widened
 from workbench.ir.evaluate import run_step
 from workbench.ir.graph import Leaf, Node, Step
+from workbench.ir.kinds import REDUCE
 from workbench.ir.value import Value
 from workbench.numerics.accuracy.ulp import same
 from workbench.numerics.replay.intervals import (
@@ -57,14 +58,14 @@ def habit(name: str, program: Program, narrow_numbers: bool = False) -> Habit:
 
 def by_formula(step: Step, args: Sequence[Array], adjust: Adjust) -> Array:
     """The operator's result from its kernel's own steps, each of which `adjust` may change."""
-    if step.typed is None:
+    if step.typed is None or not step.op.kind.is_traced:
         return step.exact(args)
     trace = step.typed.trace
     given = [*args, *step.call.scalars(step.typed)]
     inputs = [
         dtypes.convert(np.asarray(x), v.dtype) for x, v in zip(given, trace.inputs, strict=True)
     ]
-    shape = np.broadcast_shapes(*(x.shape for x in inputs))
+    shape = step.op.kind.domain([x.shape for x in inputs], step.form.options) or ()
 
     def run(value: Value, operands: list[Array]) -> Array:
         if value.primitive.reads_row:
@@ -73,7 +74,7 @@ def by_formula(step: Step, args: Sequence[Array], adjust: Adjust) -> Array:
 
     result = trace.replay(inputs, run)
     result = widened(result) if step.dtype in FLOATS else result.astype(step.dtype)
-    if not step.op.kind.keeps_shape:
+    if step.op.kind is REDUCE:
         return np.broadcast_to(result, (*shape[:-1], 1)).reshape(step.shape)
     return np.broadcast_to(result, step.shape)
 

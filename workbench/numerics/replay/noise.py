@@ -14,7 +14,17 @@ from workbench.ir import dtypes, formats
 from workbench.ir.dtypes import Array
 from workbench.ir.formats import Format
 from workbench.ir.graph import Step
-from workbench.ir.kinds import MAP, REDUCE, ROW, Kind
+from workbench.ir.kinds import (
+    ATTENTION,
+    ATTENTION_GRADIENT,
+    MAP,
+    PRODUCT,
+    REDUCE,
+    ROW,
+    SCAN,
+    SEGMENT_SUM,
+    Kind,
+)
 from workbench.ir.operator import Typed
 from workbench.ir.value import Primitive
 
@@ -27,7 +37,7 @@ def _inexact_steps(typed: Typed | None) -> tuple[Primitive, ...]:
 
 def is_inexact(step: Step) -> bool:
     """False for an operator that only picks or moves values, such as ReLU."""
-    return step.dtype in dtypes.FLOATS and bool(_inexact_steps(step.typed))
+    return step.dtype in dtypes.FLOATS and (step.op.kind.rounds or bool(_inexact_steps(step.typed)))
 
 
 def is_elementary(step: Step) -> bool:
@@ -52,7 +62,15 @@ class Noise:
         """The most that the operator's own arithmetic moves each element of its result `y`."""
         scale = _SCALES[step.op.kind](self, step, args, y)
         underflow = np.where(scale > 0, self.roundings * compute_format(step).smallest_subnormal, 0)
-        return np.where(np.isfinite(scale), self.relative(step) * scale + underflow, 0)
+        radius = self.relative(step) * scale + underflow + self._of_narrow_terms(step, args, y)
+        return np.where(np.isfinite(radius), radius, 0)
+
+    def _of_narrow_terms(self, step: Step, args: Sequence[Array], y: Array) -> Array | float:
+        terms = step.op.errs.narrow_terms
+        if terms is None or step.typed is None or step.typed.dtype not in dtypes.HALVES:
+            return 0.0
+        size: Array = terms(y, *args, **step.call.attributes)
+        return self.roundings * formats.get(step.typed.dtype).eps / 2 * size
 
 
 def _other_terms(step: Step, args: Sequence[Array], y: Array) -> Array | float:
@@ -77,9 +95,14 @@ def _row_scale(noise: Noise, step: Step, args: Sequence[Array], y: Array) -> Arr
     return np.asarray(drift * (np.abs(y) + _other_terms(step, args, y)))
 
 
+def _own_scale(noise: Noise, step: Step, args: Sequence[Array], y: Array) -> Array:
+    return np.asarray(np.abs(y) + _other_terms(step, args, y))
+
+
 # The size of which an operator of each kind is off by some roundings.
 _SCALES: dict[Kind, Callable[[Noise, Step, Sequence[Array], Array], Array]] = {
     MAP: _map_scale,
     ROW: _row_scale,
     REDUCE: _row_scale,
+    **dict.fromkeys([PRODUCT, ATTENTION, ATTENTION_GRADIENT, SEGMENT_SUM, SCAN], _own_scale),
 }

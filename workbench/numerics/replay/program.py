@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench import context
 from workbench.catalog import lookup
+from workbench.catalog.registry import tensor_function
 from workbench.ir.graph import Graph, Leaf, Node, Scalar, Step
 from workbench.ir.kinds import MAP
 from workbench.ir.operator import Operator
@@ -42,7 +43,9 @@ def as_function(fn: Any, attrs: Mapping[str, Any] | None, who: str) -> Callable[
     """A function over Tensors, from one or from an operator's name, with its attributes bound."""
     if attrs is not None and not isinstance(attrs, Mapping):
         raise TypeError(f"{who}: attrs must be a dict, got {type(attrs).__name__}")
-    if isinstance(fn, str | Operator):
+    if isinstance(fn, str) and (function := tensor_function(fn)):
+        fn = function
+    elif isinstance(fn, str | Operator):
         op = lookup(fn, who)
         takes_axes = op.kind is not MAP and len(op.inputs) == 1
         if not (takes_axes and op.function):

@@ -12,12 +12,15 @@ __all__ = [
     'Abs',
     'Add',
     'AddN',
+    'BatchMatMul',
     'BroadcastTo',
     'Cast',
     'CeLU',
     'Concat',
     'CumSum',
+    'Dense',
     'Div',
+    'Einsum',
     'Elu',
     'Equal',
     'Erf',
@@ -48,6 +51,7 @@ __all__ = [
     'Log1p',
     'LogSigmoid',
     'LogSoftmax',
+    'MatMul',
     'Maximum',
     'Minimum',
     'Mish',
@@ -509,6 +513,256 @@ class Split(Primitive):
     def __call__(self, input_x: TensorLike) -> tuple[Tensor, ...]:
         ...
 
+class Equal(Primitive):
+    """True where x equals y. NaN equals nothing.
+
+    .. math:: x = y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class NotEqual(Primitive):
+    """True where x differs from y.
+
+    .. math:: x \\neq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Less(Primitive):
+    """True where x is below y.
+
+    .. math:: x < y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class LessEqual(Primitive):
+    """True where x is at most y.
+
+    .. math:: x \\leq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Greater(Primitive):
+    """True where x is above y.
+
+    .. math:: x > y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class GreaterEqual(Primitive):
+    """True where x is at least y.
+
+    .. math:: x \\geq y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class IsClose(Primitive):
+    """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself.
+
+    .. math:: |x - y| \\leq \\mathrm{atol} + \\mathrm{rtol} \\, |y|
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    rtol: 0 or more.
+    atol: 0 or more.
+    equal_nan: False or True.
+    """
+    rtol: float = 1e-05
+    atol: float = 1e-08
+    equal_nan: bool = False
+
+    def __init__(self, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, y: TensorLike) -> Tensor:
+        ...
+
+class Select(Primitive):
+    """x where the condition is true, else y.
+
+    .. math:: x \\ \\mathrm{if} \\ c \\ \\mathrm{else} \\ y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class MatMul(Primitive):
+    """The product of two matrices, of which either may be transposed first.
+
+    .. math:: \\sum_k a_{ik} \\, b_{kj}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    transpose_a: False or True.
+    transpose_b: False or True.
+    """
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    def __init__(self, transpose_a: bool=False, transpose_b: bool=False) -> None:
+        ...
+
+    def __call__(self, input: TensorLike, mat2: TensorLike) -> Tensor:
+        ...
+
+class BatchMatMul(Primitive):
+    """The products of two batches of matrices, of which either may be transposed first.
+
+    .. math:: \\sum_k a_{ik} \\, b_{kj}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    transpose_a: False or True.
+    transpose_b: False or True.
+    """
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    def __init__(self, transpose_a: bool=False, transpose_b: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, y: TensorLike) -> Tensor:
+        ...
+
+class Dense(Primitive):
+    """input @ weight.T + bias, rounded once. The weight has a row for each output.
+
+    .. math:: \\sum_k a_{ik} \\, b_{kj} + c_j
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, weight: TensorLike, bias: TensorLike | None=None) -> Tensor:
+        ...
+
+class Maximum(Primitive):
+    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
+
+    .. math:: \\max(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Minimum(Primitive):
+    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
+
+    .. math:: \\min(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class ReduceMax(Primitive):
+    """The largest value along some axes; () means all.
+
+    .. math:: \\max_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class ReduceMin(Primitive):
+    """The smallest value along some axes; () means all.
+
+    .. math:: \\min_i x_i
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    keep_dims: False or True.
+    """
+    keep_dims: bool = False
+
+    def __init__(self, keep_dims: bool=False) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class Softmax(Primitive):
+    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN.
+
+    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
+class LogSoftmax(Primitive):
+    """The log of softmax. A dominant entry keeps its small negative value.
+
+    .. math:: x_i - \\log \\sum_j e^{x_j}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        ...
+
 class Concat(Primitive):
     """The tensors one after another along an axis. Their dtypes are promoted.
 
@@ -581,6 +835,35 @@ class Inv(Primitive):
 
     @staticmethod
     def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class Gather(Primitive):
+    """The slices of x at these indices along an axis.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    batch_dims: int = 0
+
+    def __init__(self, batch_dims: int=0) -> None:
+        ...
+
+    def __call__(self, input_params: TensorLike, input_indices: TensorLike, axis: int) -> Tensor:
+        ...
+
+class Einsum(Primitive):
+    """A sum of products of a tuple of tensors, in the notation of `ops.einsum`.
+
+    .. math:: \\sum_k a_{ik} \\, b_{kj}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+    equation: str
+
+    def __init__(self, equation: str) -> None:
+        ...
+
+    def __call__(self, operands: Sequence[TensorLike]) -> Tensor:
         ...
 
 class Sqrt(Primitive):
@@ -760,32 +1043,6 @@ class Tanh(Primitive):
     def __call__(input: TensorLike) -> Tensor:
         ...
 
-class Maximum(Primitive):
-    """The larger value, or NaN if either is NaN. A tie shares the gradient equally.
-
-    .. math:: \\max(x, y)
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
-class Minimum(Primitive):
-    """The smaller value, or NaN if either is NaN. A tie shares the gradient equally.
-
-    .. math:: \\min(x, y)
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
 class SiLU(Primitive):
     """x times its sigmoid; also called Swish.
 
@@ -858,132 +1115,6 @@ class Mish(Primitive):
     def __call__(x: TensorLike) -> Tensor:
         ...
 
-class Equal(Primitive):
-    """True where x equals y. NaN equals nothing.
-
-    .. math:: x = y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
-class NotEqual(Primitive):
-    """True where x differs from y.
-
-    .. math:: x \\neq y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
-class Less(Primitive):
-    """True where x is below y.
-
-    .. math:: x < y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
-class LessEqual(Primitive):
-    """True where x is at most y.
-
-    .. math:: x \\leq y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
-class Greater(Primitive):
-    """True where x is above y.
-
-    .. math:: x > y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
-class GreaterEqual(Primitive):
-    """True where x is at least y.
-
-    .. math:: x \\geq y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
-class IsClose(Primitive):
-    """NumPy's asymmetric rule: y is the expected value. An infinity is close only to itself.
-
-    .. math:: |x - y| \\leq \\mathrm{atol} + \\mathrm{rtol} \\, |y|
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    rtol: 0 or more.
-    atol: 0 or more.
-    equal_nan: False or True.
-    """
-    rtol: float = 1e-05
-    atol: float = 1e-08
-    equal_nan: bool = False
-
-    def __init__(self, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> None:
-        ...
-
-    def __call__(self, x: TensorLike, y: TensorLike) -> Tensor:
-        ...
-
-class Select(Primitive):
-    """x where the condition is true, else y.
-
-    .. math:: x \\ \\mathrm{if} \\ c \\ \\mathrm{else} \\ y
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-
-    @staticmethod
-    def __call__(condition: TensorLike, input: TensorLike, other: TensorLike) -> Tensor:
-        ...
-
-class Gather(Primitive):
-    """The slices of x at these indices along an axis.
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    """
-    batch_dims: int = 0
-
-    def __init__(self, batch_dims: int=0) -> None:
-        ...
-
-    def __call__(self, input_params: TensorLike, input_indices: TensorLike, axis: int) -> Tensor:
-        ...
-
 class LayerNorm(Primitive):
     """Normalise over the axes from `begin_norm_axis`. Returns y, the mean and the variance.
 
@@ -1037,40 +1168,6 @@ class FakeQuantize(Primitive):
     def __call__(self, x: TensorLike) -> Tensor:
         ...
 
-class ReduceMax(Primitive):
-    """The largest value along some axes; () means all.
-
-    .. math:: \\max_i x_i
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    keep_dims: False or True.
-    """
-    keep_dims: bool = False
-
-    def __init__(self, keep_dims: bool=False) -> None:
-        ...
-
-    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
-        ...
-
-class ReduceMin(Primitive):
-    """The smallest value along some axes; () means all.
-
-    .. math:: \\min_i x_i
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
-    int64, uint8, uint16, uint32, uint64, bool.
-    keep_dims: False or True.
-    """
-    keep_dims: bool = False
-
-    def __init__(self, keep_dims: bool=False) -> None:
-        ...
-
-    def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
-        ...
-
 class CumSum(Primitive):
     """Running sums. `exclusive` leaves each element out of its own; `reverse` starts at the end.
 
@@ -1088,36 +1185,6 @@ class CumSum(Primitive):
         ...
 
     def __call__(self, input: TensorLike, axis: int) -> Tensor:
-        ...
-
-class Softmax(Primitive):
-    """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN.
-
-    .. math:: \\frac{e^{x_i}}{\\sum_j e^{x_j}}
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
-    axis: Axes = -1
-
-    def __init__(self, axis: Axes=-1) -> None:
-        ...
-
-    def __call__(self, x: TensorLike) -> Tensor:
-        ...
-
-class LogSoftmax(Primitive):
-    """The log of softmax. A dominant entry keeps its small negative value.
-
-    .. math:: x_i - \\log \\sum_j e^{x_j}
-
-    The tensors' dtype is one of float16, bfloat16, float32, float64.
-    """
-    axis: Axes = -1
-
-    def __init__(self, axis: Axes=-1) -> None:
-        ...
-
-    def __call__(self, x: TensorLike) -> Tensor:
         ...
 
 class Softplus(Primitive):

@@ -140,6 +140,45 @@ class InvGrad(Primitive):
     def __call__(y: TensorLike, dy: TensorLike) -> Tensor:
         ...
 
+class MaximumGrad(Primitive):
+    """The gradients of maximum for x and y. As in MindSpore, the flags leave out neither."""
+    grad_x: bool = True
+    grad_y: bool = True
+
+    def __init__(self, grad_x: bool=True, grad_y: bool=True) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, y: TensorLike, dy: TensorLike) -> tuple[Tensor, ...]:
+        ...
+
+class MinimumGrad(Primitive):
+    """The gradients of minimum for x and y. As in MindSpore, the flags leave out neither."""
+    grad_x: bool = True
+    grad_y: bool = True
+
+    def __init__(self, grad_x: bool=True, grad_y: bool=True) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, y: TensorLike, dy: TensorLike) -> tuple[Tensor, ...]:
+        ...
+
+class SoftmaxGrad(Primitive):
+    """The gradient of softmax along the last axis, from its output."""
+
+    @staticmethod
+    def __call__(y: TensorLike, dy: TensorLike) -> Tensor:
+        ...
+
+class LogSoftmaxGrad(Primitive):
+    """The gradient of log_softmax, from its output."""
+    axis: Axes = -1
+
+    def __init__(self, axis: Axes=-1) -> None:
+        ...
+
+    def __call__(self, y: TensorLike, dy: TensorLike) -> Tensor:
+        ...
+
 class SqrtGrad(Primitive):
     """The gradient of sqrt, from its output.
 
@@ -212,28 +251,6 @@ class TanhGrad(Primitive):
     def __call__(y: TensorLike, dy: TensorLike) -> Tensor:
         ...
 
-class MaximumGrad(Primitive):
-    """The gradients of maximum for x and y. As in MindSpore, the flags leave out neither."""
-    grad_x: bool = True
-    grad_y: bool = True
-
-    def __init__(self, grad_x: bool=True, grad_y: bool=True) -> None:
-        ...
-
-    def __call__(self, x: TensorLike, y: TensorLike, dy: TensorLike) -> tuple[Tensor, ...]:
-        ...
-
-class MinimumGrad(Primitive):
-    """The gradients of minimum for x and y. As in MindSpore, the flags leave out neither."""
-    grad_x: bool = True
-    grad_y: bool = True
-
-    def __init__(self, grad_x: bool=True, grad_y: bool=True) -> None:
-        ...
-
-    def __call__(self, x: TensorLike, y: TensorLike, dy: TensorLike) -> tuple[Tensor, ...]:
-        ...
-
 class SiLUGrad(Primitive):
     """The gradient of silu, from that of its result and from its input.
 
@@ -271,23 +288,6 @@ class LayerNormGrad(Primitive):
         ...
 
     def __call__(self, x: TensorLike, dy: TensorLike, variance: TensorLike, mean: TensorLike, gamma: TensorLike) -> tuple[Tensor, ...]:
-        ...
-
-class SoftmaxGrad(Primitive):
-    """The gradient of softmax along the last axis, from its output."""
-
-    @staticmethod
-    def __call__(y: TensorLike, dy: TensorLike) -> Tensor:
-        ...
-
-class LogSoftmaxGrad(Primitive):
-    """The gradient of log_softmax, from its output."""
-    axis: Axes = -1
-
-    def __init__(self, axis: Axes=-1) -> None:
-        ...
-
-    def __call__(self, y: TensorLike, dy: TensorLike) -> Tensor:
         ...
 
 class SoftplusGrad(Primitive):

@@ -17,6 +17,7 @@ from workbench.ir import dtypes
 from workbench.ir.dtypes import FLOATS, Array, DType
 from workbench.ir.functions import fma
 from workbench.ir.operator import Operator
+from workbench.ir.products import DOT
 from workbench.ir.rows import Reduction
 from workbench.ir.value import PRIMITIVES, Value
 from workbench.runtime.jit import call_in_mode
@@ -66,11 +67,14 @@ def _operations_in(primitive: str, dtype: DType) -> int:
 def count_operations(explanation: Explanation) -> int:
     """Each step of each operator, once for every element that the operator goes over."""
     sizes = {node.name: math.prod(node.shape or ()) for node in explanation.graph.nodes}
+    products = {step.part_of for step in explanation.expanded.nodes if step.op == DOT.name}
     elements = {
-        node.name: max(sizes.get(name, 1) for name in (node.name, *node.inputs))
+        node.name: max(
+            sizes.get(x, 1) for x in (node.name, *node.inputs[2 * (node.name in products) :])
+        )
         for node in explanation.graph.nodes
     }
-    return sum(
+    return 2 * sum(kernel.multiply_adds for kernel in explanation.kernels) + sum(
         _operations_in(step.op, dtypes.as_dtype(step.dtype)) * elements[step.part_of]
         for step in _steps_taken(explanation.expanded.nodes)
         if step.part_of
@@ -92,7 +96,7 @@ def _steps_taken(steps: Sequence[GraphNode]) -> list[GraphNode]:
     return [step for step in steps if step.name in needed]
 
 
-def speed_of(fn: Callable[..., Any], *inputs: Array) -> Speed:
+def speed_of(fn: Callable[..., Any], *inputs: Any) -> Speed:
     explanation = explain(fn, *inputs)
     seconds = best_time(functools.partial(call_in_mode, fn, "roofline", *inputs))
     return Speed(count_operations(explanation), explanation.bytes_moved, seconds)

@@ -1,15 +1,18 @@
 """The roofline: this machine's limits, measured, with kernels placed under them."""
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets as widgets
 
 from workbench import ops
 from workbench.catalog import OPERATORS, USER_OPERATORS
+from workbench.catalog.examples import EXAMPLES, arguments_for
+from workbench.catalog.registry import example_function
 from workbench.ir import dtypes
-from workbench.ir.dtypes import FLOATS
+from workbench.ir.dtypes import FLOATS, DType
 from workbench.ir.operator import Operator
 from workbench.plotting.drawing import number
 from workbench.runtime.jit import check_callable, jit
@@ -25,7 +28,12 @@ WHO = "roofline"
 SIZES = {"2¹⁴": 1 << 14, "2¹⁷": 1 << 17, "2²⁰": 1 << 20, "2²²": 1 << 22, "2²⁴": 1 << 24}
 _HEADER = ["kernel", "operations per element", "bytes per element", "ms", "GB/s", "share of roof"]
 
-Kernel = tuple[Callable[..., Any], int]  # a function, and how many inputs it takes
+# A function, and its inputs for a number of elements and a dtype.
+Kernel = tuple[Callable[..., Any], Callable[[int, DType], Sequence[Any]]]
+
+
+def _arrays(count: int) -> Callable[[int, DType], Sequence[Any]]:
+    return functools.partial(sample, count=count)
 
 
 def _chain(x: Tensor) -> Any:
@@ -38,32 +46,48 @@ def roofline(*kernels: Any, dtype: Any = "float32", size: int = 1 << 22) -> "Roo
 
     Args:
         *kernels: operators, their names, or functions of one Tensor (fused if under `wb.jit`).
+            matmul, attention and their like get inputs of their own, of about that size.
         dtype: of the kernels' inputs.
         size: the number of elements: 2**14, 2**17, 2**20, 2**22 or 2**24.
     """
     chosen: dict[str, Kernel] = {}
     for each in kernels or ("relu", "add", "softsign", "celu", "gelu"):
-        op = operator_lookup.named(each, WHO)
+        op = None if _example_named(each) else operator_lookup.named(each, WHO)
         # `ops.sum` can be timed as the function that it is, but `ops.add` needs a second input.
-        if op and (isinstance(each, str | Operator) or len(op.inputs) > 1 or op.variadic):
+        if example := _example_named(each):
+            name, kernel = example, _example(example)
+        elif op and (isinstance(each, str | Operator) or len(op.inputs) > 1 or op.variadic):
             name, kernel = op.name, _kernel_of(op)
         else:
             check_callable(each, WHO)
-            name, kernel = getattr(each, "__name__", type(each).__name__), (each, 1)
+            name, kernel = getattr(each, "__name__", type(each).__name__), (each, _arrays(1))
         chosen[f"{name} ({len(chosen) + 1})" if name in chosen else name] = kernel
     if not kernels:
-        chosen |= {"chain of 4, separate": (_chain, 1), "chain of 4, fused": (jit(_chain), 1)}
+        chosen["chain of 4, separate"] = _chain, _arrays(1)
+        chosen["chain of 4, fused"] = jit(_chain), _arrays(1)
     return Roofline(chosen, dtype, size)
 
 
+def _example_named(given: Any) -> str | None:
+    """For matmul and its like, by name or as the function of `ops`."""
+    names = (
+        x for x in EXAMPLES if given is getattr(ops, x) or (isinstance(given, str) and given == x)
+    )
+    return next((name for name in names if example_function(name)), None)
+
+
+def _example(name: str) -> Kernel:
+    return getattr(ops, name), lambda size, dtype: arguments_for(name, dtype, math.isqrt(size))
+
+
 def _is_placeable(op: Operator) -> bool:
-    return not (op.masks or op.casts) and set(FLOATS) <= set(op.dtypes)
+    return not (op.apart or op.casts) and set(FLOATS) <= set(op.dtypes)
 
 
 def _kernel_of(op: Operator) -> Kernel:
-    if op.masks or op.casts:
+    if op.apart or op.casts:
         raise ValueError(f"{WHO}: {op.name} needs more than floats; pass a function that calls it")
-    return functools.partial(apply, op.bind()), len(op.inputs) + 2 * op.variadic
+    return functools.partial(apply, op.bind()), _arrays(len(op.inputs) + 2 * op.variadic)
 
 
 class Roofline(Lab):
@@ -73,7 +97,10 @@ class Roofline(Lab):
         super().__init__("Roofline of this machine")
         self._kernels = kernels
         known = sorted((USER_OPERATORS | OPERATORS).items())
-        others = {name: op for name, op in known if _is_placeable(op) and name not in kernels}
+        others: dict[str, Any] = {
+            name: op for name, op in known if _is_placeable(op) and name not in kernels
+        }
+        others |= {name: name for name in sorted(EXAMPLES) if name not in kernels}
         self.add("dtype", controls.dtype_choice("dtype", dtype, WHO))
         self.add("size", controls.choice("elements", SIZES, size, WHO))
         self.add("also", controls.choice("also place", {"(none)": ""} | others, "", WHO))
@@ -95,10 +122,14 @@ class Roofline(Lab):
             self.roof: Roof = measure_roof(size, dtype)
             self._case = dtype.name, size
         also = self.value_of("also")
-        kernels = self._kernels | ({also.name: _kernel_of(also)} if also else {})
-        for name, (fn, count) in kernels.items():
+        kernels = dict(self._kernels)
+        if also:
+            kernels |= (
+                {also: _example(also)} if isinstance(also, str) else {also.name: _kernel_of(also)}
+            )
+        for name, (fn, inputs) in kernels.items():
             if name not in self._known:
-                self._known[name] = speed_of(fn, *sample(size, dtype, count))
+                self._known[name] = speed_of(fn, *inputs(size, dtype))
         self.speeds = {name: self._known[name] for name in kernels}
         self.picture.show(roofline_figure(self.roof, self.speeds, dtype.name, size, self.figure))
         compute = dtypes.compute_dtype(dtype).name

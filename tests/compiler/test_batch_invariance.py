@@ -1,0 +1,77 @@
+"""A term's place in a sum depends on its index alone, so a row has the same bits in any company."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import assert_same_bits, output_of, start_python
+from tests.transformer import WORDS, Decoder
+from workbench import ops
+
+attention = ops.scaled_dot_product_attention
+
+
+def draw(*shapes):
+    random = np.random.default_rng(0)
+    return [random.standard_normal(shape, np.float32) for shape in shapes]
+
+
+def test_a_row_or_a_column_of_a_product():
+    a, b = draw((130, 700), (700, 130))
+    full = ops.matmul(a, b).asnumpy()
+    for count in (1, 2, 4, 7, 17, 65):
+        assert_same_bits(ops.matmul(a[-count:], b), full[-count:])
+        assert_same_bits(ops.matmul(a, b[:, :count]), full[:, :count])
+    assert_same_bits(ops.dense(a[5], b.T.copy()), full[5])
+    assert_same_bits(ops.matmul(a[5], b[:, 3]), full[5, 3])
+    assert_same_bits(ops.matmul(np.asfortranarray(a), np.asfortranarray(b)), full)
+    assert_same_bits(ops.matmul(a.reshape(10, 13, 700), np.stack([b] * 10)).reshape(130, -1), full)
+    padded = np.pad(a, [(0, 0), (0, 99)]), np.pad(b, [(0, 99), (0, 0)], constant_values=7)
+    assert_same_bits(ops.matmul(*padded), full)
+
+
+@pytest.mark.parametrize(("target", "length"), [("CPU", 200), ("GPU", 35)])
+def test_a_token_in_a_causal_pass_and_decoded(target, length):
+    q, k, v = draw(*[(1, length, 8)] * 3)
+    with wb.settings(device_target=target):
+        full = attention(q, k, v, is_causal=True).asnumpy()
+        assert_same_bits(attention(q, k, v, np.tri(length, dtype=bool)), full)
+        for t in {0, 31, 32, min(64, length - 1), length - 1}:
+            seen = (x[:, : t + 1] for x in (k, v))
+            assert_same_bits(attention(q[:, t : t + 1], *seen), full[:, t : t + 1])
+
+
+@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32], ids=str)
+def test_a_transformers_logits_alone_in_a_batch_and_step_by_step(dtype):
+    model = wb.jit(Decoder(dtype))
+    tokens = np.random.default_rng(0).integers(0, WORDS, (3, 68))
+    logits = model(tokens)[0].asnumpy()
+    assert len(np.unique(logits.argmax(-1))) > 10
+    alone, cache = model(tokens[1:2, :62])
+    assert_same_bits(alone, logits[1:2, :62])
+    for t in range(62, 68):
+        step, cache = model(tokens[1:2, t : t + 1], cache)
+        assert_same_bits(step, logits[1:2, t : t + 1])
+
+
+DIGEST = """
+    import hashlib, numpy as np, workbench as wb
+    from workbench.compiler.codegen.registers import registers
+    random = np.random.default_rng(0)
+    a, b, q = (random.standard_normal(s, np.float32) for s in [(200, 300), (300, 200), (3, 150, 40)])
+    attend = lambda x: wb.ops.scaled_dot_product_attention(x, q, q, is_causal=True)
+    results = wb.ops.matmul(a, b), attend(q), wb.grad(attend)(q)
+    print(registers().size, hashlib.sha256(b"".join(y.asnumpy().tobytes() for y in results)).hexdigest())
+"""
+
+
+def test_any_number_of_threads_and_any_width_of_registers():
+    from workbench.backends.cpu.instructions import has
+
+    narrower = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c"}
+    is_x86 = "x86" in wb.backends.llvm.numba_internals.machine()[0] and has("fma")
+    settings = [{"NUMBA_NUM_THREADS": 1}, {"NUMBA_NUM_THREADS": 5} | (narrower if is_x86 else {})]
+    settings += [{"NUMBA_CPU_NAME": "generic"}]
+    printed = [output_of(start_python(DIGEST, **each)).split() for each in settings]
+    assert printed[-1][0] == "16"
+    assert len({digest for _, digest in printed}) == 1
