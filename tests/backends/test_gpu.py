@@ -153,3 +153,59 @@ def test_idle_memory_makes_way_for_a_result_and_for_an_upload(source):
     """
     printed = python(code, CUDA_STANDIN_MEMORY_MB=3)
     assert printed == "12 True\nThe GPU has no room for 4.0 MiB more [-1]\n"
+
+
+@real_gpu
+@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.float64], ids=name_of)
+def test_a_product_on_a_real_gpu_has_the_cpus_bits(dtype):
+    random = np.random.default_rng(0)
+    a, b = (random.normal(size=shape).astype(dtype) for shape in [(131, 203), (203, 77)])
+    many = random.normal(size=(130, 67, 5)).astype(dtype)  # enough for the largest tiles
+
+    def products(a, b, many):
+        layer = ops.relu(ops.dense(a[:, 1:], b.T[:, 1:], b[0])) * 2
+        return a @ b, b.T @ a.T, layer, a @ b[:, 3], many @ many.swapaxes(1, 2)
+
+    results = (run_in("fused", products, a, b, many, device_target=x) for x in ("GPU", "CPU"))
+    for actual, expected in zip(*results, strict=True):
+        assert_same_bits(actual, expected)
+
+
+@real_gpu
+@pytest.mark.parametrize(("dtype", "size"), [(wb.float32, 64), (wb.float16, 128), (wb.float64, 9)])
+def test_attention_on_a_real_gpu(dtype, size):
+    random = np.random.default_rng(0)
+    q, k, v = (
+        random.normal(size=(h, t, size)).astype(dtype) for h, t in [(4, 75), (2, 90), (2, 90)]
+    )
+    mask = (abs(np.arange(75)[:, None] - np.arange(90)) < 20) & (random.random((75, 1)) < 0.9)
+
+    def attend(q, k, v):
+        return ops.scaled_dot_product_attention(q, k, v, mask, is_causal=True, enable_gqa=True)
+
+    def everything(q, k, v):
+        return attend(q, k, v), *wb.grad(lambda *x: attend(*x) * q, (0, 1, 2))(q, k, v)
+
+    actual = run_in("fused", everything, q, k, v, device_target="GPU")
+    for y, exact in zip(actual, wb.exact(everything, q, k, v), strict=True):
+        assert_within(y, exact, 0.501 if dtype == wb.float16 else 64, floor=np.abs(exact).max() / 8)
+
+
+@real_gpu
+def test_moves_and_a_decoded_token_on_a_real_gpu():
+    x = np.random.default_rng(0).normal(size=(3, 70, 40)).astype(np.float32)
+
+    def moved(x):
+        return ops.stack([x[::-1, [3, 3, 69], 1::2], x[:, 1:4, 20:]], -1).cumsum(1)
+
+    def both(x):
+        return moved(x), wb.grad(lambda x: moved(x) ** 2)(x)
+
+    for pair in zip(
+        *(run_in("fused", both, x, device_target=t) for t in ("GPU", "CPU")), strict=True
+    ):
+        assert_same_bits(*pair)
+    with wb.settings(device_target="GPU"):
+        full = ops.scaled_dot_product_attention(x, x, x, is_causal=True).asnumpy()
+        step = ops.scaled_dot_product_attention(x[:, 40:41], x[:, :41], x[:, :41])
+    assert_same_bits(step, full[:, 40:41])

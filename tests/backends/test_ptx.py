@@ -114,3 +114,31 @@ def test_broadcast_kernels_index_in_64_bits(assembled):
             ptx = assembled(source)
             assert re.search(r"(mul|mad)\.lo\.s64", ptx)
             assert "mad.lo.s32" not in ptx  # the usual blockIdx * blockDim + threadIdx, which wraps
+
+
+def layer(x, weight):
+    return ops.silu(ops.dense(x, weight, weight[0])) + x
+
+
+def causal(q, *mask):
+    return ops.scaled_dot_product_attention(q, q, q, *mask, is_causal=True)
+
+
+@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.float64], ids=name_of)
+def test_a_product_is_tiled_and_does_not_spill(dtype, assembled):
+    x = np.ones((16, 16), dtype)
+    [source] = fused_sources(layer, x, x) if dtype != wb.float32 else [wb.source("matmul", "GPU")]
+    ptx = assembled(source)
+    assert re.search(r"ld\.shared\.(v4\.[bf]32|v2\.[bf]64)", ptx)
+    assert (".f64" in ptx) == (dtype == wb.float64)
+
+
+def test_attention_and_the_moves_do_not_spill(assembled):
+    q, mask = np.ones((2, 9, 64), np.float16), np.ones((9, 9), bool)
+
+    def everything(q, mask):
+        picked = ops.cumsum(ops.embedding([1, 1], q[0]), 0)
+        return causal(q, mask), ops.stack([picked, picked], -1)
+
+    for source in set(fused_sources(wb.value_and_grad(everything), q, mask)):
+        assembled(source)

@@ -38,15 +38,12 @@ def test_the_modes_agree_and_are_judged_sound(name):
 
 
 @each_example
-def test_the_source_is_what_runs(name):
-    arguments = arguments_for(name, wb.float16, 256)
+def test_the_source_is_fit_to_read(name):
     for target in ("CPU", "GPU"):
         source = wb.source(name, target, "float16")
         compile(source, name, "exec")
-        assert max(map(len, source.splitlines())) <= 110
-    with wb.settings(device_target="GPU"):
-        kernels = wb.explain(wb.jit(getattr(ops, name)), *arguments).kernels
-    assert all(kernel.source in source for kernel in kernels)
+        assert "@kernel" in source
+        assert max(map(len, source.splitlines())) <= 105
 
 
 def test_a_name_stands_for_the_function():

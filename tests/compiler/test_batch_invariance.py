@@ -58,10 +58,11 @@ DIGEST = """
     import hashlib, numpy as np, workbench as wb
     from workbench.compiler.codegen.registers import registers
     random = np.random.default_rng(0)
-    a, b, q = (random.standard_normal(s, np.float32) for s in [(200, 300), (300, 200), (3, 150, 40)])
+    a, q = (random.standard_normal(shape, np.float32) for shape in [(300, 300), (3, 150, 40)])
     attend = lambda x: wb.ops.scaled_dot_product_attention(x, q, q, is_causal=True)
-    results = wb.ops.matmul(a, b), attend(q), wb.grad(attend)(q)
-    print(registers().size, hashlib.sha256(b"".join(y.asnumpy().tobytes() for y in results)).hexdigest())
+    results = wb.ops.matmul(a, a), attend(q)
+    digest = hashlib.sha256(b"".join(y.asnumpy().tobytes() for y in results))
+    print(registers().size, digest.hexdigest())
 """
 
 

@@ -41,9 +41,11 @@ _ALONG_ROWS = """
     for r in range(rows):
         for j in range(0, whole, {width}):
             prefetch(source, at + (r + {ahead}) * row_step + j)
-            store_whole(room, to + r * pitch + j, {whole})
+            x = load_whole(source, at + r * row_step + j, {width})
+            store_whole(room, to + r * pitch + j, {widened})
         if whole < columns:
-            store_whole(room, to + r * pitch + whole, {rest})
+            x = load(source, at + r * row_step + whole, lanes(columns - whole, {width}))
+            store_whole(room, to + r * pitch + whole, {widened})
 """
 _TURNED = """
     whole_rows, whole = rows - rows % {width}, columns - columns % {width}
@@ -52,20 +54,24 @@ _TURNED = """
             corner = at + r + j * step
             for k in range({width}):
                 prefetch(source, corner + k * step + {turned_ahead})
-            transpose_square(room, to + r * pitch + j, pitch, source, corner, step, {width}{widen})
+            place = to + r * pitch + j
+            transpose_square(room, place, pitch, source, corner, step, {width}{widen})
     for r in range(rows):  # the edges
         for j in range(whole if r < whole_rows else 0, columns, {width}):
-            store_whole(room, to + r * pitch + j, {apart})
+            x = gather(source, at + r * row_step + j * step, step, lanes(columns - j, {width}))
+            store_whole(room, to + r * pitch + j, {widened})
 """
 _STRIDED = """
     for r in range(rows):
         for j in range(0, columns, {width}):
-            store_whole(room, to + r * pitch + j, {apart})
+            x = gather(source, at + r * row_step + j * step, step, lanes(columns - j, {width}))
+            store_whole(room, to + r * pitch + j, {widened})
 """
 _TOGETHER = """
     for piece in {each}:
         {place}  # neighbouring threads read neighbouring elements
-        store_whole(room, to + r * pitch + j, {one})
+        x = load_whole(source, at + r * row_step + j * step, 1)
+        store_whole(room, to + r * pitch + j, {widened})
     cuda.syncthreads()
 """
 _FILL = """
@@ -166,25 +172,20 @@ class Blocks:
         )
         return self._add(_PACK, f"pack_{source.name}_{order}", how=how, loops=loops)
 
-    def _widened(self, code: str, source: DType) -> str:
+    def _widened(self, source: DType) -> str:
         if source == dtypes.bool_:
-            return converted(f"from_mask({code})", dtypes.float32, self.dtype)
-        return converted(code, source, self.dtype)
+            return converted("from_mask(x)", dtypes.float32, self.dtype)
+        return converted("x", source, self.dtype)
 
     def _pack_on_cpu(self, source: DType, order: str) -> Lines:
-        width, row = self.lanes, "source, at + r * row_step"
         widen = {dtypes.bool_: ", from_mask"} | {x: f", from_{x.name}" for x in dtypes.HALVES}
         return filled(
             {"rows": _ALONG_ROWS, "columns": _TURNED, "elements": _STRIDED}[order],
-            width=width,
+            width=self.lanes,
             widen=widen.get(source, ""),
             ahead=AHEAD,
             turned_ahead=TURNED_AHEAD // source.itemsize,
-            whole=self._widened(f"load_whole({row} + j, {width})", source),
-            rest=self._widened(f"load({row} + whole, lanes(columns - whole, {width}))", source),
-            apart=self._widened(
-                f"gather({row} + j * step, step, lanes(columns - j, {width}))", source
-            ),
+            widened=self._widened(source),
         )
 
     def _pack_on_cuda(self, source: DType, order: str) -> Lines:
@@ -196,7 +197,7 @@ class Blocks:
             _TOGETHER,
             each=self.each("rows * columns"),
             place=by_columns if order == "columns" else by_rows,
-            one=self._widened("load_whole(source, at + r * row_step + j * step, 1)", source),
+            widened=self._widened(source),
         )
 
     def unpack(self, dtype: DType) -> str:
