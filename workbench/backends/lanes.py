@@ -232,4 +232,5 @@ globals().update(LIBRARY)
 lane_sum = _across_lanes("lane_sum", np.add)
 lane_product = _across_lanes("lane_product", np.multiply)
 lane_max = _across_lanes("lane_max", LIBRARY["maximum"])
+lane_largest = _across_lanes("lane_largest", LIBRARY["larger"])  # where no lane is NaN
 lane_min = _across_lanes("lane_min", LIBRARY["minimum"])

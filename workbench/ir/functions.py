@@ -66,6 +66,11 @@ def maximum(a: Operand, b: Operand) -> Value:
     return larger if _never_nan(b) else where(isnan(b), b, larger)
 
 
+def larger(a: Value, b: Value) -> Value:
+    """`maximum` for values that are never NaN. It is one instruction."""
+    return where(a < b, b, a)
+
+
 def minimum(a: Operand, b: Operand) -> Value:
     """The smaller one; NaN if either is NaN."""
     a, b = unify([a, b])

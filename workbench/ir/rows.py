@@ -63,7 +63,9 @@ ROW_MIN = Reduction(
 )
 COMPENSATED_SUM = replace(ROW_SUM, is_compensated=True, variant_of=ROW_SUM)
 SUM_OF_SQUARES = replace(ROW_SUM, variant_of=ROW_SUM)  # its argument is some x * x
-MAX_SKIPPING_NAN = replace(ROW_MAX, take="where({1} > {0}, {1}, {0})", variant_of=ROW_MAX)
+MAX_SKIPPING_NAN = replace(
+    ROW_MAX, take="where({1} > {0}, {1}, {0})", across_lanes="lane_largest", variant_of=ROW_MAX
+)
 
 ROW_LENGTH = Primitive(
     "row_length",

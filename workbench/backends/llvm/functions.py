@@ -36,6 +36,7 @@ ACROSS_LANES = {
     lanes.lane_sum: "add",
     lanes.lane_product: "mul",
     lanes.lane_max: "maximum",
+    lanes.lane_largest: "larger",
     lanes.lane_min: "minimum",
 }
 

@@ -19,6 +19,7 @@ FORMULAS: dict[str, Callable[..., Value]] = {
         halves.to_bfloat16,
         halves.to_float16,
         halves.top_half,
+        functions.larger,
         functions.maximum,
         functions.minimum,
         elementary.copysign,
