@@ -16,6 +16,7 @@ import numpy as np
 
 from workbench.backends.base import Backend, Runner, leaf_for, to_host
 from workbench.catalog.shaping import copy
+from workbench.compiler.reshapes import moved_outward
 from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
 from workbench.ir.graph import Graph, Node, Operation, Scalar, Step, base_of, step_on
@@ -212,7 +213,7 @@ class Recording:
 
 
 def _prepared(outputs: list[Node], backend: Backend, settings: Settings) -> tuple[Graph, Runner]:
-    graph = Graph(_owning(outputs))
+    graph = Graph(_owning(moved_outward(outputs) if settings.options.fuses else outputs))
     key = (backend, settings, graph.structure())
     return graph, _plans.get(key) or _plans.put(key, backend.prepare(graph, settings.options))
 
