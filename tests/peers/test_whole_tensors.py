@@ -1,4 +1,4 @@
-"""Products, attention and moves beside torch: in float64 from each example, and in narrow dtypes."""
+"""Products, attention and moves beside torch: each example in float64, and narrow dtypes."""
 
 import numpy as np
 import pytest

@@ -97,8 +97,13 @@ class Program:
     def run_step_by_step(self, *tensors: Any) -> list[Any]:
         values = self._fixed | {x.name: t for x, t in zip(self.inputs, tensors, strict=True)}
         for step in self._steps:
+            # Given one tensor twice, MindSpore's gradient would give both the sum of the two.
+            args = [
+                values[x].copy() if x in step.args[:k] else values[x]
+                for k, x in enumerate(step.args)
+            ]
             try:
-                values[step.result] = values[step.function](*[values[arg] for arg in step.args])
+                values[step.result] = values[step.function](*args)
             except (TypeError, ValueError, RuntimeError) as error:
                 raise _refusal(step.origin, error) from error
         return [values[y.name] for y in self.outputs]

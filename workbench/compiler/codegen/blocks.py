@@ -33,7 +33,7 @@ _MULTIPLY = '''
 _PACK = '''
     @helper
     def {name}(room, to, pitch, source, at, row_step, step, rows, columns):
-        """Copy a block into the room{how}. Its rows will lie `pitch` apart."""
+        """Copy a block into rows that lie `pitch` apart{how}."""
         {loops}
 '''
 _ALONG_ROWS = """
@@ -101,6 +101,7 @@ _UNPACK = '''
                 store(out, to + r * columns + j, lanes(columns - j, {width}), {rounded})
         {barrier}
 '''
+_SUFFIXES = {"rows": "", "columns": "_turned", "elements": "_apart"}
 AHEAD, TURNED_AHEAD = 8, 256
 
 
@@ -160,17 +161,13 @@ class Blocks:
     def pack(self, source: DType, row_step: int, step: int) -> str:
         """For a block with these strides. On the CPU it writes whole vectors past a row's end."""
         order = "rows" if step == 1 else "columns" if row_step == 1 else "elements"
-        how = (
-            ", turning squares of it in registers"
-            if order == "columns" and self.target is CPU
-            else ""
-        )
+        how = ", turning squares in registers" if order == "columns" and self.target is CPU else ""
         loops = (
             self._pack_on_cpu(source, order)
             if self.target is CPU
             else self._pack_on_cuda(source, order)
         )
-        return self._add(_PACK, f"pack_{source.name}_{order}", how=how, loops=loops)
+        return self._add(_PACK, f"pack_{source.name}{_SUFFIXES[order]}", how=how, loops=loops)
 
     def _widened(self, source: DType) -> str:
         if source == dtypes.bool_:
