@@ -5,6 +5,7 @@ interpolated at Chebyshev points, which comes within a small factor of the best 
 term saved is worth it, Lawson's reweighted least squares closes in on the best.
 """
 
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ Interval = tuple[float, float]
 
 HALF_LN2 = (-0.3467, 0.3467)
 ERFCX_PIVOT = 3
+PIECE_BITS = 28
 
 
 def exp_rest(r: Any) -> Any:
@@ -53,6 +55,11 @@ def erfcx_scaled(t: Any) -> Any:
     """q in exp(x²) erfc(x) = q(t) / (x + 3), where t = (x - 3) / (x + 3)"""
     x = ERFCX_PIVOT * (1 + t) / (1 - t)
     return erfcx(x) * (x + ERFCX_PIVOT)
+
+
+def sin_pi_rest(z: Any) -> Any:
+    """q in sin(π r) = r q(r²)"""
+    return mp.pi * mp.sincpi(mp.sqrt(z))
 
 
 def _written(name: str, ascending: list[Any]) -> str:
@@ -110,6 +117,19 @@ def short_erfcx() -> str:
     return about + _written("ERFCX_32_TOP", top) + _written("ERFCX_32_BOTTOM", bottom)
 
 
+def inverse_pi() -> str:
+    """Five pieces of 1 / π, and what is left of it after the second, the third and so on."""
+    heads = [mp.floor(2 ** (PIECE_BITS * k) / mp.pi) / 2 ** (PIECE_BITS * k) for k in range(6)]
+    pieces = [longer - shorter for shorter, longer in itertools.pairwise(heads)]
+    tails = [1 / mp.pi - head for head in heads[2:]]
+    return (
+        f"# 1 / π in pieces of so many bits, and what is left after 2, 3, 4 and 5 of them\n"
+        f"PIECE_BITS = {PIECE_BITS}\n"
+        + _written("INVERSE_PI", pieces[::-1])
+        + _written("INVERSE_PI_TAILS", tails[::-1])
+    )
+
+
 def text() -> str:
     with mp.workdps(60):
         fits = [
@@ -124,6 +144,8 @@ def text() -> str:
             interpolated("ERF_64", erf_rest, (0, 1), 12),
             short_erfcx(),
             interpolated("ERFCX_64", erfcx_scaled, (-1, 0.81), 23),
+            interpolated("SIN_PI_32", sin_pi_rest, (0, 0.2501), 5),
+            inverse_pi(),
         ]
     return "\n".join([HEADER, "", f"ERFCX_PIVOT = {ERFCX_PIVOT}\n", *fits])
 

@@ -94,7 +94,8 @@ def operators_page() -> str:
             f"## {heading}\n\n{table(header[:columns], [row[:columns] for row in rows])}\n"
         )
     parts.append(
-        "`variance` has no function. `ops.reshape` computes nothing, so it is not listed.\n"
+        "`variance` is `var` without `ddof`, and has no function. "
+        "`ops.reshape` computes nothing, so it is not listed.\n"
     )
     return "\n".join(parts)
 

@@ -64,6 +64,10 @@ def is_unary(op):
     return op.kind is MAP and len(op.inputs) == 1 and not op.variadic
 
 
+def has_scalar_gradient(op):
+    return op.rules.gradient is not None or op.rules.vjp is None
+
+
 def run(call, *inputs):
     return apply(call, *inputs).asnumpy()
 

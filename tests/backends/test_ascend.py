@@ -28,7 +28,7 @@ def primitives_in(formula):
 
 
 def test_the_tables_cover_every_primitive():
-    only_in_mathlib = {"bitcast", "libm_pow", "divide_toward_zero"}
+    only_in_mathlib = {"bitcast", "libm_pow", "libm_sin", "libm_cos", "divide_toward_zero"}
     names_in_ir = {each.plain.name for each in PRIMITIVES.values()} - {
         "input",
         "dot",
@@ -49,7 +49,9 @@ def test_an_operator_can_go_through_its_primitives(name):
 
 def test_few_operators_have_no_name_in_mindspore():
     nameless = {name for name, op in OPERATORS.items() if not op.counterpart}
-    assert nameless == {"cast", "fake_quantize", "variance"}
+    # MindSpore's forms of these take other inputs, or have no kernel on its CPU device.
+    layers = "cross_entropy logsumexp masked_fill rms_norm rotary_position_embedding swiglu var"
+    assert nameless == {"cast", "fake_quantize", "variance", *layers.split()}
 
 
 @pytest.mark.parametrize("dtype", [wb.float32, wb.float64], ids=str)

@@ -12,7 +12,7 @@ import pytest
 
 import workbench as wb
 from tests.backends.gpu_marks import needs_numba_cuda
-from tests.support import FLOATS, INTEGERS, backward, calls, name_of
+from tests.support import FLOATS, INTEGERS, backward, calls, has_scalar_gradient, name_of
 from workbench import ops
 from workbench.backends.cuda import driver, toolkit
 from workbench.catalog import OPERATORS
@@ -53,7 +53,7 @@ def fused_sources(function, *inputs):
 
 def with_gradients(call):
     typed = sample_kernel(call.op, wb.float32, **call.form.options).operations[0].typed
-    if call.op.rules.vjp or typed.result == wb.bool_:
+    if not has_scalar_gradient(call.op) or typed.result == wb.bool_:
         return [call]
     inputs = enumerate(call.op.inputs)
     return [call, *(backward(call, k) for k, name in inputs if name not in call.op.masks)]
@@ -67,8 +67,8 @@ def test_float32_kernels_have_wide_accesses_and_no_stray_float64(call, assembled
     source = emit(sample_kernel(call.op, wb.float32, **call.form.options), "GPU")
     ptx = assembled(source)
     assert re.search(r"ld\.global\S*\.v4\.[ubf]32", ptx)
-    # Only where the formula asks for it, or in pow, which is computed in float64.
-    assert (".f64" in ptx) == ("float64" in source or "power(" in source)
+    # Only where the formula asks for it, or in the functions that are computed in float64.
+    assert (".f64" in ptx) == bool(re.search(r"float64|\b(power|sin|cos)\(", source))
     # A multiplication without .rn could be contracted into an fma in one mode and not in another.
     # float64 pow is NVIDIA's own function, and the same wherever it is called.
     loose = r"\b(mul|add|sub|div)\.(approx\.|full\.)?f(32|64)|\.ftz"
@@ -104,6 +104,21 @@ def test_every_operator_in_the_other_dtypes(dtype, assembled):
         for source in fused_sources(lambda b=batch: [apply(c, *arguments(c.op)) for c in b]):
             assembled(source, in_registers=False)
     for source in fused_sources(lambda: [ops.cast(x, to) for to in (*FLOATS, wb.int32, wb.uint64)]):
+        assembled(source)
+
+
+@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32], ids=name_of)
+def test_the_kernels_that_take_or_give_indices(dtype, assembled):
+    x, classes = np.ones((4, 64), dtype), np.arange(4)
+
+    def loss(x, weight):
+        y = ops.rms_norm(ops.tril(x), 64, weight)
+        return ops.cross_entropy(y, classes, weight, label_smoothing=0.1)
+
+    with wb.settings(device_target="GPU"):
+        kernels = wb.explain(wb.value_and_grad(loss, (0, 1)), x, x[0]).kernels
+        kernels += wb.explain(ops.argmax, x).kernels
+    for source in {kernel.source for kernel in kernels}:
         assembled(source)
 
 

@@ -7,7 +7,7 @@ import pytest
 from scripts import fit_polynomials
 from tests.catalog.bounds import floor_for_derivative
 from tests.catalog.textbook import DIGITS, derivatives, float64_ulps, in_mpmath
-from tests.support import backward, calls, is_unary, name_of, run
+from tests.support import backward, calls, has_scalar_gradient, is_unary, name_of, run
 from workbench.catalog import OPERATORS
 from workbench.ir.kinds import MAP
 
@@ -77,6 +77,12 @@ def test_references_along_a_row():
             "amax": max(row),
             "amin": min(row),
             "softmax": softmax,
+            "var": variance,
+            "logsumexp": mp.log(mp.fsum(map(mp.exp, row))),
+            "cross_entropy": -mp.fsum(mp.log(softmax[k]) * gamma[k] * beta[k] for k in range(11)),
+            "rms_norm": [
+                row[k] / mp.sqrt(mp.fdot(row, row) / 11 + 1e-6) * gamma[k] for k in range(11)
+            ],
             "log_softmax": list(map(mp.log, softmax)),
             "layer_norm": [(row[k] - mean) / spread * gamma[k] + beta[k] for k in range(11)],
         }
@@ -87,7 +93,7 @@ def test_references_along_a_row():
         np.testing.assert_allclose(actual, np.array(exact, float), rtol=1e-14, err_msg=name)
 
 
-@pytest.mark.parametrize("call", list(calls(lambda op: not op.rules.vjp)), ids=name_of)
+@pytest.mark.parametrize("call", list(calls(has_scalar_gradient)), ids=name_of)
 def test_gradient_references_are_differences_of_the_references(call):
     random = np.random.default_rng(3)
     inputs = [

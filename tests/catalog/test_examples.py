@@ -8,6 +8,7 @@ from tests.support import as_float64, assert_same_bits, rounded, run_in
 from workbench import ops
 from workbench.catalog.examples import EXAMPLES, arguments_for
 
+WITH_FLOAT_RESULTS = [name for name in EXAMPLES if name != "argmax"]
 each_example = pytest.mark.parametrize("name", EXAMPLES)
 
 
@@ -25,7 +26,7 @@ def of_floats(name, dtype, n=13):
     return function, arguments[0] if is_list else [arguments[k] for k in places]
 
 
-@each_example
+@pytest.mark.parametrize("name", WITH_FLOAT_RESULTS)
 def test_the_modes_agree_and_are_judged_sound(name):
     function, inputs = of_floats(name, wb.float32)
     for fn in (function, wb.grad(lambda *x: function(*x) ** 2, len(inputs) - 1)):

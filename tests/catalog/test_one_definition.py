@@ -59,7 +59,7 @@ def judgements(op, attributes, inputs):
     def forward(*x):
         return op(*x, **attributes)
 
-    functions = [forward]
+    functions, dtype = [forward], next(x.dtype for x in inputs if x.dtype != bool)
     if wb.exact(forward, *inputs).dtype.kind == "f":
         functions.append(wb.grad(forward, next(k for k, x in enumerate(inputs) if x.dtype != bool)))
     for fn in functions:
@@ -68,7 +68,7 @@ def judgements(op, attributes, inputs):
             advice = wb.tolerance(fn, *inputs)
             yield advice.rtol, advice.atol
             for scale in (1, 1 + 3e-7, 1.02):
-                yield wb.diagnose(fn, inputs, rounded(exact * scale, inputs[-1].dtype)).verdict
+                yield wb.diagnose(fn, inputs, rounded(exact * scale, dtype)).verdict
 
 
 @pytest.mark.parametrize("dtype", [wb.float32, wb.bfloat16], ids=str)

@@ -25,7 +25,12 @@ from workbench import ops
 from workbench.ir.kinds import MAP
 from workbench.runtime.tensor import apply
 
-SEVERAL = list(calls(lambda op: op.kind is MAP and not is_unary(op)))
+# Their products leave the range of the dtype on the way for pairs as extreme as those here.
+# test_transformer_layers.py holds them to the same bounds, in the range that the docs promise.
+WITH_OWN_RANGE = ("swiglu", "rotary_position_embedding")
+SEVERAL = list(
+    calls(lambda op: op.kind is MAP and not is_unary(op) and op.name not in WITH_OWN_RANGE)
+)
 every_target = pytest.mark.parametrize("target", ["CPU", "GPU"])
 
 
@@ -37,8 +42,8 @@ def pairs(edges, others, count):
 
 
 def arguments(call, x, y):
-    mask = np.arange(x.size) % 3 == 0
-    return [mask, x, y] if call.op.masks else [x, y] if len(call.op.inputs) > 1 else [x]
+    mask, numbers = np.arange(x.size) % 3 == 0, iter([x, y, np.roll(y, 5)])
+    return [mask if name in call.op.masks else next(numbers) for name in call.op.inputs]
 
 
 @every_target

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.support import has_scalar_gradient
 from workbench import ops
 from workbench.catalog import OPERATORS
 from workbench.ir import dtypes
@@ -22,9 +23,11 @@ OTHER_ATTRIBUTES = {
     "alpha": [1.5, -0.5],
     "approximate": ["tanh"],
     "atol": [2.0],
+    "ddof": [1.0],
     "epsilon": [0.5],
     "equal_nan": [True],
     "keep_dims": [True],
+    "label_smoothing": [0.25],
     "lambd": [1.25],
     "rtol": [0.75],
 }
@@ -55,7 +58,7 @@ def calls_of(op, dtype):
         types = tuple(dtypes.bool_ if name in op.masks else dtype for name in op.inputs)
         is_float = dtype in dtypes.FLOATS and call.form.typed(types).result in dtypes.FLOATS
         for position, name in enumerate(op.inputs):
-            if is_float and not op.rules.vjp and name not in op.masks:
+            if is_float and has_scalar_gradient(op) and name not in op.masks:
                 yield op.backward(position).bind(**attributes)
 
 

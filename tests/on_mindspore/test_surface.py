@@ -187,6 +187,14 @@ def test_a_function_has_mindspores_parameters_and_defaults(name):
     ours, theirs = (defaults_of(getattr(each.ops, name)) for each in (workbench, mindspore))
     if name == "softplus":  # ours has no threshold unless it is given one
         theirs["threshold"] = None
+    if name == "rms_norm":  # ours is the signature that MindSpore has announced
+        assert (
+            "rms_norm(input, normalized_shape, weight=None, eps=1e-6)"
+            in mindspore.ops.rms_norm.__doc__
+        )
+        assert list(ours.items())[2:] == [("weight", None), ("eps", 1e-6)]
+        assert list(ours)[:2] == ["input", "normalized_shape"]
+        return
     if "args" in theirs or name.startswith(("reduce_", "tensor_")):  # these are called by position
         line = f"ops.{name}(x)" if len(ours) == 1 else f"ops.{name}(x, 1)"
         assert_same(outcome(workbench, line), outcome(mindspore, line))
@@ -205,13 +213,15 @@ def test_a_class_has_mindspores_attributes_and_defaults(name):
     own = defaults_of(ours.__init__) if "__init__" in vars(ours) else {}
     if name == "nn.LayerNorm":  # ours follows the input's dtype unless it is given one
         own["dtype"] = mindspore.float32
+    if name == "P.Argmax":
+        own["output_type"] = getattr(mindspore, own["output_type"])
     assert own.items() <= defaults_of(theirs.__init__).items()
 
 
 CELLS = [
     name
     for name in shared_names("nn", workbench.nn.__all__)
-    if name not in ("Cell", "LayerNorm", "SequentialCell")
+    if name not in ("Cell", "CrossEntropyLoss", "LayerNorm", "SequentialCell")
 ]
 
 
@@ -232,6 +242,8 @@ def simple_calls():
     for name in (name for name in METHODS if name not in NOT_ON_THEIR_CPU):
         _, *rest = inspect.signature(getattr(Methods, name)).parameters.values()
         required = [p.annotation for p in rest if p.default is p.empty]
+        if name == "clamp":  # it needs one of its two bounds
+            required = ["TensorLike"]
         if required in ([], ["TensorLike"]):
             yield f"abs(x).{name}({'x[::-1] + 0.1' * len(required)})"
 

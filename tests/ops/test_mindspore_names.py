@@ -33,6 +33,7 @@ IRREGULAR = {
 BY_LETTERS = {name.replace("_", ""): name for name in OPERATORS} | IRREGULAR
 WITH_OWN_TESTS = {"Cell", "AddN", "Cast", "Reshape", "LayerNorm", "PReLU", "GeLU", "GELU"}
 WITH_OWN_TESTS |= {"Gelu", "SequentialCell", "Dense", "Embedding"}
+WITH_OWN_TESTS |= {"CrossEntropyLoss", "MaskedFill", "RmsNorm"}
 WITH_OWN_TESTS |= {name for x in PUBLIC if x.op not in OPERATORS.values() for name in x.primitive}
 
 
@@ -52,7 +53,9 @@ def test_a_class_with_its_defaults_is_the_operator_of_that_name(cls):
 
 def test_every_operator_has_a_function_and_a_class():
     classes = {BY_LETTERS.get(name.lower()) for name in P.__all__}
-    assert set(OPERATORS) - classes == set(OPERATORS) - set(ops.__all__) == {"variance"}
+    assert set(OPERATORS) - set(ops.__all__) == {"variance"}
+    only_functions = "clamp cross_entropy logsumexp rotary_position_embedding swiglu var variance"
+    assert set(OPERATORS) - classes == set(only_functions.split())
 
 
 def test_classes_with_arguments():

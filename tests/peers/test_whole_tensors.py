@@ -6,10 +6,10 @@ import torch
 from torch.nn import functional as F
 
 import workbench as wb
-from tests.catalog.test_examples import of_floats
+from tests.catalog.test_examples import WITH_FLOAT_RESULTS, of_floats
 from tests.support import as_float64
 from workbench import ops
-from workbench.catalog.examples import EXAMPLES, arguments_for
+from workbench.catalog.examples import arguments_for
 
 IN_TORCH = {
     "dense": F.linear,
@@ -48,7 +48,7 @@ def theirs_and_ours(function, in_torch, inputs, arguments):
     return [x.detach().double().numpy() for x in theirs], ours
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", WITH_FLOAT_RESULTS)
 def test_each_example_in_float64(name):
     in_torch = IN_TORCH.get(name) or getattr(F, name, None) or getattr(torch, name)
     for n in (7, 67):

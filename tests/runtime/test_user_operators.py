@@ -115,7 +115,7 @@ def test_formulas_that_hardly_use_their_input(formula):
         (lambda x: np.exp(x), r"np\.exp .* wb\.primitives\.exp"),
         (lambda x: np.where(x > 0, x, 0), r"wb\.primitives\.where"),
         (lambda x: np.maximum(0, x), r"wb\.primitives\.maximum"),
-        (lambda x: np.sin(x), r"np\.sin .* wb\.primitives"),
+        (lambda x: np.tan(x), r"np\.tan .* wb\.primitives"),
         (lambda x: math.exp(x), r"wb\.primitives: exp"),
         (lambda x: x * np.ones(3), "Pass arrays"),
         (lambda x: x > 0 & x, "brackets"),

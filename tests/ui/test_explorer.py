@@ -244,7 +244,7 @@ class TestPlottedData:
         for name in set(OPERATORS) & set(ops.__all__):
             assert operator_lookup.with_attributes(getattr(ops, name), "") == (OPERATORS[name], {})
         formulas = {name for x in PUBLIC if x.op in OPERATORS.values() for name in x.primitive}
-        for name in formulas - {"Cast", "LayerNorm"}:
+        for name in formulas - {"Cast", "LayerNorm", "MaskedFill", "RmsNorm"}:
             assert operator_lookup.with_attributes(getattr(P, name)(), "")[0] in OPERATORS.values()
 
     @pytest.mark.parametrize(

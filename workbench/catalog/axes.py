@@ -66,15 +66,16 @@ def _last(x: Tensor, axes: Shape) -> tuple[Tensor, Shape]:
     return transposed(x, order), order
 
 
-def reduce(op: Operator, x: Any, axis: Any, keep_dims: bool) -> Tensor:
+def reduce(op: Operator, x: Any, axis: Any, keep_dims: bool, **attributes: Any) -> Tensor:
     x = runtime.as_tensor(x, f"{op.name}: x")
-    call = op.bind(keep_dims=keep_dims)
+    call = op.bind(keep_dims=keep_dims, **attributes)
     axes = checked_axes(axis, x.ndim, f"{op.name}: axis")
     if axes == (x.ndim - 1,):
         return runtime.apply(call, x)
 
     def moved() -> Tensor:
-        result = runtime.apply(op.bind(), merged_from(_last(x, axes)[0], x.ndim - len(axes)))
+        rows = merged_from(_last(x, axes)[0], x.ndim - len(axes))
+        result = runtime.apply(op.bind(**attributes), rows)
         kept = tuple(1 if k in axes else size for k, size in enumerate(x.shape))
         return reshaped(result, kept) if keep_dims else result
 

@@ -1,11 +1,14 @@
 """The ways of erring that many operators share. `ErrorRule` says what the fields mean."""
 
+import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from workbench.ir.dtypes import Array
+from workbench.ir.operator import Operator
 from workbench.ir.traits import ErrorRule
 
 IEEE = ErrorRule(is_ieee=True)
@@ -47,3 +50,18 @@ def _either(y: Array, /, *inputs: Array, **attributes: Any) -> Array:
 
 
 UNKNOWN = ErrorRule(terms=_either, gradient_terms=_gate_slope)  # a user's activation may be either
+
+
+def may_round_inside(op: Operator, *, with_terms: bool = True) -> None:
+    """For a finished operator that others build from several, each rounded to 16 bits.
+
+    It and its gradients are then allowed such roundings of their result, and of their terms.
+    """
+    for each in (op, *map(op.backward, range(len(op.inputs)))):
+        terms = each.errs.terms if with_terms else None
+        each.errs = replace(each.errs, narrow_terms=functools.partial(_in_16_bits, terms))
+
+
+def _in_16_bits(terms: Callable[..., Any] | None, y: Array, /, *inputs: Array, **rest: Any) -> Any:
+    """`diagnose` allows 8 roundings of this size. A little over one of each term is enough."""
+    return (np.abs(y) + (terms(y, *inputs, **rest) if terms else 0)) / 6

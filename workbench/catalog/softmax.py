@@ -22,7 +22,7 @@ from workbench.ir.traits import Counterpart
 from workbench.ir.value import Value
 
 
-def _below_top(x: Value) -> Value:
+def below_top(x: Value) -> Value:
     """x minus the row's maximum, so that exp cannot overflow. +inf is at the top, not NaN."""
     top = row_max(x, may_skip_nan=True).named("top")  # a NaN reaches the sum in any case
     gap = (wide(x) - wide(top)).named("gap")
@@ -42,13 +42,13 @@ def _probabilities(x: Array) -> Array:
 @along_axes(kind=ROW, latex=r"\frac{e^{x_i}}{\sum_j e^{x_j}}", counterpart=Counterpart("Softmax"))
 def softmax(x: Value) -> Value:
     """Probabilities from scores. -inf is a mask; a row with nothing else gives NaN."""
-    weight = short(EXP, _below_top(x)).named("weight")
+    weight = short(EXP, below_top(x)).named("weight")
     return weight * wide(1 / row_sum(weight))
 
 
 @softmax.gradient
 def _(dy: Value, x: Value) -> Value:
-    score = _below_top(x).named("score")
+    score = below_top(x).named("score")
     weight = short(EXP, score).named("weight")
     scale = (1 / row_sum(weight)).named("scale")
     # Adding a constant to dy changes nothing. Making it 0 at the top entry avoids the
@@ -119,7 +119,7 @@ def softmax_grad_by_output(y: TensorLike, dy: TensorLike) -> Tensor:
     return gradients.rounded_once(steps, [y, dy], like=[y])[0]
 
 
-def _split_weights(score: Value) -> tuple[Value, Value]:
+def split_weights(score: Value) -> tuple[Value, Value]:
     """How many entries are at the top, and the weight of the rest, which 1 + rest would lose."""
     ties = row_sum(cast(score == 0, score.dtype)).named("ties")
     rest = row_sum(where(score == 0, 0, short(EXP, score))).named("rest")
@@ -129,15 +129,15 @@ def _split_weights(score: Value) -> tuple[Value, Value]:
 @along_axes(kind=ROW, latex=r"x_i - \log \sum_j e^{x_j}", counterpart=Counterpart("LogSoftmax"))
 def log_softmax(x: Value) -> Value:
     """The log of softmax. A dominant entry keeps its small negative value."""
-    score = _below_top(x).named("score")
-    ties, rest = _split_weights(score)
+    score = below_top(x).named("score")
+    ties, rest = split_weights(score)
     return score - wide(log1p(rest + (ties - 1)))
 
 
 @log_softmax.gradient
 def _(dy: Value, x: Value) -> Value:
-    score = _below_top(x).named("score")
-    ties, rest = _split_weights(score)
+    score = below_top(x).named("score")
+    ties, rest = split_weights(score)
     total, scale = row_sum(dy).named("total"), (1 / (ties + rest)).named("scale")
     # dy - p * total, rearranged at the top entries, where p may round to 1.
     at_top = (dy * ties - total + dy * rest) * scale

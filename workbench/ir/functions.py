@@ -12,6 +12,7 @@ __all__ = [
     "abs",
     "clip",
     "copysign",
+    "cos",
     "erf",
     "erfc",
     "exp",
@@ -24,6 +25,7 @@ __all__ = [
     "minimum",
     "narrow",
     "pow",
+    "sin",
     "sqrt",
     "tanh",
     "where",
@@ -127,6 +129,16 @@ def log1p(x: Operand) -> Value:
 def tanh(x: Operand) -> Value:
     """The hyperbolic tangent."""
     return primitives.TANH(x)
+
+
+def sin(x: Operand) -> Value:
+    """The sine of an angle in radians, however large."""
+    return primitives.SIN(x)
+
+
+def cos(x: Operand) -> Value:
+    """The cosine of an angle in radians, however large."""
+    return primitives.COS(x)
 
 
 def erf(x: Operand) -> Value:

@@ -165,6 +165,8 @@ EXPM1 = _elementary("expm1", np.expm1, lambda d, y, x: d * EXP(x))
 LOG = _elementary("log", np.log, lambda d, y, x: d / x)
 LOG1P = _elementary("log1p", np.log1p, lambda d, y, x: d / (1 + x))
 TANH = _elementary("tanh", np.tanh, lambda d, y, x: d * _tanh_slope(x))
+SIN: Primitive = _elementary("sin", np.sin, lambda d, y, x: d * COS(x))
+COS: Primitive = _elementary("cos", np.cos, lambda d, y, x: -d * SIN(x))
 ERF = _elementary("erf", special.special("erf"), lambda d, y, x: d * _bell(x))
 ERFC = _elementary("erfc", special.special("erfc"), lambda d, y, x: -d * _bell(x))
 ERFCX = _elementary(
@@ -188,6 +190,8 @@ SHORT = {
     for full in (EXP, EXPM1, LOG1P, TANH, ERFCX)
 }
 
-# Only the math library takes these two steps, and guards them.
+# Only the math library takes these steps, and guards them.
 LIBM_POW = Primitive("libm_pow", unchanged, special.power)
+LIBM_SIN = Primitive("libm_sin", unchanged, np.sin)
+LIBM_COS = Primitive("libm_cos", unchanged, np.cos)
 DIVIDE_TOWARD_ZERO = Primitive("divide_toward_zero", unchanged, special.quotient)

@@ -117,3 +117,8 @@ def row_length(dtype: DType = dtypes.float64) -> Value:
 def row_index(dtype: DType = dtypes.int64) -> Value:
     """Each element's position along the last axis."""
     return ROW_INDEX(dtype)
+
+
+def index_dtype(count: int) -> DType:
+    """For positions up to `count`. A vector holds twice as many of the narrower."""
+    return dtypes.int32 if count < 2**30 else dtypes.int64

@@ -8,6 +8,7 @@ from workbench.runtime.tensor import TensorLike
 
 __all__ = [
     'CELU',
+    'CrossEntropyLoss',
     'ELU',
     'FastGelu',
     'GELU',
@@ -287,6 +288,25 @@ class Mish(Cell):
 
     @staticmethod
     def construct(x: TensorLike) -> Tensor:
+        ...
+
+class CrossEntropyLoss(Cell):
+    """`ops.cross_entropy` as a Cell.
+
+    .. math:: -\\sum_i w_i \\, t_i \\log \\frac{e^{x_i}}{\\sum_j e^{x_j}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    label_smoothing: from 0 to 1.
+    """
+    weight: TensorLike | None = None
+    ignore_index: int = -100
+    reduction: str = 'mean'
+    label_smoothing: float = 0.0
+
+    def __init__(self, weight: TensorLike | None=None, ignore_index: int=-100, reduction: str='mean', label_smoothing: float=0.0) -> None:
+        ...
+
+    def construct(self, logits: TensorLike, labels: TensorLike) -> Tensor:
         ...
 
 class Softplus(Cell):

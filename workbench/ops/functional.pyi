@@ -18,12 +18,16 @@ __all__ = [
     'amax',
     'amin',
     'any',
+    'argmax',
     'bmm',
     'broadcast_to',
     'cast',
     'cat',
     'celu',
+    'clamp',
     'concat',
+    'cos',
+    'cross_entropy',
     'cumsum',
     'dense',
     'div',
@@ -65,7 +69,9 @@ __all__ = [
     'log1p',
     'log_softmax',
     'logsigmoid',
+    'logsumexp',
     'lt',
+    'masked_fill',
     'matmul',
     'maximum',
     'mean',
@@ -90,12 +96,15 @@ __all__ = [
     'relu6',
     'remainder',
     'reshape',
+    'rms_norm',
+    'rotary_position_embedding',
     'rsqrt',
     'scaled_dot_product_attention',
     'select',
     'selu',
     'sigmoid',
     'silu',
+    'sin',
     'soft_shrink',
     'softmax',
     'softplus',
@@ -111,6 +120,7 @@ __all__ = [
     'subtract',
     'sum',
     'swapaxes',
+    'swiglu',
     'tanh',
     'tensor_add',
     'tensor_div',
@@ -127,8 +137,11 @@ __all__ = [
     'tensor_pow',
     'tensor_sub',
     'transpose',
+    'tril',
+    'triu',
     'true_divide',
     'value_and_grad',
+    'var',
     'where',
 ]
 
@@ -851,6 +864,51 @@ def mish(x: TensorLike) -> Tensor:
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
+def cross_entropy(input: TensorLike, target: TensorLike, weight: TensorLike | None=None, ignore_index: int=-100, reduction: str='mean', label_smoothing: float=0.0) -> Tensor:
+    """The loss of a classifier, from logits of shape (C,), (N, C) or (N, C, d1, ...).
+
+    The target holds class indices, in that shape without C; or probabilities, in that very shape.
+    A row whose index is `ignore_index` does not count; any other index outside 0 to C - 1 is an
+    IndexError. `weight` has one entry for each class, and the mean over indices divides by the
+    weights of the targets. `reduction` is "mean", "sum" or "none". A logit of -inf is a mask.
+
+    .. math:: -\\sum_i w_i \\, t_i \\log \\frac{e^{x_i}}{\\sum_j e^{x_j}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def clamp(input: TensorLike, min: TensorLike | None=None, max: TensorLike | None=None) -> Tensor:
+    """The values brought between `min` and `max`, of which one may be None. NaN stays NaN.
+
+    .. math:: \\min(\\max(x, \\mathrm{low}), \\mathrm{high})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64.
+    """
+
+def masked_fill(input_x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
+    """The tensor, with `value` wherever the mask is true. It keeps its dtype.
+
+    .. math:: v \\ \\mathrm{if} \\ m \\ \\mathrm{else} \\ x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def tril(input: TensorLike, diagonal: int=0) -> Tensor:
+    """The lower triangle of the last two axes, up to a diagonal; the rest is 0.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def triu(input: TensorLike, diagonal: int=0) -> Tensor:
+    """The upper triangle of the last two axes, from a diagonal on; the rest is 0.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
 def layer_norm(input: TensorLike, normalized_shape: int | Sequence[int], weight: TensorLike | None=None, bias: TensorLike | None=None, eps: float=1e-05) -> Tensor:
     """Mean 0 and variance 1 over the last axes, of `normalized_shape`; then weight and bias.
 
@@ -887,6 +945,50 @@ def fake_quantize(x: TensorLike, format: Any='mxfp8_e4m3', axis: Axes=-1, block:
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
+def rms_norm(input: TensorLike, normalized_shape: int | Sequence[int], weight: TensorLike | None=None, eps: float=1e-06) -> Tensor:
+    """A root mean square of 1 over the last axes, of `normalized_shape`; then times weight.
+
+    .. math:: \\gamma \\, \\frac{x}{\\sqrt{\\frac{1}{n} \\sum_j x_j^2 + \\epsilon}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def rotary_position_embedding(x: TensorLike, cos: TensorLike, sin: TensorLike, mode: int=0) -> Tensor:
+    """Each pair (a, b) of the last axis becomes (a cos - b sin, b cos + a sin).
+
+    Mode 0 pairs the first half with the second, and mode 1 pairs neighbours. `cos` and `sin` have
+    the last axis of x, with each angle twice, and broadcast over its other axes.
+
+    .. math:: x \\cos\\theta \\mp x' \\sin\\theta
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def logsumexp(input: TensorLike, dim: Axes, keepdim: bool=False) -> Tensor:
+    """The log of a sum of exponentials, which cannot overflow. A row of -inf only gives -inf.
+
+    .. math:: \\log \\sum_i e^{x_i}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def argmax(input: TensorLike, dim: int | None=None, keepdim: bool=False) -> Tensor:
+    """The position of the largest value along an axis, or in the flattened tensor, in int64.
+
+    Of equal values the first counts. NaN counts as the largest.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def var(input: TensorLike, axis: Axes=None, ddof: int=0, keepdims: bool=False) -> Tensor:
+    """The variance along some axes, or all. The divisor is their size less `ddof`.
+
+    .. math:: \\frac{1}{n - \\mathrm{ddof}} \\sum_i (x_i - \\mu)^2
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
 def cumsum(x: TensorLike, axis: int, dtype: Any=None) -> Tensor:
     """Running sums along an axis, of x cast to `dtype` if one is given. bool counts in int64.
 
@@ -908,6 +1010,30 @@ def logsigmoid(x: TensorLike) -> Tensor:
     """log(sigmoid(x)), which is -softplus(-x).
 
     .. math:: -\\log(1 + e^{-x})
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def swiglu(input: TensorLike, dim: int=-1) -> Tensor:
+    """silu of the first half along `dim`, times the second half.
+
+    .. math:: x \\, \\sigma(x) \\, y
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def sin(input: TensorLike) -> Tensor:
+    """The sine of an angle in radians, however large.
+
+    .. math:: \\sin x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def cos(input: TensorLike) -> Tensor:
+    """The cosine of an angle in radians, however large.
+
+    .. math:: \\cos x
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """

@@ -333,8 +333,35 @@ class Methods:
     def tanh(self) -> Tensor:
         """The hyperbolic tangent, from -1 to 1."""
 
+    def clamp(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Tensor:
+        """The values brought between `min` and `max`, of which one may be None. NaN stays NaN."""
+
+    def masked_fill(self, mask: TensorLike, value: TensorLike) -> Tensor:
+        """The tensor, with `value` wherever the mask is true. It keeps its dtype."""
+
+    def tril(self, diagonal: builtins.int=0) -> Tensor:
+        """The lower triangle of the last two axes, up to a diagonal; the rest is 0."""
+
+    def triu(self, diagonal: builtins.int=0) -> Tensor:
+        """The upper triangle of the last two axes, from a diagonal on; the rest is 0."""
+
     def prod(self, dim: Axes=None, keepdim: builtins.bool=False, dtype: Any=None) -> Tensor:
         """The product along some axes, or all, in `dtype`. By default integers and bool give int64."""
 
+    def logsumexp(self, dim: Axes, keepdim: builtins.bool=False) -> Tensor:
+        """The log of a sum of exponentials, which cannot overflow. A row of -inf only gives -inf."""
+
+    def argmax(self, axis: builtins.int | None=None, keepdims: builtins.bool=False, *, dim: builtins.int | None=None, keepdim: builtins.bool=False) -> Tensor:
+        """The position of the largest value. `dim` and `keepdim` are other names for the first two."""
+
+    def var(self, axis: Axes=None, ddof: builtins.int=0, keepdims: builtins.bool=False, *, dim: Axes=None, correction: builtins.int | None=None, keepdim: builtins.bool | None=None) -> Tensor:
+        """The variance. With any of the last three names it is torch's, whose `correction` is 1."""
+
     def cumsum(self, dim: builtins.int, *, dtype: Any=None) -> Tensor:
         """Running sums. Floats are added in float64, and each sum is rounded once."""
+
+    def sin(self) -> Tensor:
+        """The sine of an angle in radians, however large."""
+
+    def cos(self) -> Tensor:
+        """The cosine of an angle in radians, however large."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench import nn, ops
 from workbench.catalog import OPERATORS, lookup
-from workbench.ir.kinds import VIEW
+from workbench.ir.kinds import MAP, VIEW
 from workbench.ir.operator import Call, Operator
 from workbench.numerics.replay.program import record
 
@@ -47,7 +47,8 @@ def _only_call(fn: Any, who: str) -> Call | None:
         steps = [step for step in program.steps if step.call.op.kind is not VIEW]
         constants = [x for x in program.leaves if not x.is_input]  # such as weights
         if len(steps) == 1 and all(x in steps[0].floats.values() for x in constants):
-            return steps[0].call
+            is_position = steps[0].op.casts and steps[0].op.kind is not MAP  # it has no curve
+            return None if is_position else steps[0].call
     return None
 
 

@@ -21,7 +21,8 @@ from workbench.ir.dtypes import DType
 
 _PREFETCH_BYTES = 2048
 _PAGE = 4096  # bytes; the smallest that there is
-_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fma", "libm_pow": "pow"}
+_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fma"}
+_INTRINSICS |= {"libm_pow": "pow", "libm_sin": "sin", "libm_cos": "cos"}
 
 
 @functools.cache

@@ -20,6 +20,7 @@ _PTX = {
     **{"neg": "neg", "abs": "abs"},
 }
 _LIBDEVICE = {"libm_pow": "__nv_pow", "fmod": "__nv_fmod"}
+_LIBDEVICE |= {"libm_sin": "__nv_sin", "libm_cos": "__nv_cos"}
 _CONVERSIONS = {
     "from_float16": ("cvt.f32.f16 $0, $1;", "=f,h", dtypes.float32),
     "to_float16": ("cvt.rn.f16.f32 $0, $1;", "=h,f", dtypes.uint16),
@@ -54,7 +55,7 @@ class CudaInstructions(Instructions):
         if name in _LIBDEVICE:
             kind = args[0].value.type.element
             function = self.declare(
-                _LIBDEVICE[name] + "f" * (dtype.itemsize == 4), kind, [kind] * 2
+                _LIBDEVICE[name] + "f" * (dtype.itemsize == 4), kind, [kind] * len(args)
             )
             return self._each_lane(args, dtype, lambda xs: self.builder.call(function, xs))
         suffix, register = ("f32", "f") if dtype == dtypes.float32 else ("f64", "d")

@@ -45,7 +45,7 @@ class _Format:
         return bitcast(bitcast(shifted, self.unsigned) << self.fraction_bits, self.dtype)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     first, second = coefficients[:2]
     total = x + second if first == 1 else fma(x, first, second)
     for coefficient in coefficients[2:]:
@@ -73,7 +73,7 @@ def _reduce(x: Value, tail: Value | None = None) -> tuple[Value, Value]:
     k = shifted - f.shifter
     r = fma(k, -f.ln2_high, x)
     r = fma(k, -f.ln2_low, r) if tail is None else r + fma(k, -f.ln2_low, tail)
-    return shifted, fma(r * r, _polynomial(r, f.exp), r)
+    return shifted, fma(r * r, polynomial(r, f.exp), r)
 
 
 def _scale(shifted: Value, growth: Value) -> Value:
@@ -103,7 +103,7 @@ def _reduce_short(x: Value) -> tuple[Value, Value]:
     f = _Format(x)
     shifted = fma(x, 1 / math.log(2), f.shifter)
     r = fma(shifted - f.shifter, -math.log(2), x)
-    return shifted, r * _polynomial(r, (*fitted.EXP_32, 1))
+    return shifted, r * polynomial(r, (*fitted.EXP_32, 1))
 
 
 def exp_short(x: Value) -> Value:
@@ -138,7 +138,7 @@ def _log_of_normal(x: Value, extra: Value, tail: Value | None = None) -> Value:
     s = d / (2 + d)
     half_square = 0.5 * d * d
     small = k * f.ln2_low if tail is None else fma(k, f.ln2_low, tail)
-    small = fma(s, fma(s * s, _polynomial(s * s, f.log), half_square), small)
+    small = fma(s, fma(s * s, polynomial(s * s, f.log), half_square), small)
     return fma(k, f.ln2_high, d - (half_square - small))
 
 
@@ -161,13 +161,13 @@ def log1p(x: Value) -> Value:
 
 def log1p_short(x: Value) -> Value:
     s = x / (2 + x)
-    return s * _polynomial(s * s, (*fitted.LOG1P_32, 2))
+    return s * polynomial(s * s, (*fitted.LOG1P_32, 2))
 
 
 def tanh(x: Value) -> Value:
     f = _Format(x)
     size = minimum(abs(x), 20)
-    near = fma(size * size * size, _polynomial(size * size, f.tanh), size)
+    near = fma(size * size * size, polynomial(size * size, f.tanh), size)
     shifted, growth = _reduce(2 * size)
     scale = f.power_of_two(shifted)
     far = 1 - 2 / fma(scale, growth, scale + 1)
@@ -184,15 +184,15 @@ def erfcx(x: Value) -> Value:
     if x.dtype == float32:
         return erfcx_short(x)
     share = 1 / (x + fitted.ERFCX_PIVOT)
-    return share * _polynomial(fma(share, -2 * fitted.ERFCX_PIVOT, 1), fitted.ERFCX_64)
+    return share * polynomial(fma(share, -2 * fitted.ERFCX_PIVOT, 1), fitted.ERFCX_64)
 
 
 def erfcx_short(x: Value) -> Value:
-    return _polynomial(x, fitted.ERFCX_32_TOP) / _polynomial(x, fitted.ERFCX_32_BOTTOM)
+    return polynomial(x, fitted.ERFCX_32_TOP) / polynomial(x, fitted.ERFCX_32_BOTTOM)
 
 
 def _erf_near(x: Value) -> Value:
-    return fma(x, _polynomial(x * x, _Format(x).erf), x)
+    return fma(x, polynomial(x * x, _Format(x).erf), x)
 
 
 def _erfc_far(size: Value) -> Value:
@@ -218,7 +218,7 @@ def erfc(x: Value) -> Value:
 
 def power(x: Value, y: Value) -> Value:
     if x.dtype == float64:
-        # exp(y log x) would need a logarithm of 64 bits. This is the one function left to libm.
+        # exp(y log x) would need a logarithm of 64 bits. So it is left to libm.
         return LIBM_POW(x, y)
     return _float32_power(x, y) if x.dtype == float32 else _integer_power(x, y)
 

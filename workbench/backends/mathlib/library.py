@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from workbench.backends.mathlib import elementary, halves
+from workbench.backends.mathlib import elementary, halves, trigonometric
 from workbench.ir import functions
 from workbench.ir.dtypes import DType
 from workbench.ir.tracing import Trace, trace
@@ -39,6 +39,8 @@ FORMULAS: dict[str, Callable[..., Value]] = {
         elementary.rounding_error,
         elementary.tanh,
         elementary.tanh_short,
+        trigonometric.cos,
+        trigonometric.sin,
     )
 }
 

@@ -12,11 +12,13 @@ __all__ = [
     'Abs',
     'Add',
     'AddN',
+    'Argmax',
     'BatchMatMul',
     'BroadcastTo',
     'Cast',
     'CeLU',
     'Concat',
+    'Cos',
     'CumSum',
     'Dense',
     'Div',
@@ -51,6 +53,7 @@ __all__ = [
     'Log1p',
     'LogSigmoid',
     'LogSoftmax',
+    'MaskedFill',
     'MatMul',
     'Maximum',
     'Minimum',
@@ -73,11 +76,13 @@ __all__ = [
     'ReduceProd',
     'ReduceSum',
     'Reshape',
+    'RmsNorm',
     'Rsqrt',
     'SeLU',
     'Select',
     'SiLU',
     'Sigmoid',
+    'Sin',
     'SoftShrink',
     'Softmax',
     'Softplus',
@@ -91,6 +96,8 @@ __all__ = [
     'Tanh',
     'TensorAdd',
     'Transpose',
+    'Tril',
+    'Triu',
 ]
 
 class Cast(Primitive):
@@ -1115,6 +1122,47 @@ class Mish(Primitive):
     def __call__(x: TensorLike) -> Tensor:
         ...
 
+class MaskedFill(Primitive):
+    """The tensor, with `value` wherever the mask is true. It keeps its dtype.
+
+    .. math:: v \\ \\mathrm{if} \\ m \\ \\mathrm{else} \\ x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input_x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
+        ...
+
+class Tril(Primitive):
+    """The lower triangle of the last two axes, up to a diagonal; the rest is 0.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    diagonal: int = 0
+
+    def __init__(self, diagonal: int=0) -> None:
+        ...
+
+    def __call__(self, input: TensorLike) -> Tensor:
+        ...
+
+class Triu(Primitive):
+    """The upper triangle of the last two axes, from a diagonal on; the rest is 0.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    diagonal: int = 0
+
+    def __init__(self, diagonal: int=0) -> None:
+        ...
+
+    def __call__(self, input: TensorLike) -> Tensor:
+        ...
+
 class LayerNorm(Primitive):
     """Normalise over the axes from `begin_norm_axis`. Returns y, the mean and the variance.
 
@@ -1168,6 +1216,37 @@ class FakeQuantize(Primitive):
     def __call__(self, x: TensorLike) -> Tensor:
         ...
 
+class RmsNorm(Primitive):
+    """Normalise over the last axes, which are gamma's. Returns y, and 1 / rms of each row.
+
+    .. math:: \\gamma \\, \\frac{x}{\\sqrt{\\frac{1}{n} \\sum_j x_j^2 + \\epsilon}}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    epsilon: 0 or more.
+    """
+    epsilon: float = 1e-06
+
+    def __init__(self, epsilon: float=1e-06) -> None:
+        ...
+
+    def __call__(self, x: TensorLike, gamma: TensorLike) -> tuple[Tensor, ...]:
+        ...
+
+class Argmax(Primitive):
+    """The position of the largest value: the first of equal ones, or that of the first NaN.
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
+    int64, uint8, uint16, uint32, uint64, bool.
+    """
+    axis: int = -1
+    output_type: Any = 'int32'
+
+    def __init__(self, axis: int=-1, output_type: Any='int32') -> None:
+        ...
+
+    def __call__(self, input_x: TensorLike) -> Tensor:
+        ...
+
 class CumSum(Primitive):
     """Running sums. `exclusive` leaves each element out of its own; `reverse` starts at the end.
 
@@ -1209,4 +1288,28 @@ class LogSigmoid(Primitive):
 
     @staticmethod
     def __call__(x: TensorLike) -> Tensor:
+        ...
+
+class Sin(Primitive):
+    """The sine of an angle in radians, however large.
+
+    .. math:: \\sin x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Cos(Primitive):
+    """The cosine of an angle in radians, however large.
+
+    .. math:: \\cos x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
         ...

@@ -92,7 +92,7 @@ def run(call: Call, values: Mapping[str, Array], label: str, target: str = "CPU"
         value = _result(call, inputs, x.dtype)
         if x.dtype not in FLOATS or value.dtype not in FLOATS:
             return Curve(label, value, None)
-        if op.rules.vjp:  # no kernel runs: dy is passed on
+        if op.rules.vjp and not op.rules.gradient:  # no kernel runs: dy is passed on
             ones = np.ones(x.shape)
             return Curve(label, value, Result(ones, ones, 0 * ones, x.dtype))
         dy = np.ones(x.shape if op.kind is MAP else (x.size, 1), x.dtype)
