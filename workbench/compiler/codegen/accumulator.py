@@ -21,11 +21,14 @@ class Accumulator:
         if self.reduction is SUM_OF_SQUARES and self.term.primitive is MUL:
             self.term, self.take = self.term.args[0], "fma({1}, {1}, {0})"
 
-    def start(self) -> Lines:
+    def nothing(self) -> str:
+        """The running results before the first element."""
         dtype = self.value.dtype
         one_lane = self.speller.text_of(constant(self.reduction.start(dtype), dtype))
-        names = filter(None, [self.name, self.lost])
-        return [f"{name} = {one_lane[:-1]}, {self.width})" for name in names]
+        return f"{one_lane[:-1]}, {self.width})"
+
+    def start(self) -> Lines:
+        return [f"{name} = {self.nothing()}" for name in filter(None, [self.name, self.lost])]
 
     def update(self) -> Lines:
         term, name, lost = self.speller.text_of(self.term), self.name, self.lost
