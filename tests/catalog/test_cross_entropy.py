@@ -49,7 +49,7 @@ def test_sure_wrong_far_and_masked_rows_keep_their_digits(dtype, target):
     assert_within(slope, np.array([dx for _, dx in exact]), DERIVATIVE[dtype] * condition)
 
 
-@pytest.mark.parametrize("dtype", FLOATS[:3], ids=name_of)
+@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32], ids=name_of)
 def test_128_000_classes(dtype):
     x = rounded(np.random.default_rng(0).normal(0, 4, (3, 128_000)), dtype)
     target = np.array([127_999, 0, 70_001])

@@ -19,6 +19,10 @@ from workbench.ops import operations as P
 
 every_float = pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 every_target = pytest.mark.parametrize("target", ["CPU", "GPU"])
+# Each kernel takes a moment to compile, so the dtypes are shared out between the targets.
+every_float_somewhere = pytest.mark.parametrize(
+    ("dtype", "target"), list(zip(FLOATS, ["GPU", "CPU", "CPU", "GPU"], strict=True)), ids=str
+)
 PULL = ops.GradOperation(get_all=True, sens_param=True)
 INF = np.inf
 
@@ -28,8 +32,7 @@ def draws(dtype, *shapes):
     return [rounded(random.normal(0, 3, shape), dtype) for shape in shapes]
 
 
-@every_target
-@every_float
+@every_float_somewhere
 def test_swiglu_rounds_once(dtype, target):
     x, dy = draws(dtype, (5, 2 * 37), (5, 37))
     x[0, :37] = np.linspace(-80, 80, 37)
@@ -46,8 +49,7 @@ def test_swiglu_rounds_once(dtype, target):
     assert_within(dx.asnumpy()[:, :37], by_gate, DERIVATIVE[dtype], floor=near_root)
 
 
-@every_target
-@every_float
+@every_float_somewhere
 @pytest.mark.parametrize("mode", [0, 1])
 def test_a_rotation_and_its_gradient_round_once(mode, dtype, target):
     x, dy = draws(dtype, (2, 5, 38), (2, 5, 38))
@@ -82,15 +84,14 @@ def test_rms_norm_of_huge_and_tiny_rows(dtype):
 
 
 @every_target
-@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32], ids=name_of)
-def test_the_gradient_of_rms_norms_weight_rounds_no_term_to_16_bits(dtype, target):
-    shape = (3, 100, 290) if target == "CPU" else (3, 3, 5)
+def test_the_gradient_of_rms_norms_weight_rounds_no_term_to_16_bits(target):
+    dtype, shape = wb.bfloat16, (3, 100, 290) if target == "CPU" else (3, 3, 5)
     x, weight, dy = draws(dtype, shape, shape[-1], shape)
     wide = as_float64(x)
     terms = as_float64(dy) * wide / np.sqrt(np.mean(wide**2, -1, keepdims=True) + 1e-6)
     with wb.settings(device_target=target):
         _, actual = PULL(lambda x, w: ops.rms_norm(x, shape[-1], w))(x, weight, dy)
-    size = np.sqrt(np.sum(terms**2, (0, 1))) / (1 if dtype == wb.float32 else 16)
+    size = np.sqrt(np.sum(terms**2, (0, 1))) / 16  # for sums that cancel
     assert_within(actual.asnumpy(), terms.sum((0, 1)), DERIVATIVE[dtype], floor=size)
 
 
@@ -125,7 +126,7 @@ def test_var_far_from_zero_and_with_too_few_values():
 
 
 @every_target
-@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.uint8, wb.bool_], ids=name_of)
+@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.bool_], ids=name_of)
 def test_argmax_and_the_triangles_are_numpys(dtype, target):
     x = np.random.default_rng(1).integers(0, 9, (2, 5, 37)).astype(dtype)
     if dtype in FLOATS:

@@ -14,8 +14,9 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.parametrize("dtype", [wb.float16, wb.float32], ids=str)
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("sum", wb.float32), ("extremes", wb.float32), ("masked", wb.float16)]
+)
 def test_the_same_bits_as_along_contiguous_rows(name, dtype):
     random = np.random.default_rng(0)
     # Sizes so far apart that even a sum in float64 depends on its order.

@@ -37,7 +37,7 @@ REFUSED = {
     "int8": "squared_difference",
     "int16": "squared_difference",
     "uint8": "squared_difference",
-    "uint16": "abs isclose maximum squared_difference",
+    "uint16": "abs clamp isclose maximum squared_difference",
     "uint32": "abs floor_mod fmod isclose squared_difference sub",
     "uint64": "abs floor_mod fmod isclose squared_difference sub",
     "bool": "add addn amax amin minimum",

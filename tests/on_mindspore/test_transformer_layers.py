@@ -36,6 +36,14 @@ FUNCTIONS = {
     "triangles": (with_gradients(lambda x: ops.tril(x, 1) * ops.triu(x), 1), normal(2, 3, 4)),
     "argmax": (lambda x: ops.argmax(x, 1), normal(3, 4)),
     "rms-norm": (with_gradients(ops.RmsNorm(), 2), normal(2, 3, 4), normal(4)),
+    "probabilities": (with_gradients(ops.cross_entropy, 2), normal(3, 4), abs(normal(3, 4))),
+    "swiglu": (with_gradients(ops.swiglu, 1), normal(3, 4)),
+    "rotation": (
+        with_gradients(ops.rotary_position_embedding, 3),
+        normal(3, 4),
+        normal(4),
+        normal(4),
+    ),
 }
 
 

@@ -55,11 +55,10 @@ UNKNOWN = ErrorRule(terms=_either, gradient_terms=_gate_slope)  # a user's activ
 def may_round_inside(op: Operator, *, with_terms: bool = True) -> None:
     """For a finished operator that others build from several, each rounded to 16 bits.
 
-    It and its gradients are then allowed such roundings of their result, and of their terms.
+    It is then allowed such roundings of its result, and of its terms.
     """
-    for each in (op, *map(op.backward, range(len(op.inputs)))):
-        terms = each.errs.terms if with_terms else None
-        each.errs = replace(each.errs, narrow_terms=functools.partial(_in_16_bits, terms))
+    terms = op.errs.terms if with_terms else None
+    op.errs = replace(op.errs, narrow_terms=functools.partial(_in_16_bits, terms))
 
 
 def _in_16_bits(terms: Callable[..., Any] | None, y: Array, /, *inputs: Array, **rest: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.catalog import axes, errors, gathering, views
+from workbench.catalog import axes, errors, joining, logic, views
 from workbench.catalog.names import public
 from workbench.catalog.registry import elementwise
 from workbench.ir.dtypes import Array
@@ -82,9 +82,20 @@ def _other_half(x: Tensor) -> Tensor:
     return views.along(x, x.ndim - 2, range(1, -1, -1))
 
 
-def _neighbour(x: Tensor) -> Tensor:
-    """A copy. A view would have a last axis of two elements, which fill no vector."""
-    return gathering.gathered(x, np.arange(x.shape[-1]) ^ 1, x.ndim - 1)
+def _is_even(x: Tensor) -> Array:
+    return np.arange(x.shape[-1]) % 2 == 0
+
+
+def _neighbour(x: Tensor) -> Any:
+    """The next element or the one before, from a copy with a margin at both ends.
+
+    As a view it would have a last axis of two elements, which fill no vector.
+    """
+    axis, size = x.ndim - 1, x.shape[-1]
+    margin = np.zeros((*x.shape[:-1], 1), x.dtype)
+    padded = joining.concat(margin, x, margin, axis=axis)
+    after, before = (views.along(padded, axis, range(k, k + size)) for k in (2, 0))
+    return logic.where(_is_even(x), after, before)
 
 
 _TURN_HALVES, _TURN_NEIGHBOURS = _for_pairs(_other_half), _for_pairs(_neighbour)
@@ -98,8 +109,7 @@ def _by_halves(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 
 
 def _by_neighbours(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    is_first = np.arange(x.shape[-1]) % 2 == 0
-    return runtime.apply(_TURN_NEIGHBOURS.bind(), x, _neighbour(x), cos, sin, is_first)
+    return runtime.apply(_TURN_NEIGHBOURS.bind(), x, _neighbour(x), cos, sin, _is_even(x))
 
 
 @public(rotary_position_embedding, function="rotary_position_embedding")
