@@ -52,6 +52,7 @@ bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.cpu
 	.venv-peers/bin/python -m benchmarks.cpu --keep-memory
 	.venv-peers/bin/python -m benchmarks.layouts
+	.venv-peers/bin/python -m benchmarks.transformer
 	.venv-peers/bin/python -m benchmarks.quantize
 
 %/bin/python:

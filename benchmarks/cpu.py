@@ -33,9 +33,9 @@ KEEP_MEMORY = f"mmap_max=0 trim_threshold={1 << 40} arena_max=1 tcache_count=0 m
 class Remote:
     """A worker process."""
 
-    def __init__(self, name: str, folder: str, keep_memory: bool) -> None:
+    def __init__(self, name: str, folder: str, keep_memory: bool, worker: str = "worker") -> None:
         python = ROOT / ".venv-mindspore/bin/python" if name == "MindSpore" else sys.executable
-        self.command = [str(python), "-m", "benchmarks.worker", name]
+        self.command = [str(python), "-m", f"benchmarks.{worker}", name]
         self.folder = folder
         self.environment = os.environ | {"PYTHONPATH": str(ROOT.resolve())}
         if keep_memory:

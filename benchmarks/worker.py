@@ -51,15 +51,15 @@ class Worker:
         return median_seconds(self.run, self.batch)
 
 
-def main() -> None:
+def serve(make: Callable[[str], Any]) -> None:
     # The libraries print, so the answers go through a descriptor of their own.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    worker = Worker(sys.argv[1])
+    worker = make(sys.argv[1])
     for line in sys.stdin:
         method, *args = json.loads(line)
         print(json.dumps(getattr(worker, method)(*args)), file=answers, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    serve(Worker)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.backends.mathlib import library
-from workbench.compiler.codegen.targets import SCRATCH_LENGTH
+from workbench.compiler.codegen.targets import SCRATCH_LENGTH, TURNED
 from workbench.compiler.codegen.tiles import TILE_BYTES
 from workbench.ir import dtypes, special
 from workbench.ir.tracing import CONSTANT
@@ -119,20 +119,9 @@ def transpose(
         tile[row * pitch : row * pitch + length] = array[at + row + step * np.arange(length)]
 
 
-def transpose_square(
-    to: Vector,
-    to_at: int,
-    pitch: int,
-    array: Vector,
-    at: int,
-    step: int,
-    side: int,
-    widen: Any = None,
-) -> None:
-    """Copy a square whose lines lie `step` apart, turned in registers, to lines `pitch` apart."""
-    for k in range(side):
-        line = array[at + k + step * np.arange(side)]
-        store_whole(to, to_at + k * pitch, widen(line) if widen else line)
+def load_turned(array: Vector, at: int, step: int, rows: int) -> tuple[Vector, ...]:
+    """Eight columns of a matrix whose rows lie `step` apart. They are turned in registers."""
+    return tuple(array[at + k + step * np.arange(rows)] for k in range(TURNED))
 
 
 def positions(start: np.generic, n: Count) -> Vector:

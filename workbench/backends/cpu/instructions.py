@@ -16,6 +16,7 @@ from workbench.backends.llvm.instructions import (
     vector_type,
 )
 from workbench.backends.llvm.numba_internals import cgutils, machine
+from workbench.backends.llvm.squares import joined
 from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
 
@@ -74,15 +75,8 @@ class CpuInstructions(Instructions):
         kind = ir.FunctionType(ir.LiteralStructType(kinds), kinds)
         passed = self.builder.asm(kind, "", registers, values, side_effect=False)
         return Vector(
-            self._joined([self.builder.extract_value(passed, k) for k in places]), x.dtype
+            joined(self.builder, [self.builder.extract_value(passed, k) for k in places]), x.dtype
         )
-
-    def _joined(self, parts: list[Any]) -> Any:
-        if len(parts) == 1:
-            return parts[0]
-        low, high = self._joined(parts[: len(parts) // 2]), self._joined(parts[len(parts) // 2 :])
-        width = 2 * low.type.count
-        return self.builder.shuffle_vector(low, high, ir.VectorType(I32, width)(list(range(width))))
 
     def on_floats(self, name: str, args: Sequence[Vector]) -> Any:
         if name == "neg":

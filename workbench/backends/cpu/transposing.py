@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from llvmlite import ir
-
-from workbench.backends.llvm.instructions import I64, turned
+from workbench.backends.llvm.instructions import I64
 from workbench.backends.llvm.numba_internals import cgutils
+from workbench.backends.llvm.squares import load_turned
+from workbench.compiler.codegen.targets import TURNED
 
-_SIDE = 8
+_SIDE = TURNED
 
 
 def copy(
@@ -41,11 +41,8 @@ def _grid(builder: Any, rows: Any, columns: Any, side: int) -> Iterator[tuple[An
 
 
 def _turn_square(builder: Any, target: Any, origin: Any, pitch: Any, step: Any) -> None:
-    vector = ir.VectorType(target.type.pointee, _SIDE).as_pointer()
-
-    def line(corner: Any, stride: Any, k: int) -> Any:
-        return builder.bitcast(builder.gep(corner, [builder.mul(stride, I64(k))]), vector)
-
-    lines = [builder.load(line(origin, step, k), align=1) for k in range(_SIDE)]
-    for k, each in enumerate(turned(builder, lines)):
-        builder.store(each, line(target, pitch, k), align=1)
+    element = target.type.pointee
+    itemsize = {"float": 4, "double": 8}.get(str(element)) or element.width // 8
+    for k, line in enumerate(load_turned(builder, origin, step, _SIDE, itemsize)):
+        at = builder.gep(target, [builder.mul(pitch, I64(k))])
+        builder.store(line, builder.bitcast(at, line.type.as_pointer()), align=1)

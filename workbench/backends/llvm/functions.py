@@ -8,7 +8,8 @@ from typing import Any
 from numba import types
 
 from workbench.backends import lanes
-from workbench.backends.llvm.instructions import I32, I64, Vector, turned
+from workbench.backends.llvm import squares
+from workbench.backends.llvm.instructions import I32, I64
 from workbench.backends.llvm.numba_internals import cgutils
 from workbench.backends.llvm.vector_types import (
     Call,
@@ -18,7 +19,7 @@ from workbench.backends.llvm.vector_types import (
     numba_type,
 )
 from workbench.backends.mathlib import library
-from workbench.compiler.codegen.targets import SCRATCH_LENGTH
+from workbench.compiler.codegen.targets import SCRATCH_LENGTH, TURNED
 from workbench.compiler.codegen.tiles import TILE_BYTES
 from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
@@ -123,24 +124,15 @@ def _store_whole(call: Call) -> None:
     call.builder.store(x.value, pointer, align=alignment)
 
 
-def _type_transpose_square(*args: Any) -> Any:
-    return types.none if isinstance(args[6], types.IntegerLiteral) else None
+def _type_load_turned(array: Any, at: Any, step: Any, rows: Any) -> Any:
+    line = _type_load_whole(array, at, rows)
+    return line and types.UniTuple(line, TURNED)
 
 
-def _transpose_square(call: Call) -> None:
-    builder, side = call.builder, call.types[6].literal_value
-    wanted, stored = dtype_of(call.types[0].dtype), dtype_of(call.types[3].dtype)
-
-    def line(argument: int, k: int, dtype: DType) -> Any:
-        ahead = builder.mul(call.scalar(argument + 2), I64(k))
-        return call.do.whole(builder.gep(call.address(argument), [ahead]), dtype, side)[0]
-
-    lines = [Vector(builder.load(line(3, k, stored), align=1), stored) for k in range(side)]
-    for widen in call.types[7:]:
-        lines = [call.do.apply(widen.typing_key.__name__, [x]) for x in lines]
-    values = [(x if x.dtype == wanted else call.do.cast(x, wanted)).value for x in lines]
-    for k, value in enumerate(turned(builder, values)):
-        builder.store(value, line(0, k, wanted), align=1)
+def _load_turned(call: Call) -> Any:
+    rows, itemsize = call.result.dtype.width, call.result.dtype.element.itemsize
+    lines = squares.load_turned(call.builder, call.address(), call.scalar(2), rows, itemsize)
+    return call.context.make_tuple(call.builder, call.result, lines)
 
 
 def _lane(call: Call) -> Any:
@@ -185,7 +177,7 @@ OTHERS: dict[Any, tuple[Callable[..., Any], Callable[[Call], Any]]] = {
     lanes.load_whole: (_type_load_whole, _load_whole),
     lanes.store_whole: (lambda *args: types.none, _store_whole),
     lanes.prefetch: (lambda *args: types.none, lambda call: call.do.prefetch(call.address())),
-    lanes.transpose_square: (_type_transpose_square, _transpose_square),
+    lanes.load_turned: (_type_load_turned, _load_turned),
     lanes.lane: (lambda x, k: VectorType(x.element, 1), _lane),
     lanes.positions: (
         lambda start, n: VectorType(dtype_of(start), n.width),

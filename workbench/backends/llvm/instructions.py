@@ -47,18 +47,6 @@ def vector_type(dtype: DType, width: int) -> Any:
     return ir.VectorType(element_type(dtype), width)
 
 
-def turned(builder: Any, lines: list[Any]) -> list[Any]:
-    """A square of vectors, transposed: swap the off-diagonal quarters of ever larger squares."""
-    lines, side = list(lines), len(lines)
-    for half in (1 << k for k in range(side.bit_length() - 1)):
-        upper = [k - half + side if k & half else k for k in range(side)]
-        picks = [ir.VectorType(I32, side)([k + shift for k in upper]) for shift in (0, half)]
-        for a in (k for k in range(side) if not k & half):
-            pair = lines[a], lines[a + half]
-            lines[a], lines[a + half] = (builder.shuffle_vector(*pair, pick) for pick in picks)
-    return lines
-
-
 class Instructions:
     def __init__(self, builder: Any) -> None:
         self.builder = builder

@@ -9,16 +9,24 @@ from workbench.compiler.codegen.map import MapPrinter
 from workbench.compiler.codegen.printer import Printer
 from workbench.compiler.codegen.product_cpu import CpuProductPrinter
 from workbench.compiler.codegen.product_cuda import CudaProductPrinter
+from workbench.compiler.codegen.product_thin import ThinProductPrinter, is_thin
 from workbench.compiler.codegen.row import RowPrinter
-from workbench.compiler.codegen.targets import CPU, CUDA, TARGETS, Target
+from workbench.compiler.codegen.targets import CUDA, TARGETS, Target
 from workbench.compiler.kernels.base import Kernel
+from workbench.compiler.kernels.product import ProductKernel
 from workbench.ir import kinds
 
-_PRODUCTS = {CPU: CpuProductPrinter, CUDA: CudaProductPrinter}
+
+def _product(kernel: ProductKernel, target: Target) -> Printer:
+    if target is CUDA:
+        return CudaProductPrinter(kernel, target)
+    return (ThinProductPrinter if is_thin(kernel) else CpuProductPrinter)(kernel, target)
+
+
 _PRINTERS: dict[kinds.Kind, Callable[[Any, Target], Printer]] = {
     kinds.MAP: MapPrinter,
     kinds.ROW: RowPrinter,
-    kinds.PRODUCT: lambda kernel, target: _PRODUCTS[target](kernel, target),
+    kinds.PRODUCT: _product,
     kinds.ATTENTION: AttentionPrinter,
     kinds.ATTENTION_GRADIENT: AttentionPrinter,
     kinds.GATHER: AxisPrinter,

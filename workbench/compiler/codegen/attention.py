@@ -17,7 +17,6 @@ SHARED_BYTES = 48 << 10  # the most that a CUDA block may declare
 CUDA_THREADS = 64
 # Queries and keys in a block. The choice depends on the head's size alone, never on the lengths.
 CUDA_BLOCKS = [(32, 32), (16, 32), (16, 16), (8, 16), (8, 8), (4, 4)]
-TILE = (4, 4)
 
 Piece = Callable[..., Lines]
 
@@ -43,7 +42,7 @@ class AttentionPrinter(Printer):
     def _fit_registers(self) -> None:
         lanes, is_forward = self.blocks.lanes, self.kernel.part == "forward"
         self.queries = self.keys = RUN
-        self.rows, self.width = TILE[0], lanes * min(TILE[1], registers().number // 8)
+        self.rows, self.width = registers().number // 4, 2 * lanes  # half of the registers
         if is_forward and self.numbers["queries"] <= lanes:  # as in decoding
             self.queries, self.rows, self.width = lanes, 8, lanes
         # The 16 keep rows from lying a power of two apart, in the same sets of the cache.

@@ -6,7 +6,7 @@ a helper together, each does its share, and they wait for one another at its end
 
 from workbench.compiler.codegen.registers import registers
 from workbench.compiler.codegen.statements import Lines, converted, filled
-from workbench.compiler.codegen.targets import CPU, Target
+from workbench.compiler.codegen.targets import CPU, TURNED, Target
 from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
 from workbench.ir.products import RUN
@@ -48,14 +48,11 @@ _ALONG_ROWS = """
             store_whole(room, to + r * pitch + whole, {widened})
 """
 _TURNED = """
-    whole_rows, whole = rows - rows % {width}, columns - columns % {width}
+    whole_rows, whole = rows - rows % {turned}, columns - columns % {width}
     for j in range(0, whole, {width}):
-        for r in range(0, whole_rows, {width}):
-            corner = at + r + j * step
-            for k in range({width}):
-                prefetch(source, corner + k * step + {turned_ahead})
-            place = to + r * pitch + j
-            transpose_square(room, place, pitch, source, corner, step, {width}{widen})
+        for r in range(0, whole_rows, {turned}):
+            {lines} = load_turned(source, at + r + j * step, step, {width})
+            {stores}
     for r in range(rows):  # the edges
         for j in range(whole if r < whole_rows else 0, columns, {width}):
             x = gather(source, at + r * row_step + j * step, step, lanes(columns - j, {width}))
@@ -102,11 +99,16 @@ _UNPACK = '''
         {barrier}
 '''
 _SUFFIXES = {"rows": "", "columns": "_turned", "elements": "_apart"}
-AHEAD, TURNED_AHEAD = 8, 256
+AHEAD = 8
 
 
 def rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
+
+
+def rows_down(count: int, pitch: str) -> str:
+    """The source of what that adds to a position."""
+    return "" if count == 0 else f" + {pitch}" if count == 1 else f" + {count} * {pitch}"
 
 
 class Blocks:
@@ -135,9 +137,6 @@ class Blocks:
         step = "fma(load_whole(room, at{0}, 1), line, s{1})"
         step = f"where(line == 0, s{{1}}, {step})" if skips_zeros else step
 
-        def down(r: int, pitch: str) -> str:
-            return "" if r == 0 else f" + {pitch}" if r == 1 else f" + {r} * {pitch}"
-
         each = range(rows)
         return self._add(
             _MULTIPLY,
@@ -151,17 +150,17 @@ class Blocks:
                 f"(rows + {rows - 1}) // {rows} * across" if rows > 1 else "rows * across"
             ),
             sums=" = ".join(f"s{r}" for r in each),
-            steps=[f"s{r} = {step.format(down(r, 'a_row'), r)}" for r in each],
+            steps=[f"s{r} = {step.format(rows_down(r, 'a_row'), r)}" for r in each],
             additions=[
-                f"s{r} = load_whole(room, at{down(r, 'c_row')}, {width}) + s{r}" for r in each
+                f"s{r} = load_whole(room, at{rows_down(r, 'c_row')}, {width}) + s{r}" for r in each
             ],
-            stores=[f"store_whole(room, at{down(r, 'c_row')}, s{r})" for r in each],
+            stores=[f"store_whole(room, at{rows_down(r, 'c_row')}, s{r})" for r in each],
         )
 
     def pack(self, source: DType, row_step: int, step: int) -> str:
         """For a block with these strides. On the CPU it writes whole vectors past a row's end."""
         order = "rows" if step == 1 else "columns" if row_step == 1 else "elements"
-        how = ", turning squares in registers" if order == "columns" and self.target is CPU else ""
+        how = ", turning it in registers" if order == "columns" and self.target is CPU else ""
         loops = (
             self._pack_on_cpu(source, order)
             if self.target is CPU
@@ -169,20 +168,23 @@ class Blocks:
         )
         return self._add(_PACK, f"pack_{source.name}{_SUFFIXES[order]}", how=how, loops=loops)
 
-    def _widened(self, source: DType) -> str:
+    def widened(self, code: str, source: DType) -> str:
         if source == dtypes.bool_:
-            return converted("from_mask(x)", dtypes.float32, self.dtype)
-        return converted("x", source, self.dtype)
+            return converted(f"from_mask({code})", dtypes.float32, self.dtype)
+        return converted(code, source, self.dtype)
 
     def _pack_on_cpu(self, source: DType, order: str) -> Lines:
-        widen = {dtypes.bool_: ", from_mask"} | {x: f", from_{x.name}" for x in dtypes.HALVES}
         return filled(
             {"rows": _ALONG_ROWS, "columns": _TURNED, "elements": _STRIDED}[order],
             width=self.lanes,
-            widen=widen.get(source, ""),
             ahead=AHEAD,
-            turned_ahead=TURNED_AHEAD // source.itemsize,
-            widened=self._widened(source),
+            turned=TURNED,
+            lines=", ".join(f"x{k}" for k in range(TURNED)),
+            stores=[
+                f"store_whole(room, to + (r + {k}) * pitch + j, {self.widened(f'x{k}', source)})"
+                for k in range(TURNED)
+            ],
+            widened=self.widened("x", source),
         )
 
     def _pack_on_cuda(self, source: DType, order: str) -> Lines:
@@ -194,7 +196,7 @@ class Blocks:
             _TOGETHER,
             each=self.each("rows * columns"),
             place=by_columns if order == "columns" else by_rows,
-            widened=self._widened(source),
+            widened=self.widened("x", source),
         )
 
     def unpack(self, dtype: DType) -> str:

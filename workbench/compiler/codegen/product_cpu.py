@@ -7,6 +7,7 @@ from workbench.compiler.codegen.registers import registers
 from workbench.compiler.codegen.statements import Lines, filled
 from workbench.compiler.codegen.targets import Target
 from workbench.compiler.kernels.product import ProductKernel
+from workbench.ir.products import RUN
 
 _TEMPLATE = """
     # The room holds a slab of b in panels of {width} columns, a group of rows of a, and the sums.
@@ -44,8 +45,7 @@ SLAB_DEPTH = 256  # a multiple of the run, so that it changes no sum
 SLAB_BYTES = 384 << 10  # of b; to stay in the second cache
 GROUP = 48  # rows of a: whole tiles, and whole squares to turn
 MOST_ROWS = 12 * GROUP  # in a block
-PIECES = 4
-THIN = (128, 4, 4)
+PIECES = 4  # for each thread
 
 
 class CpuProductPrinter(ProductPrinter):
@@ -63,19 +63,17 @@ class CpuProductPrinter(ProductPrinter):
     def _tile(self) -> tuple[int, int]:
         """Its sums fill most of the registers, and leave some for a line of b and one of a."""
         lanes, most = self.blocks.lanes, registers().number // 8
-        if self.height <= 2:
-            return 1, THIN[1] * lanes
         vectors = min(most, 1 << ((self.length - 1) // lanes).bit_length())
         rows = 6 if vectors == most else 12 if self.height > 8 else 8
         return (4 if self.height <= 4 or self.height in (7, 8, 16) else rows), vectors * lanes
 
     def _blocks(self) -> dict[str, int]:
         """Large blocks pack each element less often, but every thread should get several."""
-        is_thin = self.height <= self.rows * 2
-        depth = min(THIN[0] if is_thin else SLAB_DEPTH, rounded_up(max(self.kernel.depth, 1), 64))
+        has_few_rows = self.height <= 2 * self.rows  # then b is read in long, narrow slabs
+        depth = min(
+            SLAB_DEPTH * (4 if has_few_rows else 1), rounded_up(max(self.kernel.depth, 1), RUN)
+        )
         widest = max(SLAB_BYTES // (depth * self.dtype.itemsize) // self.width, 1) * self.width
-        if is_thin:
-            widest = self.width * (THIN[2] if self.numbers["b_column"] == 1 else 1)
         across, down = -(-self.length // widest), -(-self.height // MOST_ROWS)
         wanted = min(PIECES * registers().threads, self.kernel.multiply_adds >> 19)
         while self.batches * across * down < wanted:

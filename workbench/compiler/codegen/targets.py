@@ -12,6 +12,7 @@ from workbench.compiler.kernels.loops import LoopKernel
 
 SCRATCH_LENGTH = 8192  # the longest row for which the CPU keeps values between passes
 LARGE = 1 << 16  # elements, from which a kernel is worth fitting to its lengths
+TURNED = 8  # the columns that `load_turned` gives
 MAX_BLOCK = 256  # CUDA threads in a block
 
 
