@@ -5,6 +5,7 @@ the checks alone, on a few elements and numba's CUDA simulator.
 """
 
 import argparse
+import functools
 import statistics
 import sys
 from collections.abc import Callable, Iterator
@@ -91,6 +92,26 @@ def time_all(size: int) -> None:
         print(f"{case.work:12}{case.dtype:10}{mine * 1e3:10.3f}{share:10.0%}{speed_ups}")
 
 
+def time_products(side: int = 4096) -> None:
+    """In float32, with torch kept off its tensor cores."""
+    torch = Torch().torch
+    torch.backends.cuda.matmul.allow_tf32 = False
+    attention = (
+        wb.ops.scaled_dot_product_attention,
+        torch.nn.functional.scaled_dot_product_attention,
+    )
+    causal = [functools.partial(each, is_causal=True) for each in attention]
+    for label, (ours, theirs), shapes in [
+        (f"matmul, {side}^3", (wb.ops.matmul, torch.matmul), [(side, side)] * 2),
+        ("attention, T = 2048", causal, [(4, 16, 2048, 64)] * 3),
+    ]:
+        inputs = [torch.randn(shape, device="cuda") for shape in shapes]
+        borrowed = [as_tensor(x, "an input") for x in inputs]
+        mine = seconds(torch, functools.partial(ours, *borrowed))
+        speed_up = seconds(torch, functools.partial(theirs, *inputs)) / mine
+        print(f"{label:22}{mine * 1e3:10.3f}{'':10}{speed_up:10.2f}")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=28, help="the power of two to time at")
@@ -105,6 +126,7 @@ def main() -> int:
     print("\n".join(problems) or "Every activation is within its bound, and the modes agree.")
     if not problems and not args.simulate:
         time_all(args.size)
+        time_products()
     return int(bool(problems))
 
 

@@ -5,20 +5,18 @@ Run `.venv-peers/bin/python -m benchmarks.quantize`. It writes its tables into t
 
 import functools
 import math
-import platform
 import statistics
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 import workbench as wb
+from benchmarks.overheads import hardware
 from benchmarks.worker import median_seconds
 from scripts.sections import ROOT, replace_section, table
-from workbench.backends.cpu import threads
 from workbench.ir.scaled_formats import SCALED
 
 PAGE = ROOT / "docs" / "low-precision.md"
@@ -103,11 +101,7 @@ def multiplying() -> str:
 
 
 def machine() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text(encoding="utf-8").splitlines() if info.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    cpu = next(names, platform.machine())
-    return f"Measured on {threads.count()} cores of {cpu}, beside torch {torch.__version__}."
+    return f"{hardware()}; torch {torch.__version__}."
 
 
 def main() -> None:

@@ -12,9 +12,9 @@ import sys
 import tempfile
 import time
 
-from benchmarks import write_up
 from benchmarks.cases import DTYPES
 from benchmarks.cpu import HOPELESS, Remote
+from benchmarks.overheads import hardware
 from benchmarks.transformer_cases import CELLS, PREPARERS
 from scripts.sections import ROOT, replace_section, table
 
@@ -24,7 +24,7 @@ LONG_ATTENTION = """
 import resource, numpy as np, workbench as wb
 from workbench.ops import scaled_dot_product_attention as attention
 peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-x = [wb.Tensor.from_numpy(np.random.default_rng(k).standard_normal((16384, 64), "f")) for k in range(3)]
+x = np.random.default_rng(0).standard_normal((3, 16384, 64), np.float32)
 for function, results in (attention, 1), (wb.grad(attention, (0, 1, 2)), 3):
     function(*(each[:1024] for each in x), is_causal=True)  # to compile it
     before = peak()
@@ -75,12 +75,13 @@ def write_page(results: dict[tuple[str, str], Times], versions: dict[str, str]) 
     rows.append(["Geometric mean", *(f"{mean:.2f}" for mean in means)])
     forward, backward = subprocess.check_output([sys.executable, "-c", LONG_ATTENTION]).split()
     text = f"""
-{write_up.machine()}; torch {versions["torch"]}, jax {versions["jax.jit"]}.
+{hardware()}; torch {versions["torch"]}, jax {versions["jax.jit"]}.
 
 {table(["", *DTYPES], rows)}
 
-With one head of 64 at T = 16,384 in float32, the process's peak memory rose by {float(forward):.0f} MB beyond the
-inputs and the result for attention, and by {float(backward):.0f} MB for its gradient. The scores would take 1,074 MB.
+With one head of 64 at T = 16,384 in float32, the process's peak memory rose by
+{float(forward):.0f} MB beyond the inputs and the result for attention, and by
+{float(backward):.0f} MB for its gradient. The scores alone would take 1,074 MB.
 """
     replace_section(ROOT / "docs" / "transformers.md", "speed", text)
 
