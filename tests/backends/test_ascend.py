@@ -16,7 +16,7 @@ from workbench.ir.tracing import trace
 from workbench.ir.value import PRIMITIVES
 
 TRANSLATED = {*names.PRIMITIVES, *names.ALONG_ROWS, *names.COMPOSED}
-BUILT_IN = {"cast", "constant", "row_length"}
+BUILT_IN = {"cast", "constant", "row_index", "row_length"}
 
 without_mindspore = pytest.mark.skipif(
     importlib.util.find_spec("mindspore") is not None, reason="MindSpore is installed"

@@ -1,6 +1,7 @@
 """The layers of a transformer: the same lines on MindSpore's CPU device, and the Ascend route."""
 
 import mindspore
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -44,6 +45,8 @@ FUNCTIONS = {
         normal(4),
         normal(4),
     ),
+    "indices": (with_gradients(ops.cross_entropy, 1), normal(3, 4), np.array([3, -100, 0])),
+    "argmax-class": (ops.Argmax(), normal(3, 4)),
 }
 
 

@@ -230,9 +230,6 @@ def test_diagnose_passes_torch_and_finds_a_slip(name, dtype):
     tensor = torch.tensor(x.astype(float), dtype=getattr(torch, dtype.name), requires_grad=True)
     for theirs, verdict in ((sound, "rounding"), (faulty, "bug")):
         y = theirs(tensor)
-        cases = [(ours, y)]
-        if dtype == wb.float32:  # the gradients' rules allow no roundings to 16 bits on the way
-            cases += [(wb.grad(ours), *torch.autograd.grad(y.sum(), tensor))]
-        for fn, actual in cases:
+        for fn, actual in ((ours, y), (wb.grad(ours), *torch.autograd.grad(y.sum(), tensor))):
             actual = actual.detach().float().numpy().astype(dtype)
             assert wb.diagnose(fn, [x], actual).verdict == verdict

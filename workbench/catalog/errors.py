@@ -55,10 +55,13 @@ UNKNOWN = ErrorRule(terms=_either, gradient_terms=_gate_slope)  # a user's activ
 def may_round_inside(op: Operator, *, with_terms: bool = True) -> None:
     """For a finished operator that others build from several, each rounded to 16 bits.
 
-    It is then allowed such roundings of its result, and of its terms.
+    It and its gradients are then allowed such roundings of their result, and of their terms.
     """
-    terms = op.errs.terms if with_terms else None
-    op.errs = replace(op.errs, narrow_terms=functools.partial(_in_16_bits, terms))
+
+    def narrow(terms: Callable[..., Any] | None) -> Callable[..., Any]:
+        return functools.partial(_in_16_bits, terms if with_terms else None)
+
+    op.errs = replace(op.errs, narrow_terms=narrow(op.errs.terms), gradient_narrow_terms=narrow)
 
 
 def _in_16_bits(terms: Callable[..., Any] | None, y: Array, /, *inputs: Array, **rest: Any) -> Any:

@@ -198,7 +198,7 @@ def _backward_of(op: Operator, position: int) -> Operator:
         functools.partial(pick, given) if given else derived,
         f"{op.name}_grad" + (f"_{op.input_name(position)}" if len(op.inputs) > 1 else ""),
         kind=op.kind.of_gradient,
-        errs=ErrorRule(terms=own_terms),
+        errs=ErrorRule(terms=own_terms, narrow_terms=op.errs.gradient_narrow_terms(own_terms)),
         rules=Rules(reference=functools.partial(pick, reference) if reference else None),
         gradient_of=op,
         position=position,

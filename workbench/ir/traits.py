@@ -21,6 +21,8 @@ class ErrorRule:
     narrow_terms: Callable[..., Any] | None = None
     # (dy, *inputs, **attributes) -> the same for the gradients: one for all, or one for each input
     gradient_terms: Callable[..., Any] | None = None
+    # The gradient's own `terms`, or None -> its `narrow_terms`
+    gradient_narrow_terms: Callable[..., Any] = lambda terms: None
     # The sizes of the inputs that carry an error -> what a far smaller result has cancelled from
     cancels: Callable[[Sequence[Array]], Any] | None = None
     adds_inputs: bool = False  # so a kernel may add them in any order

@@ -174,6 +174,8 @@ def _primitive(program: Program, domain: Shape, value: Value, args: Sequence[Var
     if name in ("constant", "row_length"):
         number = value.number if name == "constant" else domain[-1]
         return program.constant(dtypes.scalar(number, value.dtype, "a formula"))
+    if name == "row_index":
+        return program.constant(np.arange(domain[-1], dtype=value.dtype))
     if name == "cast":
         return program.cast(args[0], value.dtype)
     if name in names.COMPOSED:

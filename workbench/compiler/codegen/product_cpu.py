@@ -1,5 +1,7 @@
 """A matmul on the CPU: pack blocks that fit the cache, and multiply tiles in registers."""
 
+import itertools
+
 from workbench.compiler.codegen.blocks import Blocks, rounded_up
 from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.product import ProductPrinter
@@ -45,7 +47,15 @@ SLAB_DEPTH = 256  # a multiple of the run, so that it changes no sum
 SLAB_BYTES = 384 << 10  # of b; to stay in the second cache
 GROUP = 48  # rows of a: whole tiles, and whole squares to turn
 MOST_ROWS = 12 * GROUP  # in a block
-PIECES = 4  # for each thread
+PACKING = 6  # to pack an element takes as long as so many multiply-adds
+IDLE = 0.2  # the time that a thread waits for the last one, in blocks
+
+
+def _splits(size: int, multiple: int, most: int) -> list[int]:
+    """The sizes of block that cut an axis into nearly equal parts."""
+    fewest = -(-size // max(most - most % multiple, multiple))
+    counts = range(max(fewest, 1), fewest + 8 * registers().threads)
+    return sorted({rounded_up(-(-max(size, 1) // count), multiple) for count in counts})
 
 
 class CpuProductPrinter(ProductPrinter):
@@ -67,24 +77,22 @@ class CpuProductPrinter(ProductPrinter):
         rows = 6 if vectors == most else 12 if self.height > 8 else 8
         return (4 if self.height <= 4 or self.height in (7, 8, 16) else rows), vectors * lanes
 
+    def _time(self, rows: int, columns: int) -> float:
+        """A guess, for blocks of this size. Large ones are packed less often, but share badly."""
+        pieces = self.batches * -(-self.height // rows) * -(-self.length // columns)
+        turns = -(-pieces // registers().threads) + IDLE
+        return turns * (rows * columns + PACKING * (rows + columns))
+
     def _blocks(self) -> dict[str, int]:
-        """Large blocks pack each element less often, but every thread should get several."""
         has_few_rows = self.height <= 2 * self.rows  # then b is read in long, narrow slabs
-        depth = min(
-            SLAB_DEPTH * (4 if has_few_rows else 1), rounded_up(max(self.kernel.depth, 1), RUN)
+        depth = SLAB_DEPTH * (4 if has_few_rows else 1)
+        depth = min(depth, rounded_up(max(self.kernel.depth, 1), RUN))
+        widest = max(SLAB_BYTES // (depth * self.dtype.itemsize), self.width)
+        heights, widths = (
+            _splits(self.height, 12, MOST_ROWS),
+            _splits(self.length, self.width, widest),
         )
-        widest = max(SLAB_BYTES // (depth * self.dtype.itemsize) // self.width, 1) * self.width
-        across, down = -(-self.length // widest), -(-self.height // MOST_ROWS)
-        wanted = min(PIECES * registers().threads, self.kernel.multiply_adds >> 19)
-        while self.batches * across * down < wanted:
-            if self.height // down >= max(self.length // across, 2 * GROUP):
-                down += 1
-            elif self.length // across > self.width:
-                across += 1
-            else:
-                break
-        rows = rounded_up(-(-self.height // down), 12)
-        columns = rounded_up(-(-self.length // across), self.width)
+        rows, columns = min(itertools.product(heights, widths), key=lambda pair: self._time(*pair))
         return {
             **{"block_rows": rows, "block_columns": columns, "slab_depth": depth},
             **{"down": -(-self.height // rows), "across": -(-self.length // columns)},
