@@ -6,8 +6,9 @@ import numpy as np
 
 import workbench as wb
 from scripts.sections import ROOT, table
-from workbench.catalog import OPERATORS
+from workbench.catalog import OPERATORS, PUBLIC
 from workbench.ir import dtypes
+from workbench.ir.kinds import Loop
 from workbench.ir.operator import Operator
 from workbench.ir.parameters import REQUIRED
 
@@ -47,6 +48,12 @@ fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit a
 | `if first(condition):` | A `where` that is the same for a whole row; only one side is computed. |
 | `scratch(dtype)` | Room to keep a row for the next pass. |
 | `tile(dtype)`, `transpose(...)` | Room for some rows of a transposed array; the copy into it. |
+| `scatter(array, i, step, n, y)` | Write lanes that lie apart. |
+| `positions(i, n)`, `lane(vector, k)` | Each lane's place in its row; one lane of a vector. |
+| `room` | A thread's own workspace on the CPU, or a block's shared memory on CUDA. |
+| `load_whole(...)`, `store_whole(...)` | `load` and `store` of a full vector, with no checks. |
+| `load_turned(array, at, step, rows)` | Eight columns of a matrix, as vectors. |
+| `prefetch(array, at)` | A hint that this element will soon be read. |
 | `exp`, `expm1`, `log`, `erf`, ... | Inlined polynomials; see `backends/mathlib/`. |
 | `exp_short`, `expm1_short`, ... | The same with fewer digits or less range, where that will do. |
 
@@ -84,6 +91,12 @@ def _row(op: Operator) -> list[str]:
     return [f"`{op.name}`", f"$`{formula}`$", about, _attributes(op), _dtypes(op), _kinks(op)]
 
 
+def _whole_tensor_rows() -> list[list[str]]:
+    entries = [x for x in PUBLIC if x.function and x.op and not isinstance(x.op.kind, Loop)]
+    summaries = {x.function[0]: " ".join(x.summary.split("\n\n")[0].split()) for x in entries}
+    return [[f"`{name}`", summary] for name, summary in sorted(summaries.items())]
+
+
 def operators_page() -> str:
     header = ["Name", "Formula", "What it is", "Attributes", "Dtypes", "Kinks"]
     parts = [OPERATORS_INTRO]
@@ -93,10 +106,8 @@ def operators_page() -> str:
         parts.append(
             f"## {heading}\n\n{table(header[:columns], [row[:columns] for row in rows])}\n"
         )
-    parts.append(
-        "`variance` is `var` without `ddof`, and has no function. "
-        "`ops.reshape` computes nothing, so it is not listed.\n"
-    )
+    parts.append(f"## On whole tensors\n\n{table(['Name', 'What it is'], _whole_tensor_rows())}\n")
+    parts.append("`variance` is `var` without `ddof`, and has no function.\n")
     return "\n".join(parts)
 
 

@@ -39,7 +39,14 @@ def test_every_public_name_exists_and_is_listed(module, page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/own-operators.md", "docs/low-precision.md"]
+    "page",
+    [
+        "README.md",
+        "docs/api.md",
+        "docs/transformers.md",
+        "docs/own-operators.md",
+        "docs/low-precision.md",
+    ],
 )
 def test_the_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", text_of(page), re.DOTALL)

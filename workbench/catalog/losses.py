@@ -200,3 +200,8 @@ def _weight_of(classes: Array, weight: Tensor | None, like: Tensor) -> Tensor | 
 @example("cross_entropy")
 def _(draw: Draw, n: int) -> tuple[Any, ...]:
     return draw(n, n + 3), np.arange(n) ** 2 % n
+
+
+@example("cross_entropy")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n, n), np.arange(n) ** 2 % n

@@ -175,3 +175,18 @@ def upper_triangle_by_class(input: TensorLike, *, diagonal: int = 0) -> Tensor:
 @example("triu")
 def _(draw: Draw, n: int) -> tuple[Any, ...]:
     return (draw(n, n + 3),)
+
+
+@example("tril")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return (draw(n, n + 1),)
+
+
+@example("triu")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return (draw(n, n + 1),)
+
+
+@example("masked_fill")
+def _(draw: Draw, n: int) -> tuple[Any, ...]:
+    return draw(n, n), np.arange(n) % 3 == 0, -9.0

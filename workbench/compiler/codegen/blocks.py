@@ -13,7 +13,7 @@ from workbench.ir.products import RUN
 
 _MULTIPLY = '''
     @helper
-    def {name}(room, c, c_row, a, a_row, a_step, b, b_row, rows, columns, depth, adds):
+    def {name}(room, c, c_row, {source}a, a_row, a_step, b, b_row, rows, columns, depth, adds):
         """c = a @ b, or c += a @ b, with {rows} x {width} sums in registers.{note}"""
         across = (columns + {last_lane}) // {width}
         for piece in {tiles}:
@@ -132,9 +132,12 @@ class Blocks:
         self.helpers[name] = "\n".join(filled(template, name=name, **(shared | parts)))
         return name
 
-    def multiply(self, rows: int, width: int, skips_zeros: bool = False) -> str:
-        """It computes whole tiles, so c must have room for the next multiple of their size."""
-        step = "fma(load_whole(room, at{0}, 1), line, s{1})"
+    def multiply(self, rows: int, width: int, skips_zeros: bool = False, a_in: str = "room") -> str:
+        """It computes whole tiles, so c must have room for the next multiple of their size.
+
+        If a may lie outside the room, `a_in` names a further parameter: the array that holds it.
+        """
+        step = f"fma(load_whole({a_in}, at{{0}}, 1), line, s{{1}})"
         step = f"where(line == 0, s{{1}}, {step})" if skips_zeros else step
 
         each = range(rows)
@@ -142,6 +145,7 @@ class Blocks:
             _MULTIPLY,
             "multiply_but_zeros" if skips_zeros else "multiply",
             note=" Here NaN * 0 is 0." if skips_zeros else "",
+            source="" if a_in == "room" else f"{a_in}, ",
             rows=rows,
             width=width,
             last_lane=width - 1,

@@ -27,12 +27,12 @@ _TEMPLATE = """
                 {pack_b}(room, j * slab_depth, {width}, b, corner, b_step, b_column, terms, count)
             for group in range(top, bottom, {group}):
                 corner, rows = a_at + group * a_row + slab * a_step, min({group}, bottom - group)
-                {pack_a}(room, group_at, pitch, a, corner, a_row, a_step, rows, terms)
+                {fetch_a}
                 # With one slab no sum has to wait, so all groups use the same place.
                 sums = sums_at + (group - top) * sums_row * (depth > slab_depth)
                 for j in range(0, columns, {width}):
                     multiply(
-                        room, sums + j, sums_row, group_at, pitch, 1, j * slab_depth, {width},
+                        room, sums + j, sums_row, source, at, apart, 1, j * slab_depth, {width},
                         rows, {width}, terms, slab > 0,
                     )
                 if slab + terms < depth:
@@ -43,8 +43,17 @@ _TEMPLATE = """
                         n = lanes(left + columns - i, {lanes})
                         {epilogue}
 """
+_PACKED = """
+    {pack_a}(room, group_at, pitch, a, corner, a_row, a_step, rows, terms)
+    source, at, apart = room, group_at, pitch
+"""
+_IN_PLACE = """
+    source, at, apart = a, corner, a_row  # whole tiles are read where they lie
+    if rows % {rows} != 0:
+        {packed}
+"""
 SLAB_DEPTH = 256  # a multiple of the run, so that it changes no sum
-SLAB_BYTES = 384 << 10  # of b; to stay in the second cache
+SLAB_BYTES = 256 << 10  # of b; to stay in the second cache
 GROUP = 48  # rows of a: whole tiles, and whole squares to turn
 MOST_ROWS = 12 * GROUP  # in a block
 PACKING = 6  # to pack an element takes as long as so many multiply-adds
@@ -59,7 +68,7 @@ def _splits(size: int, multiple: int, most: int) -> list[int]:
 
 
 class CpuProductPrinter(ProductPrinter):
-    template = _TEMPLATE
+    template = _TEMPLATE + _PACKED
 
     def __init__(self, kernel: ProductKernel, target: Target) -> None:
         self.blocks = Blocks(target, kernel.dot.dtype)
@@ -113,14 +122,17 @@ class CpuProductPrinter(ProductPrinter):
         n, blocks = self.numbers, self.blocks
         pack_a = blocks.pack(self.kernel.a.dtype, n["a_row"], n["a_step"])
         pack_b = blocks.pack(self.kernel.b.dtype, n["b_step"], n["b_column"])
-        blocks.multiply(self.rows, self.width)
+        blocks.multiply(self.rows, self.width, a_in="source")
+        fetch_a = filled(_PACKED, pack_a=pack_a)
+        if self.kernel.a.dtype == self.dtype and n["a_step"] == 1:
+            fetch_a = filled(_IN_PLACE, rows=self.rows, packed=fetch_a)
         self.helpers = list(blocks.helpers.values())
         return filled(
             _TEMPLATE,
             width=self.width,
             lanes=self.lanes,
             group=GROUP,
-            pack_a=pack_a,
+            fetch_a=fetch_a,
             pack_b=pack_b,
             batch_start=self.batch_start(),
             **self.epilogue(),
