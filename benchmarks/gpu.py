@@ -101,10 +101,11 @@ def time_products(side: int = 4096) -> None:
         torch.nn.functional.scaled_dot_product_attention,
     )
     causal = [functools.partial(each, is_causal=True) for each in attention]
-    for label, (ours, theirs), shapes in [
+    cells: list[tuple[str, Any, list[tuple[int, ...]]]] = [
         (f"matmul, {side}^3", (wb.ops.matmul, torch.matmul), [(side, side)] * 2),
         ("attention, T = 2048", causal, [(4, 16, 2048, 64)] * 3),
-    ]:
+    ]
+    for label, (ours, theirs), shapes in cells:
         inputs = [torch.randn(shape, device="cuda") for shape in shapes]
         borrowed = [as_tensor(x, "an input") for x in inputs]
         mine = seconds(torch, functools.partial(ours, *borrowed))

@@ -21,15 +21,17 @@ from scripts.sections import ROOT, replace_section, table
 Times = dict[str, float]
 LETTERS = {"torch": "t", "torch.compile": "c", "jax.jit": "j"}
 LONG_ATTENTION = """
-import resource, numpy as np, workbench as wb
+import tracemalloc, numpy as np, workbench as wb
+from workbench.backends.cpu import memory
 from workbench.ops import scaled_dot_product_attention as attention
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+memory.pool.limit = 0  # so that no block is reused unseen
 x = np.random.default_rng(0).standard_normal((3, 16384, 64), np.float32)
 for function, results in (attention, 1), (wb.grad(attention, (0, 1, 2)), 3):
-    function(*(each[:1024] for each in x), is_causal=True)  # to compile it
-    before = peak()
+    function(*x[:, :1024], is_causal=True)  # to compile it
+    tracemalloc.start()
     function(*x, is_causal=True)
-    print(max(peak() - before - results * 16384 * 64 * 4 / 1e6, 0))
+    print((tracemalloc.get_traced_memory()[1] - results * x[0].nbytes) / 1e6)
+    tracemalloc.stop()
 """
 
 
@@ -79,9 +81,9 @@ def write_page(results: dict[tuple[str, str], Times], versions: dict[str, str]) 
 
 {table(["", *DTYPES], rows)}
 
-With one head of 64 at T = 16,384 in float32, the process's peak memory rose by
-{float(forward):.0f} MB beyond the inputs and the result for attention, and by
-{float(backward):.0f} MB for its gradient. The scores alone would take 1,074 MB.
+With one head of 64 at T = 16,384 in float32, attention allocates {float(forward):.1f} MB beyond its
+inputs and result, and its gradient {float(backward):.0f} MB, by `tracemalloc`. The scores alone would
+take 1,074 MB.
 """
     replace_section(ROOT / "docs" / "transformers.md", "speed", text)
 
@@ -90,7 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", help="a regular expression, such as 'matmul.* float32'")
     parser.add_argument("--libraries", nargs="+", choices=list(LETTERS), default=list(LETTERS))
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=21)
     args = parser.parse_args()
     results = {}
     with tempfile.TemporaryDirectory() as folder:

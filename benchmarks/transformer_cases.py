@@ -35,7 +35,7 @@ CELLS = {
     **{f"its backward, T = {t:,}": _attention(t, True) for t in (512, 1024, 2048)},
     "rms_norm, 2,048 × 4,096": Cell("rms_norm", [(2048, 4096), (4096,)]),
     "cross_entropy, 512 × 32,000": Cell("cross_entropy", [(512, 32000)]),
-    "its backward": Cell("cross_entropy", [(512, 32000)], True),
+    "its backward, 512 × 32,000": Cell("cross_entropy", [(512, 32000)], True),
 }
 
 

@@ -174,3 +174,14 @@ def test_bad_arguments():
         wb.ui.fusion_viewer(None, X)
     with pytest.raises(TypeError, match="workbench's ops"):
         wb.ui.fusion_viewer(lambda x: 3, X)
+
+
+def test_products_attention_and_moves_can_be_viewed():
+    def block(x, weight):
+        q, k = wb.ops.split(wb.ops.relu(wb.ops.dense(x, weight)), 4, -1)
+        return wb.ops.concat([wb.ops.scaled_dot_product_attention(q, k, k), x[[2, 0]][:, :4]])
+
+    lab = wb.ui.fusion_viewer(block, *np.random.default_rng(0).random((2, 8, 8), np.float32))
+    assert lab.error == ""
+    assert lab.costs[3].bytes_moved < lab.costs[0].bytes_moved
+    assert max(cost.worst_error for cost in lab.costs) < 8

@@ -108,3 +108,11 @@ def test_bad_arguments():
         wb.ui.roofline("where")
     with pytest.raises(TypeError, match="fn must be a function"):
         wb.ui.roofline(3)
+
+
+def test_products_and_moves_get_inputs_of_their_own():
+    lab = wb.ui.roofline("matmul", wb.ops.scaled_dot_product_attention, "gather", size=1 << 14)
+    assert lab.error == ""
+    assert lab.speeds["matmul"].operations == 2 * 128 * 131 * 126
+    assert lab.speeds["scaled_dot_product_attention"].operations == 2 * 2 * 2 * 128 * 128 * 64
+    assert lab.speeds["gather"].operations == 0

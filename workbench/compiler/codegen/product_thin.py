@@ -37,7 +37,8 @@ _BY_COLUMNS = '''
         for j in range(0, columns, {width}):
             n, at = lanes(columns - j, {width}), b_at + j * step
             {totals} = splat({dtype}(0), {width})
-            for run in range(0, depth, {run}):
+            {pairs}
+            for run in range({first_run}, depth, {run}):
                 end = min(run + {run}, depth)
                 whole = end - end % {turned} if j + {width} <= columns else run
                 {sums} = splat({dtype}(0), {width})
@@ -50,6 +51,18 @@ _BY_COLUMNS = '''
                 {additions}
             {stores}
 '''
+_PAIRS = """
+    # Each multiply-add waits for the one before it, so two runs are taken side by side.
+    paired = depth - depth % {both} if j + {width} <= columns else 0
+    for run in range(0, paired, {both}):
+        s0 = s1 = splat({dtype}(0), {width})
+        for k in range(run, run + {run}, {turned}):
+            {lines} = load_turned(b, at + k, step, {width})
+            {steps}
+            {lines} = load_turned(b, at + k + {run}, step, {width})
+            {later_steps}
+        u0 = u0 + s0 + s1
+"""
 _BY_ROWS = '''
     @helper
     def multiply(room, c, c_row, a_row, b, b_at, step, columns, depth):
@@ -105,9 +118,12 @@ class ThinProductPrinter(ProductPrinter):
         cost = n["block"] * (n["depth"] * (self.height + 5) + self.kernel.cost + 8)
         return Work(self.batches * n["across"], cost, workspace=room)
 
+    def _line(self, k: int) -> str:
+        return self.blocks.widened(f"x{k}", self.kernel.b.dtype)
+
     def _steps(self, k: int) -> Lines:
         """Term k of each row's run."""
-        line = self.blocks.widened(f"x{k}", self.kernel.b.dtype)
+        line = self._line(k)
         widening = [f"line = {line}"] if self.height > 1 and line != f"x{k}" else []
         at = f"k + {k}" if k else "k"
         return widening + [
@@ -119,13 +135,22 @@ class ThinProductPrinter(ProductPrinter):
     def _multiply(self) -> str:
         rows, width = range(self.height), self.width
         at = [f"j{rows_down(r, 'c_row')}" for r in rows]
+        shared: dict[str, object] = {"dtype": self.dtype.name, "width": width, "run": RUN}
+        shared |= {"turned": TURNED, "lines": ", ".join(f"x{k}" for k in range(TURNED))}
+        shared["steps"] = [line for k in range(TURNED) for line in self._steps(k)]
+        later = [
+            f"s1 = fma(load_whole(room, k + {RUN + k}, 1), {self._line(k)}, s1)"
+            for k in range(TURNED)
+        ]
+        is_one = self.height == 1
         lines = filled(
             _BY_ROWS if self.by_rows else _BY_COLUMNS,
-            **{"dtype": self.dtype.name, "height": self.height, "width": width},
-            **{"run": RUN, "turned": TURNED, "lines": ", ".join(f"x{k}" for k in range(TURNED))},
+            **shared,
+            height=self.height,
+            pairs=filled(_PAIRS, both=2 * RUN, later_steps=later, **shared) if is_one else [],
+            first_run="paired" if is_one else 0,
             totals=" = ".join(f"u{r}" for r in rows),
             sums=" = ".join(f"s{r}" for r in rows),
-            steps=[line for k in range(TURNED) for line in self._steps(k)],
             last_steps=self._steps(0),
             additions=[f"u{r} = u{r} + s{r}" for r in rows],
             stores=[f"store_whole(room, c + {at[r]}, u{r})" for r in rows],
