@@ -82,8 +82,8 @@ def write_page(results: dict[tuple[str, str], Times], versions: dict[str, str]) 
 {table(["", *DTYPES], rows)}
 
 With one head of 64 at T = 16,384 in float32, attention allocates {float(forward):.1f} MB beyond its
-inputs and result, and its gradient {float(backward):.0f} MB, by `tracemalloc`. The scores alone would
-take 1,074 MB.
+inputs and result, and its gradient {float(backward):.0f} MB, by `tracemalloc`.
+The scores alone would take 1,074 MB.
 """
     replace_section(ROOT / "docs" / "transformers.md", "speed", text)
 

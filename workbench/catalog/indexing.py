@@ -71,7 +71,8 @@ def _indexed(x: Tensor, items: list[Any]) -> Tensor:
         else:
             position = operator.index(_positions(item, sizes, axis)[()])
             ranges.append(range(position, position + 1))
-    plain = axes.reshaped(views.slice_(x, ranges=tuple(ranges)), tuple(shape))
+    is_whole = picks and ranges == list(map(range, x.shape))
+    plain = axes.reshaped(x if is_whole else views.slice_(x, ranges=tuple(ranges)), tuple(shape))
     if not picks:
         return plain
     # NumPy leaves the arrays' axes in their place if the arrays stand together, or else first.

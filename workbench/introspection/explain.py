@@ -151,9 +151,17 @@ def _note_on(settings: Settings) -> str:
     return f"{where}, in PyNative mode: each operator runs as it is called."
 
 
+def _spelled(value: Any) -> str:
+    """Ranges as the slices that they stand for."""
+    if not (isinstance(value, tuple) and value and isinstance(value[0], range)):
+        return str(value)
+    parts = ((x.start, "" if x.stop < 0 else x.stop, x.step)[: 2 + (x.step != 1)] for x in value)
+    return f"[{', '.join(':'.join(map(str, each)) for each in parts)}]"
+
+
 def _listed(step: Step, names: dict[Node, str]) -> GraphNode:
     attributes = {name: names[leaf] for name, leaf in step.floats.items()} | step.form.options
-    spelled = tuple(f"{name}={value}" for name, value in attributes.items())
+    spelled = tuple(f"{name}={_spelled(value)}" for name, value in attributes.items())
     inputs = tuple(names[x] for x in step.args)
     return GraphNode(names[step], step.op.name, inputs, spelled, step.dtype.name, step.shape)
 

@@ -34,7 +34,7 @@ class Explanation(Report):
         return graph_figure([*drawings, stages.in_kernels(self.graph, self.kernels)])
 
     def _headline(self) -> str:
-        operators = sum(len(kernel.ops) for kernel in self.kernels)
+        operators = len({node for kernel in self.kernels for node in kernel.nodes})
         counts = f"{_counted(operators, 'operator')} in {_counted(len(self.kernels), 'kernel')}"
         return " ".join([f"{counts}, moving {self.bytes_moved:,} bytes.", *self.notes])
 

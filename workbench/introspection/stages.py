@@ -1,5 +1,7 @@
 """The graph at each stage of the compiler, made ready to be drawn."""
 
+import itertools
+
 from workbench.introspection.listings import GraphListing, GraphNode, KernelInfo
 from workbench.plotting.graph_layout import Item, Stage
 
@@ -29,12 +31,14 @@ def in_kernels(graph: GraphListing, kernels: list[KernelInfo], title: str = "Aft
             add_view(view.inputs[0])
             nodes.append((view, None))
 
-    for k, kernel in enumerate(kernels):
-        for name in kernel.reads:
+    # An operator of several kernels, such as concat, gets one box.
+    for names, group in itertools.groupby(enumerate(kernels), lambda pair: pair[1].nodes):
+        numbers, same = zip(*group, strict=True)
+        for name in (name for kernel in same for name in kernel.reads):
             add_view(name)
-        nodes += [
-            (by_name[x], f"kernel {k}: {byte_count(kernel.bytes_moved)}") for x in kernel.nodes
-        ]
+        which = f"kernel {numbers[0]}" if len(same) == 1 else f"kernels {numbers[0]}-{numbers[-1]}"
+        box = f"{which}: {byte_count(sum(kernel.bytes_moved for kernel in same))}"
+        nodes += [(by_name[x], box) for x in names]
     for name in list(views):
         add_view(name)
     count = len(kernels)

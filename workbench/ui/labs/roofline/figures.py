@@ -32,7 +32,10 @@ def roofline_figure(
     legend(figure, list(axes.lines), list(placed), columns=4)
     ridges = {name: peak / roof.bandwidth for name, peak in roof.peaks.items()}
     low = min([0.05, *intensities, *ridges.values()]) / 1.5
-    high = max([10.0, *intensities, *ridges.values()]) * 4
+    # A kernel that reaches the flat roofs must leave room for their labels.
+    high = max(
+        [40.0, *(4 * x for x in ridges.values()), *(x * (40 if x > 20 else 4) for x in intensities)]
+    )
     for name, ridge in ridges.items():
         flat, peak = np.array([ridge, high]), roof.peaks[name] / 1e9
         axes.plot(flat, [peak, peak], color=colour_of(name), gid=f"roof {name}")

@@ -18,7 +18,7 @@ from workbench.ir.dtypes import FLOATS, Array, DType
 from workbench.ir.functions import fma
 from workbench.ir.operator import Operator
 from workbench.ir.products import DOT
-from workbench.ir.rows import Reduction
+from workbench.ir.rows import ROW_INDEX, Reduction
 from workbench.ir.value import PRIMITIVES, Value
 from workbench.runtime.jit import call_in_mode
 from workbench.runtime.tensor import apply
@@ -82,18 +82,24 @@ def count_operations(explanation: Explanation) -> int:
 
 
 def _steps_taken(steps: Sequence[GraphNode]) -> list[GraphNode]:
-    """A `where` that is the same for a whole row runs one side only; take it to be the first."""
+    """Those for each element. Of a `where` that is the same for a whole row, the first side."""
     varying: set[str] = set()
+    reductions = {
+        x.name for x in steps if isinstance(PRIMITIVES.get(x.op), Reduction) and x.part_of
+    }
     for step in steps:
-        is_reduction = isinstance(PRIMITIVES.get(step.op), Reduction)
-        if step.op == "input" or (not is_reduction and varying.intersection(step.inputs)):
+        if step.shape is not None:  # a tensor
+            varies = step.shape[-1:] > (1,)
+        else:
+            varies = step.op == ROW_INDEX.name or not varying.isdisjoint(step.inputs)
+        if varies and (step.shape is not None or step.name not in reductions):
             varying.add(step.name)
     needed = {step.part_of for step in steps}
     for step in reversed(steps):
         if step.name in needed:
-            is_branch = step.op == "where" and step.inputs[0] not in varying
+            is_branch = step.op == "where" and [x in varying for x in step.inputs] == [0, 1, 1]
             needed.update(step.inputs[:2] if is_branch else step.inputs)
-    return [step for step in steps if step.name in needed]
+    return [x for x in steps if x.name in needed and not varying.isdisjoint(x.inputs)]
 
 
 def speed_of(fn: Callable[..., Any], *inputs: Any) -> Speed:
