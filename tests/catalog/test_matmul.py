@@ -133,6 +133,15 @@ def test_what_a_product_reads_or_a_row_needs_is_stored_first():
         assert_same_bits(np.stack(each), np.stack([each[0]] * 3))
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("rows", [1, 9])
+def test_a_factor_of_bools_is_ones_and_zeros_and_no_mask(rows, target):
+    a, b = whole(rows, 20), whole(20, 7)
+    for x, y in [(a > 0, b), (a, b > 0), (a.astype(np.int32), b)]:
+        result = run_in("fused", ops.matmul, x, y, device_target=target)
+        assert_same_bits(result, x.astype(np.float32) @ y.astype(np.float32))
+
+
 def test_dense_rounds_once_and_nan_stays_in_its_row():
     x, weight = np.float16([[2048, 1], [np.nan, 0], [np.inf, 1]]), np.float16([[1, 1]])
     assert_same_bits(

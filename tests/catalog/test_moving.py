@@ -18,6 +18,7 @@ INDICES = [
     *(S[None, :, None, -2], S[()], S[...], S[:, 100:], S[-100:100, :, np.int8(2)], True, False),
     *(SOME, [1, 1], S[:, MORE], S[SOME, MORE], S[SOME, :, MORE], S[1, :, SOME], S[:, 1, SOME], []),
     *(S[::-1, SOME, None, MORE], S[:, SOME, ..., MORE], X[:, :, 0] % 4 == 0, S[..., X[0, 0] > 1]),
+    S[1 :: 2**62, :: -(2**70)],
 ]
 MOVES = {
     **{f"index {k}": (lambda x, i=i: x[i],) * 2 for k, i in enumerate(INDICES)},

@@ -45,7 +45,8 @@ class Strided(NamedTuple):
         if not all(ranges):
             return contiguous(tuple(map(len, ranges)))
         offset = self.offset + sum(each.start * stride for each, stride in pairs)
-        steps = tuple(each.step * stride for each, stride in pairs)
+        # A step that is never taken may be too large for a kernel's int64.
+        steps = tuple(each.step * stride if len(each) > 1 else stride for each, stride in pairs)
         return Strided(tuple(map(len, ranges)), steps, offset)
 
 

@@ -132,9 +132,9 @@ class AttentionPrinter(Printer):
         blocks.fill()
         parts: dict[str, object] = {"pack_sums": blocks.pack(kernel.dtype, 1, self.queries)}
         for name, x in kernel.arrays.items():
-            steps = n[f"{name}_row"], n[f"{name}_step"]
-            parts[f"pack_{name}"] = blocks.pack(x.dtype, *steps)
-            parts[f"pack_{name}_turned"] = blocks.pack(x.dtype, *steps[::-1])
+            row, step, is_mask = n[f"{name}_row"], n[f"{name}_step"], name == "mask"
+            parts[f"pack_{name}"] = blocks.pack(x.dtype, row, step, is_mask)
+            parts[f"pack_{name}_turned"] = blocks.pack(x.dtype, step, row, is_mask)
         width = self.width if on_cpu else 1
         each_block = "for piece in range(int64(cuda.blockIdx.x), size, cuda.gridDim.x):"
         return parts | {

@@ -161,23 +161,24 @@ class Blocks:
             stores=[f"store_whole(room, at{rows_down(r, 'c_row')}, s{r})" for r in each],
         )
 
-    def pack(self, source: DType, row_step: int, step: int) -> str:
-        """For a block with these strides. On the CPU it writes whole vectors past a row's end."""
+    def pack(self, source: DType, row_step: int, step: int, is_mask: bool = False) -> str:
+        """For a block with these strides. On the CPU it writes whole vectors past a row's end.
+
+        The bools of a mask become 0 and -inf, to be added to scores. Any others become 1 and 0.
+        """
         order = "rows" if step == 1 else "columns" if row_step == 1 else "elements"
         how = ", turning it in registers" if order == "columns" and self.target is CPU else ""
-        loops = (
-            self._pack_on_cpu(source, order)
-            if self.target is CPU
-            else self._pack_on_cuda(source, order)
-        )
-        return self._add(_PACK, f"pack_{source.name}{_SUFFIXES[order]}", how=how, loops=loops)
+        name, widened = source.name, self.widened("{0}", source)
+        if is_mask and source == dtypes.bool_:
+            name, widened = "mask", converted("from_mask({0})", dtypes.float32, self.dtype)
+        loops = (self._pack_on_cpu if self.target is CPU else self._pack_on_cuda)(widened, order)
+        return self._add(_PACK, f"pack_{name}{_SUFFIXES[order]}", how=how, loops=loops)
 
     def widened(self, code: str, source: DType) -> str:
-        if source == dtypes.bool_:
-            return converted(f"from_mask({code})", dtypes.float32, self.dtype)
-        return converted(code, source, self.dtype)
+        """A bool is loaded as a byte."""
+        return converted(f"{code} != 0" if source == dtypes.bool_ else code, source, self.dtype)
 
-    def _pack_on_cpu(self, source: DType, order: str) -> Lines:
+    def _pack_on_cpu(self, widened: str, order: str) -> Lines:
         return filled(
             {"rows": _ALONG_ROWS, "columns": _TURNED, "elements": _STRIDED}[order],
             width=self.lanes,
@@ -185,13 +186,13 @@ class Blocks:
             turned=TURNED,
             lines=", ".join(f"x{k}" for k in range(TURNED)),
             stores=[
-                f"store_whole(room, to + (r + {k}) * pitch + j, {self.widened(f'x{k}', source)})"
+                f"store_whole(room, to + (r + {k}) * pitch + j, {widened.format(f'x{k}')})"
                 for k in range(TURNED)
             ],
-            widened=self.widened("x", source),
+            widened=widened.format("x"),
         )
 
-    def _pack_on_cuda(self, source: DType, order: str) -> Lines:
+    def _pack_on_cuda(self, widened: str, order: str) -> Lines:
         by_rows, by_columns = (
             "r, j = piece // columns, piece % columns",
             "r, j = piece % rows, piece // rows",
@@ -200,7 +201,7 @@ class Blocks:
             _TOGETHER,
             each=self.each("rows * columns"),
             place=by_columns if order == "columns" else by_rows,
-            widened=self.widened("x", source),
+            widened=widened.format("x"),
         )
 
     def unpack(self, dtype: DType) -> str:
