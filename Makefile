@@ -74,7 +74,7 @@ $(NEWEST)/ready-and-upgraded: pyproject.toml | $(NEWEST)/bin/python
 	touch $@
 
 .venv-peers/ready: pyproject.toml | .venv-peers/bin/python
-	.venv-peers/bin/pip install --quiet --editable . pytest mpmath torch==2.13.0 jax==0.10.2 distributed safetensors
+	.venv-peers/bin/pip install --quiet --editable . pytest mpmath torch==2.13.0 jax==0.10.2 distributed safetensors transformers==5.27.1
 	touch $@
 
 # MindSpore needs NumPy 1.26, and jax a newer one, so the two cannot share an environment.

@@ -16,6 +16,7 @@ LAYERS = [
     "runtime",
     "context dtype primitives tensor",
     "ops nn common",
+    "frontends",
     "plotting",
     "introspection",
     "numerics",

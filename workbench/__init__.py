@@ -27,6 +27,7 @@ from workbench.dtype import (
     uint32,
     uint64,
 )
+from workbench.frontends.torch.function import from_torch
 from workbench.introspection.explain import explain
 from workbench.introspection.source import source
 from workbench.runtime.autodiff import grad, value_and_grad
@@ -75,6 +76,7 @@ __all__ = [
     "float32",
     "float64",
     "formats",
+    "from_torch",
     "get_context",
     "grad",
     "int8",

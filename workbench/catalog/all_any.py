@@ -29,7 +29,7 @@ def _(x: Array, *, keep_dims: bool) -> Array:
     return np.asarray(x.all(axis=-1, keepdims=keep_dims))
 
 
-@public(all_, function="all")
+@public(all_, function="all", torch="all all.dim all.dims")
 def all_along(input: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """Whether all values are true along some axes, or all."""
     return along(all_, input, axis, keep_dims)
@@ -67,7 +67,7 @@ def _(x: Array, *, keep_dims: bool) -> Array:
     return np.asarray(x.any(axis=-1, keepdims=keep_dims))
 
 
-@public(any_, function="any")
+@public(any_, function="any", torch="any any.dim any.dims")
 def any_along(input: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """Whether any value is true along some axes, or all."""
     return along(any_, input, axis, keep_dims)

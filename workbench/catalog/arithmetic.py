@@ -72,13 +72,13 @@ def _scaled(x: TensorLike, alpha: float) -> TensorLike:
     return x * alpha if isinstance(x, int | float) else mul(x, alpha)  # a number stays weak
 
 
-@public(add, method="add")
+@public(add, method="add", torch="add.Tensor add.Scalar")
 def add_scaled(input: TensorLike, other: TensorLike, *, alpha: float = 1) -> Tensor:
     """input + alpha * other."""
     return runtime.apply(add.bind(), input, _scaled(other, alpha))
 
 
-@public(sub, function="subtract", method="sub subtract")
+@public(sub, function="subtract", method="sub subtract", torch="sub.Tensor sub.Scalar")
 def sub_scaled(input: TensorLike, other: TensorLike, *, alpha: float = 1) -> Tensor:
     """input - alpha * other."""
     return runtime.apply(sub.bind(), input, _scaled(other, alpha))
@@ -90,6 +90,7 @@ def sub_scaled(input: TensorLike, other: TensorLike, *, alpha: float = 1) -> Ten
     inputs="input other",
     primitive="Mul",
     method="mul __mul__ __rmul__",
+    torch="mul.Tensor mul.Scalar",
 )
 @elementwise(dtypes=ALL, latex=r"x \, y", errs=errors.IEEE)
 def mul(x: Value, y: Value) -> Value:
@@ -113,7 +114,12 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
 
 
 @public(function="true_divide", inputs="dividend divisor")
-@public(inputs="input other", primitive="Div", method="true_divide __truediv__ __rtruediv__")
+@public(
+    inputs="input other",
+    primitive="Div",
+    method="true_divide __truediv__ __rtruediv__",
+    torch="div.Tensor div.Scalar",
+)
 @elementwise(latex="x / y", integers_as=float32)
 def div(x: Value, y: Value) -> Value:
     """True division."""
@@ -158,7 +164,13 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return dy / y, -dy * (x / y / y)
 
 
-@public(function="neg negative", inputs="input", primitive="Neg", method="neg negative __neg__")
+@public(
+    function="neg negative",
+    inputs="input",
+    primitive="Neg",
+    method="neg negative __neg__",
+    torch="neg",
+)
 @elementwise(dtypes=NUMBERS, latex="-x")
 def neg(x: Value) -> Value:
     """The negative."""
@@ -180,7 +192,13 @@ def _(dy: Array, x: Array) -> Array:
     return -dy
 
 
-@public(function="abs absolute", inputs="input", primitive="Abs", method="abs absolute __abs__")
+@public(
+    function="abs absolute",
+    inputs="input",
+    primitive="Abs",
+    method="abs absolute __abs__",
+    torch="abs",
+)
 @elementwise(dtypes=NUMBERS, latex="|x|", kinks={0: 0})
 def abs_(x: Value) -> Value:
     """The magnitude."""
@@ -208,7 +226,7 @@ def abs_grad(x: TensorLike, dy: TensorLike) -> Tensor:
     return abs_.backward(0)(dy, x)
 
 
-@public(function="square", inputs="input", primitive="Square", method="square")
+@public(function="square", inputs="input", primitive="Square", method="square", torch="square")
 @elementwise(dtypes=NUMBERS, latex="x^2")
 def square(x: Value) -> Value:
     """x times itself."""
@@ -254,7 +272,13 @@ def _(dy: Array, x: Array, y: Array) -> ArrayPair:
     return 2 * (dy * (x - y)), 2 * (dy * (y - x))
 
 
-@public(function="reciprocal", inputs="input", primitive="Reciprocal", method="reciprocal")
+@public(
+    function="reciprocal",
+    inputs="input",
+    primitive="Reciprocal",
+    method="reciprocal",
+    torch="reciprocal",
+)
 @elementwise(latex="1 / x", integers_as=float32)
 def reciprocal(x: Value) -> Value:
     """One over x."""

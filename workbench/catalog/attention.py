@@ -92,7 +92,7 @@ def _mask_gradient(
     return mul(p, sub(pull, sum_(mul(p, pull), keep_dims=True)))
 
 
-@public(attention, function=WHO)
+@public(attention, function=WHO, torch="scaled_dot_product_attention")
 def scaled_dot_product_attention(
     q: TensorLike,
     k: TensorLike,

@@ -69,6 +69,7 @@ def _truncated(x: Array, y: Array) -> Array:
     inputs="input other",
     primitive="FloorDiv",
     method="floor_divide",
+    torch="floor_divide",
 )
 @elementwise(dtypes=NUMBERS, latex=r"\lfloor x / y \rfloor", counterpart=_for_floats("FloorDiv"))
 def floor_div(x: Value, y: Value) -> Value:
@@ -108,7 +109,12 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
 
 
 @public(function="floor_mod tensor_mod", primitive="FloorMod", method="__mod__ __rmod__")
-@public(function="remainder", inputs="input other", method="remainder")
+@public(
+    function="remainder",
+    inputs="input other",
+    method="remainder",
+    torch="remainder.Tensor remainder.Scalar",
+)
 @elementwise(
     dtypes=NUMBERS, latex=r"x - y \, \lfloor x / y \rfloor", counterpart=_for_floats("FloorMod")
 )
@@ -133,7 +139,13 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return dy, -dy * _floored(x, y)
 
 
-@public(function="fmod", inputs="input other", primitive="Mod", method="fmod")
+@public(
+    function="fmod",
+    inputs="input other",
+    primitive="Mod",
+    method="fmod",
+    torch="fmod.Tensor fmod.Scalar",
+)
 @elementwise(
     dtypes=NUMBERS, latex=r"x - y \, \mathrm{trunc}(x / y)", counterpart=_for_floats("Mod")
 )
@@ -160,7 +172,7 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
 _BY_ROUNDING_MODE = {None: div, "floor": floor_div, "trunc": truncate_div}
 
 
-@public(div, function="div divide", method="div divide")
+@public(div, function="div divide", method="div divide", torch="div.Tensor_mode div.Scalar_mode")
 def div_and_round(
     input: TensorLike, other: TensorLike, *, rounding_mode: str | None = None
 ) -> Tensor:

@@ -16,7 +16,7 @@ from workbench.ir.traits import ErrorRule
 from workbench.ir.value import Value
 
 
-@public(function="sqrt", primitive="Sqrt", method="sqrt")
+@public(function="sqrt", primitive="Sqrt", method="sqrt", torch="sqrt")
 @elementwise(latex=r"\sqrt{x}", integers_as=float32)
 def sqrt(x: Value) -> Value:
     """The square root."""
@@ -45,7 +45,7 @@ def sqrt_grad_by_output(y: Value, dy: Value) -> Value:
     return dy / (2 * y)
 
 
-@public(function="rsqrt", inputs="input", primitive="Rsqrt", method="rsqrt")
+@public(function="rsqrt", inputs="input", primitive="Rsqrt", method="rsqrt", torch="rsqrt")
 @elementwise(latex=r"1 / \sqrt{x}", integers_as=float32)
 def rsqrt(x: Value) -> Value:
     """One over the square root."""
@@ -80,6 +80,7 @@ def rsqrt_grad_by_output(y: Value, dy: Value) -> Value:
     inputs="input exponent",
     primitive="Pow",
     method="pow __pow__ __rpow__",
+    torch="pow.Tensor_Tensor pow.Scalar",
 )
 @elementwise(dtypes=NUMBERS, latex="x^y")
 def pow_(x: Value, y: Value) -> Value:
@@ -113,14 +114,16 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return dy * by_base, dy * by_exponent
 
 
-@public(function="exp tensor_exp", inputs="input", primitive="Exp", method="exp")
+@public(function="exp tensor_exp", inputs="input", primitive="Exp", method="exp", torch="exp")
 @elementwise(latex="e^{x}", integers_as=float32)
 def exp(x: Value) -> Value:
     """The exponential."""
     return p.exp(x)
 
 
-@public(function="expm1 tensor_expm1", inputs="input", primitive="Expm1", method="expm1")
+@public(
+    function="expm1 tensor_expm1", inputs="input", primitive="Expm1", method="expm1", torch="expm1"
+)
 @elementwise(latex="e^{x} - 1", integers_as=float32)
 def expm1(x: Value) -> Value:
     """exp(x) - 1, accurate near 0."""
@@ -152,7 +155,7 @@ def _(dy: Array, x: Array) -> Array:
 _NEAR_ONE = ErrorRule(cancels=lambda sizes: 1.0)  # log(x) is about x - 1 near its root
 
 
-@public(function="log", inputs="input", primitive="Log", method="log")
+@public(function="log", inputs="input", primitive="Log", method="log", torch="log")
 @elementwise(latex=r"\log x", integers_as=float32, errs=_NEAR_ONE)
 def log(x: Value) -> Value:
     """The natural logarithm."""
@@ -174,7 +177,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy / x
 
 
-@public(function="log1p", inputs="input", primitive="Log1p", method="log1p")
+@public(function="log1p", inputs="input", primitive="Log1p", method="log1p", torch="log1p")
 @elementwise(latex=r"\log(1 + x)", integers_as=float32)
 def log1p(x: Value) -> Value:
     """log(1 + x), accurate near 0."""
@@ -200,7 +203,7 @@ def _erf_slope(x: Value) -> Value:
     return narrow(2 / math.sqrt(math.pi) * short(EXP, -wide(x) * wide(x)))
 
 
-@public(function="erf", inputs="input", primitive="Erf", method="erf")
+@public(function="erf", inputs="input", primitive="Erf", method="erf", torch="erf")
 @elementwise(latex=r"\mathrm{erf}(x)", integers_as=float32)
 def erf(x: Value) -> Value:
     """The error function."""
@@ -222,7 +225,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (2 / np.sqrt(np.pi) * np.exp(-np.square(x)))
 
 
-@public(function="erfc", inputs="input", primitive="Erfc", method="erfc")
+@public(function="erfc", inputs="input", primitive="Erfc", method="erfc", torch="erfc")
 @elementwise(latex=r"1 - \mathrm{erf}(x)", integers_as=float32)
 def erfc(x: Value) -> Value:
     """1 - erf(x), accurate for large x."""

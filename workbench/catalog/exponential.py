@@ -56,7 +56,7 @@ def _growing(t: Value, alpha: Operand) -> Value:
     return alpha * growth * where(huge, growth, 1)
 
 
-@public(function="celu", primitive="CeLU", cell="CELU")
+@public(function="celu", primitive="CeLU", cell="CELU", torch="celu")
 @activation(
     latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0) / \alpha} - 1)", errs=errors.LEVELS_OFF_AT_ALPHA
 )
@@ -88,7 +88,7 @@ def _(dy: Array, x: Array, *, alpha: float) -> Array:
     return dy * np.exp(np.minimum(x, 0) / alpha)
 
 
-@public(function="elu", inputs="input_x", primitive="Elu", cell="ELU")
+@public(function="elu", inputs="input_x", primitive="Elu", cell="ELU", torch="elu")
 @activation(
     latex=r"\max(x, 0) + \alpha \, (e^{\min(x, 0)} - 1)",
     errs=errors.LEVELS_OFF_AT_ALPHA,
@@ -121,7 +121,7 @@ def elu_grad_by_output(dy: Value, y: Value) -> Value:
     return where(y > 0, dy, dy * (y + 1))
 
 
-@public(function="selu", inputs="input_x", primitive="SeLU", cell="SeLU")
+@public(function="selu", inputs="input_x", primitive="SeLU", cell="SeLU", torch="selu")
 @activation(
     latex=r"1.0507 \, \mathrm{elu}(x, 1.6733)",
     kinks={0: SELU_SCALE * SELU_ALPHA},
@@ -155,7 +155,14 @@ def selu_grad_by_output(dy: Value, y: Value) -> Value:
     return dy * where(y > 0, SELU_SCALE, wide(y) + SELU_SCALE * SELU_ALPHA)
 
 
-@public(function="sigmoid", inputs="input", primitive="Sigmoid", cell="Sigmoid", method="sigmoid")
+@public(
+    function="sigmoid",
+    inputs="input",
+    primitive="Sigmoid",
+    cell="Sigmoid",
+    method="sigmoid",
+    torch="sigmoid",
+)
 @activation(latex=r"\frac{1}{1 + e^{-x}}", errs=errors.LEVELS_OFF)
 def sigmoid(x: Value) -> Value:
     """The logistic function, from 0 to 1."""
@@ -189,7 +196,7 @@ def sigmoid_grad_by_output(y: Value, dy: Value) -> Value:
     return dy * (y * (1 - y))
 
 
-@public(function="tanh", inputs="input", primitive="Tanh", cell="Tanh", method="tanh")
+@public(function="tanh", inputs="input", primitive="Tanh", cell="Tanh", method="tanh", torch="tanh")
 @activation(latex=r"\tanh x", errs=errors.LEVELS_OFF)
 def tanh(x: Value) -> Value:
     """The hyperbolic tangent, from -1 to 1."""

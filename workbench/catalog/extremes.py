@@ -24,7 +24,9 @@ def _winner_share(dy: Array, lead: Array, tie: Array) -> Array:
     return np.where(tie, dy / 2, np.where(lead < 0, 0, dy * np.sign(lead)))
 
 
-@public(function="maximum", inputs="input other", primitive="Maximum", method="maximum")
+@public(
+    function="maximum", inputs="input other", primitive="Maximum", method="maximum", torch="maximum"
+)
 @elementwise(dtypes=ALL, latex=r"\max(x, y)")
 def maximum(x: Value, y: Value) -> Value:
     """The larger value, or NaN if either is NaN. A tie shares the gradient equally."""
@@ -46,7 +48,9 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return _winner_share(dy, x - y, x == y), _winner_share(dy, y - x, x == y)
 
 
-@public(function="minimum", inputs="input other", primitive="Minimum", method="minimum")
+@public(
+    function="minimum", inputs="input other", primitive="Minimum", method="minimum", torch="minimum"
+)
 @elementwise(dtypes=ALL, latex=r"\min(x, y)")
 def minimum(x: Value, y: Value) -> Value:
     """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""

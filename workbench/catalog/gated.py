@@ -77,7 +77,7 @@ def _gate_slope(x: Array, u: Array, du: Array | float) -> Array:
     return logistic(u) * (1 + x * du * logistic(-u))
 
 
-@public(function="silu", inputs="input", primitive="SiLU", cell="SiLU")
+@public(function="silu", inputs="input", primitive="SiLU", cell="SiLU", torch="silu")
 @activation(latex=r"x \, \sigma(x)", errs=errors.GATED, counterpart=Counterpart("silu"))
 def silu(x: Value) -> Value:
     """x times its sigmoid; also called Swish."""
@@ -148,7 +148,7 @@ def _normal_reference(x: Array) -> Array:
     return cdf
 
 
-@public(function="gelu", inputs="input")
+@public(function="gelu", inputs="input", torch="gelu")
 @activation(latex=r"x \, \Phi(x)", errs=errors.GATED, counterpart=Counterpart("gelu"))
 def gelu(x: Value, *, approximate: Literal["none", "tanh"] = "none") -> Value:
     """x times the normal distribution function, or times its tanh approximation."""
@@ -214,7 +214,7 @@ def gelu_grad(dy: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
     return gelu.backward(0)(dy, x, approximate="tanh")
 
 
-@public(function="mish", primitive="Mish", cell="Mish")
+@public(function="mish", primitive="Mish", cell="Mish", torch="mish")
 @activation(latex=r"x \tanh(\log(1 + e^{x}))", errs=errors.GATED)
 def mish(x: Value) -> Value:
     """x times the tanh of its softplus."""

@@ -57,6 +57,13 @@ def scatter_add(x: Array, indices: Positions, edges: Positions) -> Array:
     return _segment_sums(x, indices, edges)
 
 
+@scatter_add.vjp
+def _(dy: Tensor, x: Tensor, indices: Tensor, edges: Tensor) -> tuple[Tensor, None, None]:
+    """Each slice of x is in one sum."""
+    sums = np.repeat(np.arange(dy.shape[1], dtype=int64), np.diff(runtime.values(edges)))
+    return gather(dy, sums[np.argsort(runtime.values(indices))]), None, None
+
+
 def read_indices(indices: Any, who: str) -> Array:
     """The values on the host, in their own dtype."""
     is_empty_list = isinstance(indices, list | tuple) and not np.size(indices)
@@ -160,6 +167,11 @@ def embedding(input: TensorLike, weight: TensorLike, padding_idx: int | None = N
         )
 
     return runtime.as_one_graph(padded)
+
+
+@public(gather, torch="embedding")
+def embedding_in_aten(weight: Tensor, indices: Tensor, padding_idx: int) -> Tensor:
+    return embedding(indices, weight, None if padding_idx < 0 else padding_idx)
 
 
 @example("gather")

@@ -18,7 +18,13 @@ from workbench.ir.traits import Counterpart
 from workbench.ir.value import Operand, Value
 
 
-@public(function="equal eq", inputs="input other", primitive="Equal", method="equal eq __eq__")
+@public(
+    function="equal eq",
+    inputs="input other",
+    primitive="Equal",
+    method="equal eq __eq__",
+    torch="eq.Tensor eq.Scalar",
+)
 @elementwise(dtypes=ALL, latex="x = y")
 def equal(x: Value, y: Value) -> Value:
     """True where x equals y. NaN equals nothing."""
@@ -30,6 +36,7 @@ def equal(x: Value, y: Value) -> Value:
     inputs="input other",
     primitive="NotEqual",
     method="not_equal ne __ne__",
+    torch="ne.Tensor ne.Scalar",
 )
 @elementwise(dtypes=ALL, latex=r"x \neq y")
 def not_equal(x: Value, y: Value) -> Value:
@@ -38,7 +45,11 @@ def not_equal(x: Value, y: Value) -> Value:
 
 
 @public(
-    function="less lt tensor_lt", inputs="input other", primitive="Less", method="less lt __lt__"
+    function="less lt tensor_lt",
+    inputs="input other",
+    primitive="Less",
+    method="less lt __lt__",
+    torch="lt.Tensor lt.Scalar",
 )
 @elementwise(dtypes=ALL, latex="x < y")
 def less(x: Value, y: Value) -> Value:
@@ -51,6 +62,7 @@ def less(x: Value, y: Value) -> Value:
     inputs="input other",
     primitive="LessEqual",
     method="less_equal le __le__",
+    torch="le.Tensor le.Scalar",
 )
 @elementwise(dtypes=ALL, latex=r"x \leq y")
 def less_equal(x: Value, y: Value) -> Value:
@@ -63,6 +75,7 @@ def less_equal(x: Value, y: Value) -> Value:
     inputs="input other",
     primitive="Greater",
     method="greater gt __gt__",
+    torch="gt.Tensor gt.Scalar",
 )
 @elementwise(dtypes=ALL, latex="x > y")
 def greater(x: Value, y: Value) -> Value:
@@ -75,6 +88,7 @@ def greater(x: Value, y: Value) -> Value:
     inputs="input other",
     primitive="GreaterEqual",
     method="greater_equal ge __ge__",
+    torch="ge.Tensor ge.Scalar",
 )
 @elementwise(dtypes=ALL, latex=r"x \geq y")
 def greater_equal(x: Value, y: Value) -> Value:
@@ -86,7 +100,9 @@ for _comparison in (equal, not_equal, less, less_equal, greater, greater_equal):
     _comparison.reference(getattr(np, _comparison.name))
 
 
-@public(function="isclose", inputs="input other", primitive="IsClose", method="isclose")
+@public(
+    function="isclose", inputs="input other", primitive="IsClose", method="isclose", torch="isclose"
+)
 @elementwise(dtypes=ALL, latex=r"|x - y| \leq \mathrm{atol} + \mathrm{rtol} \, |y|")
 def isclose(
     x: Value,
@@ -121,7 +137,12 @@ def _(x: Array, y: Array, *, rtol: float, atol: float, equal_nan: bool) -> Array
     return np.asarray((distance <= tolerance) | (x == y), dtype=bool)
 
 
-@public(function="where select", inputs="condition input other", primitive="Select")
+@public(
+    function="where select",
+    inputs="condition input other",
+    primitive="Select",
+    torch="where.self where.ScalarSelf where.ScalarOther",
+)
 @elementwise(
     dtypes=ALL,
     latex=r"x \ \mathrm{if} \ c \ \mathrm{else} \ y",

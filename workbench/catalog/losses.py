@@ -126,6 +126,14 @@ def cross_entropy_layer(
     return cross_entropy_loss(logits, labels, weight, ignore_index, reduction, label_smoothing)  # type: ignore[arg-type]
 
 
+@public(cross_entropy, torch="cross_entropy_loss")
+def cross_entropy_in_aten(
+    x: Tensor, target: Tensor, weight: Any, reduction: int, ignore_index: int, smoothing: float
+) -> Tensor:
+    name = ("none", "mean", "sum")[reduction]
+    return cross_entropy_loss(x, target, weight, ignore_index, name, smoothing)
+
+
 def _check(x: Tensor, ignore_index: Any, reduction: Any) -> None:
     if x.dtype not in FLOATS:
         raise TypeError(f"{WHO}: input must have a float dtype, got {x.dtype}")

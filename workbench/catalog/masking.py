@@ -54,7 +54,9 @@ def _(dy: Array, x: Array, low: Array, high: Array) -> tuple[Array, ...]:
     return tuple(np.where(each, dy, 0) for each in (is_x, (x < low) & (low <= high), is_high))
 
 
-@public(clamp, function="clamp", method="clamp")
+@public(
+    clamp, function="clamp", method="clamp", torch="clamp clamp.Tensor clamp_min clamp_min.Tensor"
+)
 def clamp_between(
     input: TensorLike, min: TensorLike | None = None, max: TensorLike | None = None
 ) -> Tensor:
@@ -98,7 +100,13 @@ def _(dy: Array, x: Array, mask: Array, value: Array) -> tuple[Array, None, Arra
     return np.where(mask, 0, dy), None, np.where(mask, dy, 0)
 
 
-@public(masked_fill, function="masked_fill", primitive="MaskedFill", method="masked_fill")
+@public(
+    masked_fill,
+    function="masked_fill",
+    primitive="MaskedFill",
+    method="masked_fill",
+    torch="masked_fill.Tensor masked_fill.Scalar",
+)
 def filled_where(input_x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
     """The tensor, with `value` wherever the mask is true. It keeps its dtype."""
     x = runtime.as_tensor(input_x, "masked_fill: x")
@@ -151,7 +159,7 @@ def _triangle(op: Operator, input: TensorLike, diagonal: int) -> Tensor:
     return runtime.apply(op.bind(), x, np.arange(columns, dtype=dtype), edges)
 
 
-@public(tril, function="tril", method="tril")
+@public(tril, function="tril", method="tril", torch="tril")
 def lower_triangle(input: TensorLike, diagonal: int = 0) -> Tensor:
     return _triangle(tril, input, diagonal)
 
@@ -161,7 +169,7 @@ def lower_triangle_by_class(input: TensorLike, *, diagonal: int = 0) -> Tensor:
     return _triangle(tril, input, diagonal)
 
 
-@public(triu, function="triu", method="triu")
+@public(triu, function="triu", method="triu", torch="triu")
 def upper_triangle(input: TensorLike, diagonal: int = 0) -> Tensor:
     return _triangle(triu, input, diagonal)
 

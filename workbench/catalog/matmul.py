@@ -108,7 +108,7 @@ def _factors(a: TensorLike, b: TensorLike, who: str) -> tuple[Tensor, Tensor]:
     return runtime.as_tensor(a, f"{who}: a", wide), runtime.as_tensor(b, f"{who}: b", wide)
 
 
-@public(matmul, function="matmul", method="__matmul__ __rmatmul__")
+@public(matmul, function="matmul", method="__matmul__ __rmatmul__", torch="matmul mm bmm mv dot")
 def product(input: TensorLike, other: TensorLike) -> Tensor:
     return runtime.apply(matmul.bind(), *_factors(input, other, "matmul"))
 
@@ -153,7 +153,7 @@ def batched_by_class(
     return runtime.as_one_graph(_with_turns, a, b, (transpose_a, transpose_b))
 
 
-@public(matmul_add, function="dense", primitive="Dense")
+@public(matmul_add, function="dense", primitive="Dense", torch="linear")
 def dense(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
     """input @ weight.T + bias, rounded once. The weight has a row for each output."""
     x, w = _factors(input, weight, "dense")

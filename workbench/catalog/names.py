@@ -1,4 +1,4 @@
-"""`@public`: the names under which users find an operator. They are MindSpore's."""
+"""`@public`: the names under which users find an operator. They are MindSpore's, and torch's."""
 
 import functools
 import inspect
@@ -28,6 +28,7 @@ def public(
     method: str = "",
     gradient: str = "",
     inputs: str = "",
+    torch: str = "",
 ) -> Callable[[Body], Body]:
     """Publish an operator, or a function on tensors where its formula's parameters will not do.
 
@@ -41,11 +42,13 @@ def public(
         method: its names as a method of Tensor, such as "add __add__ __radd__".
         gradient: its names in `ops.operations._grad_ops`.
         inputs: what the function calls the formula's tensors, if not by the formula's names.
+        torch: the ATen operators that take the same arguments in the same order, such as
+            "add.Tensor add.Scalar". `from_torch` translates them to this.
     """
 
     def declare(body: Body) -> Body:
         op = body if isinstance(body, Operator) else of
-        names = (function, primitive, cell, method, gradient, inputs)
+        names = (function, primitive, cell, method, gradient, inputs, torch)
         entry = Entry(body, op, *(tuple(each.split()) for each in names))
         _refuse_clashes(entry)
         PUBLIC.append(entry)
@@ -78,6 +81,7 @@ class Entry:
     method: tuple[str, ...]
     gradient: tuple[str, ...]
     input_names: tuple[str, ...]
+    torch: tuple[str, ...]
 
     @property
     def is_formula(self) -> bool:
@@ -171,7 +175,7 @@ def _allowed(attribute: Attribute) -> str:
 def _refuse_clashes(entry: Entry) -> None:
     for other in PUBLIC:
         taken = {entry.name} if entry.name == other.name and entry.body is not other.body else set()
-        for place in ("function", "primitive", "cell", "method", "gradient"):
+        for place in ("function", "primitive", "cell", "method", "gradient", "torch"):
             taken |= set(getattr(entry, place)) & set(getattr(other, place))
         if taken:
             raise ValueError(f"public: {', '.join(sorted(taken))} is already taken by {other.name}")

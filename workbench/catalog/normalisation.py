@@ -112,7 +112,7 @@ def _(dy: Array, x: Array, gamma: Array, beta: Array, *, epsilon: float) -> tupl
     return (np.abs(pull) + rms(pull) * (1 + standard)) / deviation, np.abs(dy) * standard, 0.0
 
 
-@public(layer_norm, function="layer_norm")
+@public(layer_norm, function="layer_norm", torch="layer_norm")
 def layer_norm_by_shape(
     input: TensorLike,
     normalized_shape: int | Sequence[int],

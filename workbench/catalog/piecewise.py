@@ -35,7 +35,7 @@ def _step(x: Array, inside: Array, a: Array | float, b: Array | float) -> Array:
     return np.where(np.isnan(x), np.nan, np.where(inside, a, b))
 
 
-@public(inputs="input", primitive="ReLU", cell="ReLU")
+@public(inputs="input", primitive="ReLU", cell="ReLU", torch="relu")
 @activation(dtypes=NUMBERS, latex=r"\max(x, 0)", kinks={0: 0}, errs=errors.LEVELS_OFF)
 def relu(x: Value) -> Value:
     """The positive part of x."""
@@ -68,7 +68,7 @@ def relu_out_of_place(input: TensorLike, inplace: bool = False) -> Tensor:
 public_gradient(relu, "ReluGrad")
 
 
-@public(function="relu6", primitive="ReLU6", cell="ReLU6")
+@public(function="relu6", primitive="ReLU6", cell="ReLU6", torch="relu6")
 @activation(latex=r"\min(\max(x, 0), 6)", kinks={0: 0, 6: 0}, errs=errors.LEVELS_OFF)
 def relu6(x: Value) -> Value:
     """ReLU, capped at 6."""
@@ -93,7 +93,13 @@ def _(dy: Array, x: Array) -> Array:
 public_gradient(relu6, "ReLU6Grad")
 
 
-@public(function="leaky_relu", inputs="input", primitive="LeakyReLU", cell="LeakyReLU")
+@public(
+    function="leaky_relu",
+    inputs="input",
+    primitive="LeakyReLU",
+    cell="LeakyReLU",
+    torch="leaky_relu",
+)
 @activation(
     latex=r"\max(x, 0) + \alpha \min(x, 0)", kinks={0: 0.2}, counterpart=Counterpart("leaky_relu")
 )
@@ -149,7 +155,7 @@ def _along_channels(slopes: Tensor, x: Tensor) -> Shape:
     return (slopes.size,) + (1,) * (x.ndim - 2) if x.ndim else ()
 
 
-@public(prelu, function="prelu", primitive="PReLU")
+@public(prelu, function="prelu", primitive="PReLU", torch="prelu")
 def prelu_by_channel(input: TensorLike, weight: TensorLike) -> Tensor:
     """Leaky ReLU with one slope, or with a slope for each channel along axis 1."""
     x = runtime.as_tensor(input, "prelu: x")
@@ -198,7 +204,13 @@ def _(dy: Array, x: Array) -> Array:
     return dy * (1 / (1 + np.abs(x))) ** 2
 
 
-@public(function="hardsigmoid", inputs="input", primitive="HSigmoid", cell="HSigmoid")
+@public(
+    function="hardsigmoid",
+    inputs="input",
+    primitive="HSigmoid",
+    cell="HSigmoid",
+    torch="hardsigmoid",
+)
 @activation(latex=r"\frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 0}, errs=errors.LEVELS_OFF)
 def hardsigmoid(x: Value) -> Value:
     """A ramp from 0 at x = -3 to 1 at x = 3."""
@@ -223,7 +235,7 @@ def _(dy: Array, x: Array) -> Array:
 public_gradient(hardsigmoid, "HSigmoidGrad")
 
 
-@public(function="hardswish", inputs="input", primitive="HSwish", cell="HSwish")
+@public(function="hardswish", inputs="input", primitive="HSwish", cell="HSwish", torch="hardswish")
 @activation(latex=r"x \, \frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 1}, errs=errors.GATED)
 def hardswish(x: Value) -> Value:
     """x times hardsigmoid(x)."""
@@ -253,7 +265,12 @@ public_gradient(hardswish, "HSwishGrad")
 
 
 @public(
-    function="hardshrink", inputs="input", primitive="HShrink", cell="HShrink", method="hardshrink"
+    function="hardshrink",
+    inputs="input",
+    primitive="HShrink",
+    cell="HShrink",
+    method="hardshrink",
+    torch="hardshrink",
 )
 @activation(latex=r"x \cdot [\,|x| > \lambda\,]", kinks={-0.5: 0, 0.5: 0}, errs=errors.LEVELS_OFF)
 def hardshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:
@@ -267,6 +284,7 @@ def hardshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:
     primitive="SoftShrink",
     cell="SoftShrink",
     method="soft_shrink",
+    torch="softshrink",
 )
 @activation(latex=r"\mathrm{sign}(x) \max(|x| - \lambda, 0)", kinks={-0.5: 0, 0.5: 0})
 def softshrink(x: Value, *, lambd: NonNegative = 0.5) -> Value:

@@ -89,7 +89,7 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
     return (dy * before[..., :-1] * after[..., 1:]).astype(float)
 
 
-@public(prod, function="prod")
+@public(prod, function="prod", torch="prod prod.dim_int")
 def prod_along(
     input: TensorLike, axis: Axes = None, keep_dims: bool = False, dtype: Any = None
 ) -> Tensor:

@@ -112,7 +112,7 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
     return dy
 
 
-@public(sum_, function="sum reduce_sum")
+@public(sum_, function="sum reduce_sum", torch="sum sum.dim_IntList")
 def sum_along(
     input: TensorLike, dim: Axes = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Tensor:
@@ -178,7 +178,7 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
     return dy / x.shape[-1]
 
 
-@public(mean, function="mean reduce_mean")
+@public(mean, function="mean reduce_mean", torch="mean mean.dim")
 def mean_along(x: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """The average along some axes, or all."""
     return along(mean, x, axis, keep_dims)

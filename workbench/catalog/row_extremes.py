@@ -91,7 +91,7 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
     return _tie_shares(dy, x, x.max(axis=-1, keepdims=True))
 
 
-@public(amax, function="amax reduce_max", method="amax")
+@public(amax, function="amax reduce_max", method="amax", torch="amax max")
 def amax_along(
     input: TensorLike,
     axis: Axes = None,
@@ -148,7 +148,7 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
     return _tie_shares(dy, x, x.min(axis=-1, keepdims=True))
 
 
-@public(amin, function="amin reduce_min", method="amin")
+@public(amin, function="amin reduce_min", method="amin", torch="amin min")
 def amin_along(
     input: TensorLike,
     axis: Axes = None,

@@ -73,7 +73,7 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
 errors.may_round_inside(logsumexp)
 
 
-@public(logsumexp, function="logsumexp", method="logsumexp")
+@public(logsumexp, function="logsumexp", method="logsumexp", torch="logsumexp")
 def logsumexp_along(input: TensorLike, dim: Axes, keepdim: bool = False) -> Tensor:
     return axes.reduce(logsumexp, input, dim, keepdim)
 
@@ -112,7 +112,7 @@ def _place_of_largest(input: TensorLike, axis: int | None, keep_dims: bool, dtyp
     return axes.reduce(argmax, x, chosen, keep_dims, dtype=dtype)
 
 
-@public(argmax, function="argmax")
+@public(argmax, function="argmax", torch="argmax")
 def argmax_along(input: TensorLike, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the largest value along an axis, or in the flattened tensor, in int64.
 

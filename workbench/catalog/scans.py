@@ -48,7 +48,7 @@ def _along(x: Tensor, axis: int, **options: bool) -> Tensor:
     return runtime.as_one_graph(in_three_axes)
 
 
-@public(cumsum, function="cumsum")
+@public(cumsum, function="cumsum", torch="cumsum")
 def cumsum_along(x: TensorLike, axis: int, dtype: Any = None) -> Tensor:
     """Running sums along an axis, of x cast to `dtype` if one is given. bool counts in int64."""
     terms = runtime.as_tensor(x, "cumsum: x")

@@ -89,7 +89,7 @@ def _(dy: Array, x: Array) -> Array:
     return p * (np.abs(dy) + (p * np.abs(dy)).sum(axis=-1, keepdims=True)) * (1 + gap / 4)
 
 
-@public(softmax, function="softmax")
+@public(softmax, function="softmax", torch="softmax.int")
 def softmax_along(input: TensorLike, axis: Axes = -1, *, dtype: Any = None) -> Tensor:
     """Probabilities from scores, which are first cast to `dtype`. -inf is a mask."""
     scores = input if dtype is None else shaping.cast_anything(input, dtype)
@@ -173,7 +173,7 @@ def _(dy: Array, x: Array) -> Array:
     return np.abs(dy) + p * total * (1 + gap / 4)
 
 
-@public(log_softmax, function="log_softmax")
+@public(log_softmax, function="log_softmax", torch="log_softmax.int")
 def log_softmax_along(logits: TensorLike, axis: Axes = -1) -> Tensor:
     return axes.along_rows(log_softmax, logits, axis)
 

@@ -75,7 +75,7 @@ def _(dy: Array, x: Array, *, beta: float, threshold: float) -> Array:
     return dy * np.where(beta * x > threshold, 1, logistic(beta * x))
 
 
-@public(softplus, function="softplus")
+@public(softplus, function="softplus", torch="softplus")
 def softplus_by_beta(input: TensorLike, beta: float = 1, threshold: float | None = None) -> Tensor:
     """A smooth ReLU: softplus(beta x) / beta, or x itself where beta x exceeds a threshold."""
     if threshold is None and type(beta) in (int, float) and beta == 1:
@@ -83,7 +83,7 @@ def softplus_by_beta(input: TensorLike, beta: float = 1, threshold: float | None
     return scaled_softplus(input, beta=beta, threshold=_NEVER if threshold is None else threshold)
 
 
-@public(function="logsigmoid", primitive="LogSigmoid", cell="LogSigmoid")
+@public(function="logsigmoid", primitive="LogSigmoid", cell="LogSigmoid", torch="log_sigmoid")
 @activation(
     latex=r"-\log(1 + e^{-x})", errs=errors.LEVELS_OFF, counterpart=Counterpart("logsigmoid")
 )

@@ -9,7 +9,7 @@ from workbench.ir.dtypes import Array, float32
 from workbench.ir.value import Value
 
 
-@public(function="sin", inputs="input", primitive="Sin", method="sin")
+@public(function="sin", inputs="input", primitive="Sin", method="sin", torch="sin")
 @elementwise(latex=r"\sin x", integers_as=float32)
 def sin(x: Value) -> Value:
     """The sine of an angle in radians, however large."""
@@ -31,7 +31,7 @@ def _(dy: Array, x: Array) -> Array:
     return dy * np.cos(x)
 
 
-@public(function="cos", inputs="input", primitive="Cos", method="cos")
+@public(function="cos", inputs="input", primitive="Cos", method="cos", torch="cos")
 @elementwise(latex=r"\cos x", integers_as=float32)
 def cos(x: Value) -> Value:
     """The cosine of an angle in radians, however large."""

@@ -91,7 +91,7 @@ def _spread(arguments: tuple[Any, ...]) -> Any:
     return arguments[0] if len(arguments) == 1 and isinstance(arguments[0], Sequence) else arguments
 
 
-@public(broadcast_to, function="broadcast_to")
+@public(broadcast_to, function="broadcast_to", torch="expand")
 def stretched(input: TensorLike, shape: Sequence[int]) -> Tensor:
     """The tensor repeated to a shape. A size of -1 keeps the tensor's own."""
     x, given = runtime.as_tensor(input, "broadcast_to: x"), _integers(shape, "broadcast_to: shape")
@@ -112,7 +112,7 @@ def stretched_by_class(input: TensorLike, *, shape: Sequence[int]) -> Tensor:
     return stretched(input, shape)
 
 
-@public(shaping.transpose, function="transpose", primitive="Transpose")
+@public(shaping.transpose, function="transpose", primitive="Transpose", torch="permute")
 def permuted(input: TensorLike, dims: Sequence[int] | None) -> Tensor:
     """The axes in the order of `dims`. None reverses them."""
     x = runtime.as_tensor(input, "transpose: x")
@@ -123,7 +123,7 @@ def permuted(input: TensorLike, dims: Sequence[int] | None) -> Tensor:
     return shaping.transpose(x, axes=order)
 
 
-@public(shaping.transpose, function="swapaxes", method="swapaxes")
+@public(shaping.transpose, function="swapaxes", method="swapaxes", torch="transpose.int")
 def swapped(input: TensorLike, axis0: int, axis1: int) -> Tensor:
     """Two axes in each other's place."""
     x = runtime.as_tensor(input, "swapaxes: x")
@@ -162,7 +162,7 @@ def squeeze(input: TensorLike, axis: Axes = None) -> Tensor:
     return shaping.reshape(x, shape=shape)
 
 
-@public(slice_, function="split")
+@public(slice_, function="split", torch="split.Tensor split_with_sizes")
 def split(
     tensor: TensorLike, split_size_or_sections: int | Sequence[int], axis: int = 0
 ) -> tuple[Tensor, ...]:

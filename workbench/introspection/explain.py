@@ -15,6 +15,7 @@ from workbench.compiler.expand import Expansion
 from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.options import Options
 from workbench.compiler.plan import kernels_of
+from workbench.frontends.torch.function import for_tools
 from workbench.introspection.explanation import Explanation
 from workbench.introspection.listings import GraphListing, GraphNode, KernelInfo
 from workbench.ir.graph import Graph, Node, Operation, Scalar, Step, base_of
@@ -22,6 +23,7 @@ from workbench.ir.spelling import literal
 from workbench.ir.tracing import CONSTANT, INPUT
 from workbench.ir.value import Value
 from workbench.runtime.dispatch import observed_by
+from workbench.runtime.foreign import refuse_torch_result
 from workbench.runtime.jit import call_in_mode, check_callable
 from workbench.runtime.settings import Settings, backend_for, current_settings
 
@@ -34,10 +36,11 @@ def explain(fn: Callable[..., Any], *inputs: Any) -> Explanation:
     `fn` is called once, as a Cell's `construct` would be. The values that it sees are computed on
     the CPU, so GPU kernels can be shown with no GPU and at any size.
     """
+    fn = for_tools(fn)
     check_callable(fn, "explain")
     listener = _Listener()
     with observed_by(listener):
-        call_in_mode(fn, "explain", *inputs)
+        refuse_torch_result(call_in_mode(fn, "explain", *inputs), inputs, "explain")
     return Explanation(
         GraphListing(tuple(listener.graph)),
         GraphListing(tuple(listener.expanded)),

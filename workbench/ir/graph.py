@@ -66,6 +66,7 @@ class Step(Node):
     form: Form
     args: tuple[Node, ...]
     typed: Typed | None = None
+    path = ""  # of the Module that called it, in a graph whose leaves have values
 
     @property
     def op(self) -> Operator:

@@ -7,17 +7,11 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from workbench.frontends.torch.arrays import AS_INTEGERS, as_array, as_torch
 from workbench.ir import formats
 from workbench.ir.dtypes import Array, DType
-from workbench.ir.packing import unpack_nibbles
 from workbench.runtime import autodiff
 from workbench.tensor import Tensor
-
-# torch and NumPy exchange these only as integers of the same width.
-_AS_INTEGERS = (
-    *("bfloat16", "float8_e4m3fn", "float8_e5m2"),
-    *("float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"),
-)
 
 
 def library_of(x: Any) -> str:
@@ -33,7 +27,7 @@ def to_numpy(x: Any, who: str) -> Array:
     if isinstance(x, Tensor):
         return x._peek()
     if library_of(x) == "torch" and hasattr(x, "detach"):
-        array = _from_torch(x.detach().cpu())
+        array = as_array(x)
     elif hasattr(x, "asnumpy"):
         array = _from_mindspore(x)
     else:
@@ -50,18 +44,6 @@ def to_numpy(x: Any, who: str) -> Array:
         hint = formats.lookalike(got)
         raise TypeError(f"{who} must be an array or tensor of real numbers, got {got}{hint}")
     return array
-
-
-def _from_torch(tensor: Any) -> Array:
-    import torch
-
-    name = str(tensor.dtype).removeprefix("torch.")
-    if name == "float4_e2m1fn_x2":
-        return unpack_nibbles(tensor.view(torch.uint8).numpy()).view(formats.float4_e2m1.dtype)
-    if name not in _AS_INTEGERS:
-        return np.asarray(tensor.resolve_conj().resolve_neg().numpy())
-    integers = tensor.view(torch.int16 if name == "bfloat16" else torch.int8)
-    return np.asarray(integers.numpy().view(getattr(ml_dtypes, name)))
 
 
 def _from_mindspore(tensor: Any) -> Array:
@@ -128,14 +110,10 @@ class _Torch(Library):
     imports = ("import torch",)
 
     def holds(self, dtype: DType) -> bool:
-        return dtype.itemsize > 1 or dtype.name in _AS_INTEGERS
+        return dtype.itemsize > 1 or dtype.name in AS_INTEGERS
 
     def wrap(self, x: Array) -> Any:
-        import torch
-
-        if x.dtype.name not in _AS_INTEGERS:
-            return torch.from_numpy(x)
-        return torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name))
+        return as_torch(x)
 
     def gradient(self, fn: Callable[..., Any], args: Sequence[Any]) -> Any:
         import torch
@@ -146,7 +124,7 @@ class _Torch(Library):
             return torch.autograd.grad(y, x, torch.ones_like(y))[0]
 
     def source(self, array: str, dtype: str) -> str:
-        if dtype in _AS_INTEGERS:
+        if dtype in AS_INTEGERS:
             return f"torch.from_numpy({array}.astype('float32')).to(torch.{dtype})"
         return f"torch.from_numpy({array})"
 

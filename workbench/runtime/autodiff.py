@@ -99,7 +99,7 @@ def _sources_in(arg: Any, sources: list[Tensor], who: str) -> Any:
     is_list = isinstance(arg, tuple | list) and arg and all(isinstance(x, Tensor) for x in arg)
     if is_list or isinstance(arg, dict) or trees.is_named_tuple(arg):
         return trees.rebuilt(arg, lambda x: _sources_in(x, sources, who))
-    x = as_tensor(arg, who)
+    x = as_tensor(arg.detach() if hasattr(arg, "detach") else arg, who)  # as torch's may need
     if x.dtype not in FLOATS:
         raise TypeError(f"{who} must have a float dtype to be differentiated, got {x.dtype}")
     source = wrap(x._data, x._shared)

@@ -6,15 +6,18 @@ from typing import Any, TypeVar, overload
 
 from workbench.runtime import settings
 from workbench.runtime.dispatch import as_one_graph
+from workbench.runtime.foreign import call_ours, is_torch_module, refuse_torch_result
 from workbench.runtime.tensor import Tensor, wrap_arrays
 
 T = TypeVar("T")
 
 
-def check_callable(fn: Any, who: str) -> None:
+def check_callable(fn: Any, who: str, expected: str = "a function or a Cell") -> None:
+    if is_torch_module(fn):
+        raise TypeError(f"{who}: fn is a torch Module; convert it first with wb.from_torch(fn)")
     if not callable(fn) or isinstance(fn, type):
         got = f"the class {fn.__name__}" if isinstance(fn, type) else type(fn).__name__
-        raise TypeError(f"{who}: fn must be a function or a Cell, got {got}")
+        raise TypeError(f"{who}: fn must be {expected}, got {got}")
 
 
 def call_in_mode(fn: Callable[..., T], who: str, /, *args: Any, **kwargs: Any) -> T:
@@ -24,8 +27,9 @@ def call_in_mode(fn: Callable[..., T], who: str, /, *args: Any, **kwargs: Any) -
     if kwargs:
         kwargs = {name: wrap_arrays(x, f"{who}: {name}") for name, x in kwargs.items()}
     if settings.current_settings().mode == settings.GRAPH_MODE:
-        return as_one_graph(fn, *args, **kwargs)
-    return fn(*args, **kwargs)
+        result: T = as_one_graph(call_ours, fn, *args, **kwargs)
+        return result
+    return call_ours(fn, *args, **kwargs)
 
 
 @overload
@@ -42,7 +46,9 @@ def jit(fn: Any = ...) -> Any:
 
     @functools.wraps(fn, updated=())
     def fused(*args: Any, **kwargs: Any) -> Any:
-        return settings.fused(call_in_mode, fn, "jit", *args, **kwargs)
+        result = settings.fused(call_in_mode, fn, "jit", *args, **kwargs)
+        refuse_torch_result(result, args, "jit")
+        return result
 
     vars(fused)["_jitted"] = True
     return fused

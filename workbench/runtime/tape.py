@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from workbench.catalog import shaping
 from workbench.ir.dtypes import FLOATS
 from workbench.ir.operator import Call
+from workbench.runtime import paths
 from workbench.runtime.recording import Handle
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ class Event(NamedTuple):
     inputs: Sequence[Any]
     output: Any
     values: list[Any]  # the inputs as they were at the time
+    path: str = ""  # of the Module or Cell that made the call
 
 
 class Tape:
@@ -60,7 +62,7 @@ class Tape:
         if not self.wants(inputs, output):
             return
         values = list(inputs)
-        self.events.append(Event(call, inputs, output, values))
+        self.events.append(Event(call, inputs, output, values, paths.current()))
         self.followed.add(output)
         for k, x in enumerate(inputs):
             if isinstance(x, Handle):

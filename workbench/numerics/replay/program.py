@@ -10,12 +10,14 @@ import numpy as np
 from workbench import context
 from workbench.catalog import lookup
 from workbench.catalog.registry import tensor_function
+from workbench.frontends.torch.function import for_tools
 from workbench.ir.graph import Graph, Leaf, Node, Scalar, Step
 from workbench.ir.kinds import MAP
 from workbench.ir.operator import Operator
 from workbench.ir.shapes import contiguous
 from workbench.numerics.frameworks import to_numpy
 from workbench.runtime import arrays, dispatch
+from workbench.runtime.foreign import call_ours
 from workbench.runtime.jit import check_callable
 from workbench.runtime.recording import node_for
 from workbench.runtime.tape import Event, Tape
@@ -51,8 +53,9 @@ def as_function(fn: Any, attrs: Mapping[str, Any] | None, who: str) -> Callable[
         if not (takes_axes and op.function):
             return functools.partial(apply, op.bind(**(attrs or {})))
         fn = op.function
+    fn = for_tools(fn)
     check_callable(fn, who)
-    return functools.partial(fn, **(attrs or {}))
+    return functools.partial(call_ours, fn, **(attrs or {}))
 
 
 def record(fn: Any, inputs: Sequence[Any], who: str, single: bool = True) -> Program:
@@ -118,6 +121,7 @@ def _step(event: Event, nodes: dict[Tensor, Node]) -> Step:
 
     operands = list(map(operand, event.inputs, event.values))
     step = node_for(event.call, operands)
+    step.path = event.path
     for node, given in zip(step.inputs, [*operands, *event.call.floats.values()], strict=True):
         if isinstance(node, Scalar):
             node.value = np.array(given)

@@ -1,0 +1,1 @@
+"""Functions that were written for another framework, as functions over our operators."""

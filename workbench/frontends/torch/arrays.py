@@ -1,0 +1,36 @@
+"""torch's tensors as NumPy's arrays and back, with no copy."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from workbench.ir import formats
+from workbench.ir.dtypes import Array
+from workbench.ir.packing import unpack_nibbles
+
+# torch and NumPy exchange these only as integers of the same width.
+AS_INTEGERS = (
+    *("bfloat16", "float8_e4m3fn", "float8_e5m2"),
+    *("float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"),
+)
+
+
+def as_array(tensor: Any) -> Array:
+    import torch
+
+    tensor, name = tensor.detach().cpu(), str(tensor.dtype).removeprefix("torch.")
+    if name == "float4_e2m1fn_x2":
+        return unpack_nibbles(tensor.view(torch.uint8).numpy()).view(formats.float4_e2m1.dtype)
+    if name not in AS_INTEGERS:
+        return np.asarray(tensor.resolve_conj().resolve_neg().numpy())
+    integers = tensor.view(torch.int16 if name == "bfloat16" else torch.int8)
+    return np.asarray(integers.numpy().view(getattr(ml_dtypes, name)))
+
+
+def as_torch(x: Array) -> Any:
+    import torch
+
+    if x.dtype.name not in AS_INTEGERS:
+        return torch.from_numpy(x)
+    return torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name))

@@ -1,0 +1,9 @@
+"""ATen operators that take several of ours, or that need their arguments rearranged.
+
+One that is in no table is first tried as torch's own decomposition into the core operators.
+"""
+
+from workbench.frontends.torch.composed import elementwise, layers, moves, reductions, scans
+from workbench.frontends.torch.rules import table
+
+__all__ = ["elementwise", "layers", "moves", "reductions", "scans", "table"]

@@ -1,0 +1,144 @@
+"""Operators on one element at a time."""
+
+import math
+from typing import Any
+
+from workbench.catalog import rounding
+from workbench.frontends.torch.rules import rule
+from workbench.frontends.torch.values import held_as, widened
+from workbench.ir.dtypes import bool_
+from workbench.ops import functional as F
+from workbench.runtime.tensor import Tensor
+
+
+@rule("rsub.Scalar rsub.Tensor", promotes=True)
+def rsub(x: Tensor, other: Any, alpha: float = 1) -> Tensor:
+    return F.subtract(other, x, alpha=alpha)
+
+
+@rule("pow.Tensor_Scalar", promotes=True)
+def power(x: Tensor, exponent: float) -> Tensor:
+    """torch has kernels of their own for these exponents."""
+    special = {2: F.square, 0.5: F.sqrt, -0.5: F.rsqrt, -1: F.reciprocal}
+    return special[exponent](x) if exponent in special else F.pow(x, exponent)
+
+
+@rule("clamp_max clamp_max.Tensor", promotes=True)
+def clamp_max(x: Tensor, high: Any) -> Tensor:
+    return F.clamp(x, max=high)
+
+
+@rule("hardtanh", promotes=True)
+def hardtanh(x: Tensor, low: float, high: float) -> Tensor:
+    """Unlike `clamp`, it has no gradient at its bounds."""
+    if (low, high) == (0, 6):
+        return F.relu6(x)
+    return F.where(x <= low, low, F.where(x >= high, high, x))
+
+
+@rule("glu")
+def glu(x: Tensor, dim: int) -> Tensor:
+    value, gate = F.split(widened(x), x.shape[dim] // 2, dim)
+    return value * F.sigmoid(gate)
+
+
+@rule("exp2", promotes=True)
+def exp2(x: Tensor) -> Tensor:
+    return F.pow(2.0, x)
+
+
+@rule("log10", promotes=True)
+def log10(x: Tensor) -> Tensor:
+    return F.log(widened(x)) / math.log(10)
+
+
+@rule("tan", promotes=True)
+def tan(x: Tensor) -> Tensor:
+    return F.sin(widened(x)) / F.cos(widened(x))
+
+
+@rule("sinh", promotes=True)
+def sinh(x: Tensor) -> Tensor:
+    half = widened(x) / 2  # so that nothing overflows before the result does
+    return (F.expm1(half) - F.expm1(-half)) * cosh(half)
+
+
+@rule("cosh", promotes=True)
+def cosh(x: Tensor) -> Tensor:
+    up, down = F.exp(widened(x) / 2), F.exp(widened(x) / -2)
+    return up / 2 * up + down / 2 * down
+
+
+@rule("atanh", promotes=True)
+def atanh(x: Tensor) -> Tensor:
+    return (F.log1p(widened(x)) - F.log1p(-widened(x))) / 2
+
+
+@rule("logaddexp", promotes=True)
+def logaddexp(a: Tensor, b: Tensor) -> Tensor:
+    shape = (a + b).shape
+    return F.logsumexp(F.stack([F.broadcast_to(x, shape) for x in (a, b)], -1), -1)
+
+
+@rule("frac", promotes=True)
+def frac(x: Tensor) -> Tensor:
+    return x - rounding.to_whole(x, mode="toward_zero")  # type: ignore[no-any-return]
+
+
+@rule("isnan")
+def isnan(x: Tensor) -> Tensor:
+    return F.not_equal(x, x)
+
+
+@rule("isinf")
+def isinf(x: Tensor) -> Tensor:
+    return F.equal(abs(x), math.inf)
+
+
+@rule("isfinite")
+def isfinite(x: Tensor) -> Tensor:
+    return abs(x) < math.inf
+
+
+def _only_for_bool(**arguments: Any) -> str:
+    dtypes = {str(x.meta["val"].dtype) for x in arguments.values() if hasattr(x, "meta")}
+    return "" if dtypes == {"torch.bool"} else "on integers"
+
+
+@rule("bitwise_not", objection=_only_for_bool)
+@rule("logical_not")
+def logical_not(x: Tensor) -> Tensor:
+    return F.equal(held_as(x, bool_), False)
+
+
+@rule("bitwise_and.Tensor __and__.Tensor", objection=_only_for_bool)
+@rule("logical_and")
+def logical_and(a: Tensor, b: Tensor) -> Tensor:
+    return held_as(a, bool_) * held_as(b, bool_)
+
+
+@rule("bitwise_or.Tensor __or__.Tensor", objection=_only_for_bool)
+@rule("logical_or")
+def logical_or(a: Tensor, b: Tensor) -> Tensor:
+    return held_as(a, bool_) + held_as(b, bool_)
+
+
+@rule("bitwise_xor.Tensor __xor__.Tensor", objection=_only_for_bool)
+@rule("logical_xor")
+def logical_xor(a: Tensor, b: Tensor) -> Tensor:
+    return F.not_equal(held_as(a, bool_), held_as(b, bool_))
+
+
+@rule("item _local_scalar_dense")
+def item(x: Tensor) -> Any:
+    return x.item()
+
+
+@rule("sym_size.int")
+def size(x: Tensor, dim: int) -> int:
+    return x.shape[dim]
+
+
+@rule("sym_numel")
+def numel(x: Tensor) -> int:
+    return x.size

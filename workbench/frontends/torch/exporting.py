@@ -1,0 +1,161 @@
+"""Tracing a torch function with `torch.export`, on tensors that have shapes but no values."""
+
+import contextlib
+import copy
+import dataclasses
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch._subclasses import FakeTensor
+from torch.fx import traceback
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.utils import _pytree as pytree
+
+_PLAIN = (bool, int, float, str, bytes, torch.dtype, np.generic)
+_TRACED = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+@dataclasses.dataclass(frozen=True)
+class Hole:
+    """The place of a tensor among the arguments or in the result."""
+
+    shape: tuple[int, ...] = ()
+    dtype: Any = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Exported:
+    program: Any
+    result: Any  # what the function returned, with holes
+
+    @property
+    def graph(self) -> Any:
+        return self.program.graph
+
+    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
+        """What the graph takes: the weights and the constants, and then the inputs."""
+        stored = self.program.state_dict | self.program.constants
+        specs = self.program.graph_signature.input_specs
+        return [*(stored[spec.target] for spec in specs if spec.target is not None), *inputs]
+
+
+def export(fn: Callable[..., Any], arguments: Any, weights_as: Any = None) -> Exported:
+    """`arguments` is (args, kwargs), with holes. `weights_as` is a dtype to cast weights to."""
+    holes = [x for x in pytree.tree_leaves(arguments) if isinstance(x, Hole)]
+    root = _Root(fn, arguments, weights_as)
+    try:
+        with torch.inference_mode(False), torch.enable_grad(), _quietly():
+            examples = tuple(torch.empty(x.shape, dtype=x.dtype) for x in holes)
+            program = torch.export.export(root, examples, strict=False)
+    except GuardOnDataDependentSymNode as error:
+        raise NotImplementedError(
+            "from_torch: the function branches on a tensor's values, which torch.export cannot "
+            "follow; write the choice with torch.where"
+        ) from error
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}"
+        raise TypeError(f"from_torch: torch cannot trace this call. {reason}") from error
+    return Exported(program, root.given.result)
+
+
+@dataclasses.dataclass
+class _Given:
+    """An object of its own, since the export puts a Module's attributes back as they were."""
+
+    arguments: Any
+    weights_as: Any
+    result: Any = None
+
+
+class _Root(torch.nn.Module):  # type: ignore[misc]
+    """Takes and gives a flat list of tensors, so that `torch.export` meets no other object."""
+
+    def __init__(self, fn: Callable[..., Any], arguments: Any, weights_as: Any) -> None:
+        super().__init__()
+        self.fn = fn
+        self.given = _Given(arguments, weights_as)
+
+    def forward(self, *inputs: Any) -> list[Any]:
+        waiting = iter(inputs)
+        arguments, weights_as = self.given.arguments, self.given.weights_as
+        args, kwargs = pytree.tree_map_only(Hole, lambda _: next(waiting), arguments)
+        with _modules_restored(), traceback.preserve_node_meta(), _Watcher(self, weights_as):
+            result = self.fn(*args, **kwargs)
+        tensors: list[Any] = []
+        self.given.result = _with_holes(result, tensors)
+        return tensors
+
+
+def _with_holes(result: Any, tensors: list[Any]) -> Any:
+    """Other objects, such as a cache of keys and values, hold only stand-ins, and become None."""
+
+    def hollow(x: Any) -> Any:
+        if isinstance(x, _TRACED):
+            tensors.append(x)
+            return Hole()
+        if dataclasses.is_dataclass(x) and not isinstance(x, type):
+            twin = copy.copy(x)
+            vars(twin).update({k: _with_holes(item, tensors) for k, item in vars(x).items()})
+            return twin
+        return x if isinstance(x, _PLAIN) else None
+
+    return pytree.tree_map(hollow, result)
+
+
+class _Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Sees each of torch's functions as it is traced, and notes what the export would forget."""
+
+    def __init__(self, root: Any, weights_as: Any) -> None:
+        super().__init__()
+        self._weights = {id(x) for x in (*root.parameters(), *root.buffers())}
+        self._dtype = weights_as
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func == torch.Tensor.data.__get__:  # which the export cannot follow
+            func = torch.Tensor.detach
+        notes = {
+            "no_grad": not torch.is_grad_enabled(),
+            # Forward-mode gradients are off inside the `forward` of a torch.autograd.Function.
+            "own_backward": not torch._C._is_fwd_grad_enabled(),
+        }
+        with traceback.annotate(notes):
+            if self._dtype is not None:
+                args, kwargs = pytree.tree_map_only(torch.Tensor, self._cast, (args, kwargs))
+            return func(*args, **(kwargs or {}))
+
+    def _cast(self, x: Any) -> Any:
+        is_weight = id(x) in self._weights or not isinstance(x, FakeTensor)
+        return x.to(self._dtype) if is_weight and x.is_floating_point() else x
+
+
+@contextlib.contextmanager
+def _modules_restored() -> Iterator[None]:
+    """A Module that stores a tensor as it runs must not be left holding a stand-in."""
+    saved: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+
+    def save(module: Any, args: Any) -> None:
+        for members in (vars(module), module._buffers):
+            saved.setdefault(id(members), (members, dict(members)))
+
+    try:
+        with torch.nn.modules.module.register_module_forward_pre_hook(save):
+            yield
+    finally:
+        for members, before in saved.values():
+            if any(isinstance(x, FakeTensor) for x in pytree.tree_leaves(members)):
+                members.clear()
+                members.update(before)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """torch logs an error before it raises it, even one that we go on to handle."""
+    logger = logging.getLogger("torch._subclasses.fake_tensor")
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before

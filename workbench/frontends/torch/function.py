@@ -1,0 +1,69 @@
+"""A torch function or Module, as the same function over our operators.
+
+As with `jit`, each call traces the function anew. So nothing is kept that could go stale.
+"""
+
+import importlib.util
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from workbench.runtime import trees
+from workbench.runtime.dispatch import as_one_graph
+from workbench.runtime.foreign import is_torch_module
+from workbench.runtime.jit import check_callable
+from workbench.runtime.tensor import Tensor
+
+
+class TorchFunction:
+    """What `from_torch` returns."""
+
+    def __init__(self, original: Callable[..., Any]) -> None:
+        self.original = original
+        self.__name__ = getattr(original, "__name__", type(original).__name__)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        try:
+            return inspect.signature(getattr(self.original, "forward", self.original))
+        except ValueError:  # torch's built-in functions have none
+            return inspect.signature(self.__call__)
+
+    def __repr__(self) -> str:
+        return f"from_torch({self.__name__})"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        from workbench.frontends.torch.calling import call
+
+        return as_one_graph(call, self.original, args, kwargs)
+
+    def tensors(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The result's one Tensor, or a tuple of them all, as the numerics tools want it."""
+        found = tuple(y for y in trees.leaves(self(*args, **kwargs)) if isinstance(y, Tensor))
+        return found[0] if len(found) == 1 else found
+
+
+def from_torch(fn_or_module: Callable[..., Any]) -> Callable[..., Any]:
+    """The same function over our operators, for `jit`, `grad` and the numerics tools.
+
+    It takes NumPy's, torch's or our tensors, of any shapes and dtypes, and returns ours. Weights
+    and closures are read at each call, and nothing is written to them or to the inputs.
+
+    Example:
+        swiglu = wb.from_torch(lambda a, b: torch.nn.functional.silu(a) * b)
+        wb.diagnose(swiglu, [a, b], my_kernel(a, b))
+    """
+    if isinstance(fn_or_module, TorchFunction):
+        return fn_or_module
+    if not is_torch_module(fn_or_module):
+        check_callable(fn_or_module, "from_torch", "a function or a torch Module")
+    if importlib.util.find_spec("torch") is None:
+        raise ImportError("from_torch needs torch: pip install 'operator-workbench[torch]'")
+    return TorchFunction(fn_or_module)
+
+
+def for_tools(fn: Any) -> Any:
+    """A Module or a converted function, as one that returns only Tensors. Anything else passes."""
+    if is_torch_module(fn):
+        fn = TorchFunction(fn)
+    return fn.tensors if isinstance(fn, TorchFunction) else fn

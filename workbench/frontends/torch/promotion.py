@@ -1,0 +1,72 @@
+"""torch's rules for operands of different dtypes, where they differ from ours."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+from workbench.frontends.torch import values
+from workbench.ir import dtypes
+from workbench.ir.dtypes import FLOATS, DType
+from workbench.runtime.tensor import Tensor
+
+_MASKS = ("condition", "mask")
+
+# torch refuses mixed dtypes in these, but only when it has values to compute with.
+_PRODUCTS = """linear bilinear matmul mm bmm mv dot addmm addmv addbmm baddbmm einsum tensordot
+    prelu scaled_dot_product_attention""".split()
+_NORMS = "layer_norm group_norm batch_norm instance_norm".split()
+
+
+def promoted(arguments: dict[str, Any], result: DType) -> dict[str, Any]:
+    """The operands of an elementwise operator, in the dtype in which torch combines them."""
+    operands = {name: x for name, x in arguments.items() if name not in _MASKS}
+    tensors = [x for x in pytree.tree_leaves(operands) if isinstance(x, Tensor)]
+    if not tensors:
+        return arguments
+    common, compares = _common_dtype(tensors), result == dtypes.bool_
+    if common == dtypes.bool_ or (common not in FLOATS and result in FLOATS):
+        common = result
+
+    def converted(x: Any) -> Any:
+        if isinstance(x, Tensor):
+            # Beside 16 bits, a wider 0-d tensor keeps its digits, as a Python number does.
+            is_number = not x.shape and x.dtype != common and not compares
+            return values.held_as(x, dtypes.compute_dtype(common) if is_number else common)
+        if compares and common in FLOATS and type(x) in (int, float):
+            return float(dtypes.convert(np.array(x), common))
+        return x
+
+    rounded = {name: x for name, x in operands.items() if name not in ("rtol", "atol")}
+    return {**arguments, **pytree.tree_map(converted, rounded)}
+
+
+def _common_dtype(tensors: list[Tensor]) -> DType:
+    """A 0-d tensor counts only if it is of a higher kind than the others: bool, integer, float."""
+    stand_ins = []
+    for group in ([x for x in tensors if x.shape], [x for x in tensors if not x.shape]):
+        if group:
+            dtype = functools.reduce(torch.promote_types, map(values.torch_dtype, group))
+            stand_ins.append(torch.empty(1 if group[0].shape else (), dtype=dtype))
+    return values.our_dtype(torch.result_type(stand_ins[0], stand_ins[-1]))
+
+
+def refuse_mixed_dtypes(graph: Any) -> None:
+    for module in graph.owning_module.modules():
+        for node in module.graph.nodes:
+            name = getattr(node.target, "_opname", "")
+            if name in _PRODUCTS or name in _NORMS:
+                _check_operands(name, [x.meta["val"] for x in node.all_input_nodes])
+
+
+def _check_operands(name: str, operands: list[Any]) -> None:
+    floats = [x.dtype for x in operands if torch.is_tensor(x) and x.is_floating_point()]
+    allowed = set(floats[:1])
+    if name in _NORMS and floats[0].itemsize == 2:
+        allowed.add(torch.float32)  # for the weights
+    if name == "scaled_dot_product_attention" and floats[3:] == [torch.float32]:
+        floats.pop()  # the mask
+    if other := set(floats) - allowed:
+        raise TypeError(f"from_torch: torch's {name} cannot mix {floats[0]} and {other.pop()}")

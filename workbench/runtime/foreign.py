@@ -1,0 +1,51 @@
+"""Noticing a function that was written for torch, where one over our operators is needed."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from workbench.runtime import trees
+
+T = TypeVar("T")
+
+ADVICE = "If the function is written for torch, convert it first with wb.from_torch(fn)."
+
+
+def is_torch_module(x: Any) -> bool:
+    return "torch" in sys.modules and isinstance(x, sys.modules["torch"].nn.Module)
+
+
+def call_ours(fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call a user's function. If it fails as one for torch would, the error says what to do."""
+    try:
+        return fn(*args, **kwargs)
+    except (TypeError, AttributeError, RuntimeError) as error:
+        if "torch" in sys.modules and _may_be_torchs(error):
+            error.args = (f"{error}\n{ADVICE}",)
+        raise
+
+
+def _may_be_torchs(error: Exception) -> bool:
+    if "from_torch" in str(error) or len(error.args) != 1:
+        return False
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    module = str(frame.f_globals.get("__name__"))
+    if module.startswith("torch") or "torch." in str(error):
+        return True
+    # A built-in function of torch's has no frame, so its error seems to come from its caller.
+    is_our_check = module.startswith("workbench.") and module not in _CALLERS
+    return not is_our_check and not isinstance(error, RuntimeError)
+
+
+_CALLERS = (__name__, "workbench.runtime.tape")
+
+
+def refuse_torch_result(result: Any, arguments: Any, who: str) -> None:
+    """Given torch's tensors, such a function runs in torch and uses none of our operators."""
+    if "torch" in sys.modules and _has_torch_tensor(result) and _has_torch_tensor(arguments):
+        raise TypeError(f"{who}: fn took and returned torch's tensors. {ADVICE}")
+
+
+def _has_torch_tensor(tree: Any) -> bool:
+    return any(isinstance(x, sys.modules["torch"].Tensor) for x in trees.leaves(tree))
