@@ -46,6 +46,7 @@ def test_every_public_name_exists_and_is_listed(module, page):
         "docs/transformers.md",
         "docs/own-operators.md",
         "docs/low-precision.md",
+        "docs/models.md",
     ],
 )
 def test_the_examples_run(page):

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from workbench.numerics import (
         assert_close,
         audit,
+        blame,
         compare,
         diagnose,
         exact,
@@ -63,6 +64,7 @@ __all__ = [
     "assert_close",
     "audit",
     "bfloat16",
+    "blame",
     "bool_",
     "common",
     "compare",
@@ -105,7 +107,7 @@ __all__ = [
     "value_and_grad",
 ]
 
-_NUMERICS = """assert_close audit compare diagnose exact formats quantize sweep
+_NUMERICS = """assert_close audit blame compare diagnose exact formats quantize sweep
     tensor_core_matmul tolerance ulp_error""".split()
 
 

@@ -90,13 +90,13 @@ log2.reference(np.log2)
 log2.gradient_reference(lambda dy, x: dy / (x * np.log(2)))
 
 
-@variant(dtypes=(float32,))
+@variant(dtypes=(float32, float64))
 def to_float8(x: Value, *, format: Float8) -> Value:
-    """The nearest float8, kept in float32. As in torch, only e4m3 saturates."""
+    """The nearest float8, kept in x's dtype. As in torch, only e4m3 saturates."""
     element = formats.get(format)
     size = minimum(abs(x), 2 * element.max).named("size")
     # Veltkamp's splitting, as in `fake_quantize`.
-    spare = element.eps / formats.float32.eps
+    spare = element.eps / formats.get(x.dtype).eps
     big = _times(maximum(size, element.smallest_normal), spare + 1).named("big")
     near = _minus(big, _minus(big, size)).named("near")
     signed = copysign(where(near > element.max, _beyond(element), near), x)

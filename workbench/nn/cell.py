@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+from workbench.runtime import paths
 from workbench.runtime.jit import call_in_mode
 from workbench.runtime.parameter import Parameter
 
@@ -24,7 +25,14 @@ class Cell:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not hasattr(self, "construct"):
             raise NotImplementedError(f"{type(self).__name__} must define construct()")
-        return call_in_mode(self.construct, type(self).__name__, *args, **kwargs)
+        watch, who = paths.this_thread.watch, type(self).__name__
+        if watch is None or (path := watch.cells.get(id(self))) is None:
+            return call_in_mode(self.construct, who, *args, **kwargs)
+        with paths.at(path):
+            result = call_in_mode(self.construct, who, *args, **kwargs)
+        watch.results.pop(path, None)  # so that they are in the order of their ends
+        watch.results[path] = result
+        return result
 
     def cells_and_names(self) -> Iterator[tuple[str, "Cell"]]:
         """This Cell, named "", and once each Cell within it, named by its path: "block.0"."""

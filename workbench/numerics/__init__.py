@@ -4,6 +4,7 @@ from workbench.numerics import formats
 from workbench.numerics.accuracy.compare import assert_close, compare
 from workbench.numerics.accuracy.ulp import ulp_error
 from workbench.numerics.diagnosis.diagnose import diagnose
+from workbench.numerics.layers.blame import blame
 from workbench.numerics.quantization.quantize import quantize
 from workbench.numerics.quantization.tensor_cores import tensor_core_matmul
 from workbench.numerics.replay.program import exact
@@ -14,6 +15,7 @@ from workbench.numerics.tolerances.tolerance import tolerance
 __all__ = [
     "assert_close",
     "audit",
+    "blame",
     "compare",
     "diagnose",
     "exact",

@@ -62,7 +62,7 @@ class Tape:
         if not self.wants(inputs, output):
             return
         values = list(inputs)
-        self.events.append(Event(call, inputs, output, values, paths.current()))
+        self.events.append(Event(call, inputs, output, values, paths.this_thread.path))
         self.followed.add(output)
         for k, x in enumerate(inputs):
             if isinstance(x, Handle):

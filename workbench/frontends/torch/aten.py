@@ -49,8 +49,7 @@ def noted(node: Any, note: str) -> bool:
 
 def path_of(node: Any) -> str:
     """The attribute path of the innermost Module that made this call."""
-    stack = list(node.meta.get("nn_module_stack", {}).values())
-    return str(stack[-1][0]).partition(".")[2] if stack else ""  # without the root's `fn`
+    return str(node.meta.get("custom", {}).get("path", ""))
 
 
 def written_by(op: Any) -> list[str]:

@@ -13,6 +13,7 @@ from workbench.frontends.torch import promotion, values
 from workbench.frontends.torch.exporting import Exported, Hole, export
 from workbench.frontends.torch.interpreter import Interpreter
 from workbench.frontends.torch.translation import Translation
+from workbench.runtime import paths
 from workbench.runtime.tensor import Tensor
 
 
@@ -24,7 +25,10 @@ def call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) 
     given = [values.taken(x) for x in exported.arguments(inputs)]
     results = Interpreter(Translation(exported.graph)).run_function(exported.graph, given)
     tensors = iter([_own(y, given) for y in results])
-    return _filled(exported.result, tensors)
+    result, layers = _filled((exported.result, exported.layers), tensors)
+    if watch := paths.this_thread.watch:
+        watch.results |= {paths.below(path): each for path, each in layers.items()}
+    return result
 
 
 def _is_array(x: Any) -> bool:
@@ -34,6 +38,8 @@ def _is_array(x: Any) -> bool:
 
 def _export_with_fitting_weights(fn: Callable[..., Any], arguments: Any) -> Exported:
     """The function as it is, if torch would run it. Else its weights take the inputs' dtype."""
+    if (watch := paths.this_thread.watch) and watch.weights_as is not None:
+        return _checked(export(fn, arguments, getattr(torch, watch.weights_as.name)))
     holes = [x for x in pytree.tree_leaves(arguments) if isinstance(x, Hole)]
     dtypes = {x.dtype for x in holes if x.dtype.is_floating_point}
     try:

@@ -14,6 +14,9 @@ from torch.fx import traceback
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils import _pytree as pytree
 
+from workbench.frontends.torch.modules import Modules
+from workbench.runtime import paths
+
 _PLAIN = (bool, int, float, str, bytes, torch.dtype, np.generic)
 _TRACED = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 
@@ -30,6 +33,7 @@ class Hole:
 class Exported:
     program: Any
     result: Any  # what the function returned, with holes
+    layers: dict[str, list[Hole]]  # and then what its Modules did, if they are being watched
 
     @property
     def graph(self) -> Any:
@@ -58,7 +62,7 @@ def export(fn: Callable[..., Any], arguments: Any, weights_as: Any = None) -> Ex
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"
         raise TypeError(f"from_torch: torch cannot trace this call. {reason}") from error
-    return Exported(program, root.given.result)
+    return Exported(program, *root.given.results)
 
 
 @dataclasses.dataclass
@@ -67,7 +71,7 @@ class _Given:
 
     arguments: Any
     weights_as: Any
-    result: Any = None
+    results: Any = None
 
 
 class _Root(torch.nn.Module):  # type: ignore[misc]
@@ -80,12 +84,12 @@ class _Root(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, *inputs: Any) -> list[Any]:
         waiting = iter(inputs)
-        arguments, weights_as = self.given.arguments, self.given.weights_as
-        args, kwargs = pytree.tree_map_only(Hole, lambda _: next(waiting), arguments)
-        with _modules_restored(), traceback.preserve_node_meta(), _Watcher(self, weights_as):
+        args, kwargs = pytree.tree_map_only(Hole, lambda _: next(waiting), self.given.arguments)
+        modules = Modules(self.fn, keeps_results=paths.this_thread.watch is not None)
+        with modules.followed(), traceback.preserve_node_meta(), _Watcher(self, modules):
             result = self.fn(*args, **kwargs)
         tensors: list[Any] = []
-        self.given.result = _with_holes(result, tensors)
+        self.given.results = _with_holes((result, modules.results), tensors)
         return tensors
 
 
@@ -108,15 +112,16 @@ def _with_holes(result: Any, tensors: list[Any]) -> Any:
 class _Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Sees each of torch's functions as it is traced, and notes what the export would forget."""
 
-    def __init__(self, root: Any, weights_as: Any) -> None:
+    def __init__(self, root: _Root, modules: Modules) -> None:
         super().__init__()
         self._weights = {id(x) for x in (*root.parameters(), *root.buffers())}
-        self._dtype = weights_as
+        self._dtype, self._modules = root.given.weights_as, modules
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func == torch.Tensor.data.__get__:  # which the export cannot follow
             func = torch.Tensor.detach
         notes = {
+            "path": self._modules.path,
             "no_grad": not torch.is_grad_enabled(),
             # Forward-mode gradients are off inside the `forward` of a torch.autograd.Function.
             "own_backward": not torch._C._is_fwd_grad_enabled(),
@@ -129,25 +134,6 @@ class _Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def _cast(self, x: Any) -> Any:
         is_weight = id(x) in self._weights or not isinstance(x, FakeTensor)
         return x.to(self._dtype) if is_weight and x.is_floating_point() else x
-
-
-@contextlib.contextmanager
-def _modules_restored() -> Iterator[None]:
-    """A Module that stores a tensor as it runs must not be left holding a stand-in."""
-    saved: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
-
-    def save(module: Any, args: Any) -> None:
-        for members in (vars(module), module._buffers):
-            saved.setdefault(id(members), (members, dict(members)))
-
-    try:
-        with torch.nn.modules.module.register_module_forward_pre_hook(save):
-            yield
-    finally:
-        for members, before in saved.values():
-            if any(isinstance(x, FakeTensor) for x in pytree.tree_leaves(members)):
-                members.clear()
-                members.update(before)
 
 
 @contextlib.contextmanager

@@ -61,7 +61,7 @@ class Interpreter:
             return self._run(block[0], self._read(block[1]))
         if node not in self._ways:
             return node.target(*self._read(node.args))
-        with paths.within(aten.path_of(node)):
+        with paths.at(paths.below(aten.path_of(node))):
             result = self._computed(node, self._ways[node])
             for name in aten.written_by(node.target):
                 self._write(node, aten.arguments_of(node)[name], result)

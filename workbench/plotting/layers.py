@@ -1,0 +1,92 @@
+"""The pictures behind `wb.blame(...).plot()`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from workbench.ir.dtypes import Array
+from workbench.plotting.drawing import log_axis
+from workbench.plotting.style import DTYPE_COLOURS, FAILURE, INK, MUTED, new_figure, plain
+
+MOST_NAMES = 64
+
+
+def blame_figure(layers: Sequence[Any], dtype: str, metric: str, title: str) -> Figure:
+    """A layer has a `name`, `error`, `so_far`, `alone`, `overflow` and `underflow`."""
+    figure, (upper, lower) = new_figure(2, 1, _size(layers, 4.6), sharex=True)
+    colour = _colour(dtype)
+    _errors(upper, layers, colour, title)
+    [alone] = _on_log_axis(lower, [x.alone for x in layers])
+    worst = int(np.argmax([x.alone for x in layers]))
+    colours = [FAILURE if k == worst else colour for k in range(len(layers))]
+    lower.bar(range(len(layers)), np.nan_to_num(alone), color=colours, gid="alone")
+    lower.set_ylabel(f"output's {metric},\nthis layer alone", fontsize=9)
+    _mark(upper, [x.overflow for x in layers], "overflow", "^", 0.95)
+    _mark(upper, [x.underflow for x in layers], "underflow", "v", 0.05)
+    _finish(figure, lower, layers, worst)
+    return figure
+
+
+def dump_figure(layers: Sequence[Any], dtype: str, title: str) -> Figure:
+    """A layer has a `name`, `error`, `so_far` and `verdict`."""
+    figure, axes = new_figure(size=_size(layers, 2.8))
+    _errors(axes, layers, _colour(dtype), title)
+    _mark(axes, [x.verdict == "bug" for x in layers], "bug", "X", 0.95)
+    _mark(axes, [x.verdict == "inconclusive" for x in layers], "inconclusive", "$?$", 0.95)
+    _finish(figure, axes, layers, len(layers) - 1 if layers[-1].verdict == "bug" else None)
+    return figure
+
+
+def _colour(dtype: str) -> str:
+    return DTYPE_COLOURS.get(dtype, DTYPE_COLOURS["tf32"])
+
+
+def _labels(layers: Sequence[Any]) -> list[str]:
+    names = (x.name or "(the model)" for x in layers)
+    return [plain(name if len(name) <= 36 else f"…{name[-35:]}") for name in names]
+
+
+def _size(layers: Sequence[Any], height: float) -> tuple[float, float]:
+    """With room below for the names."""
+    return 7.0 if len(layers) < 32 else 9.5, height + 0.06 * max(map(len, _labels(layers)))
+
+
+def _on_log_axis(axes: Axes, *series: Sequence[float]) -> list[Array]:
+    """The values to draw. An infinity goes to the top, and a zero is left out."""
+    values = np.array(series, float)
+    shown = values[np.isfinite(values) & (values > 0)]
+    low, high = (shown.min(), shown.max()) if shown.size else (0.1, 1)
+    low, high = 10.0 ** math.floor(math.log10(low / 1.5)), high * 3
+    log_axis(axes.yaxis, low, max(high, 10 * low))
+    return list(np.where(values > 0, np.minimum(values, axes.get_ylim()[1]), np.nan))
+
+
+def _errors(axes: Axes, layers: Sequence[Any], colour: str, title: str) -> None:
+    own, so_far = _on_log_axis(axes, [x.error for x in layers], [x.so_far for x in layers])
+    axes.plot(so_far, ".-", color=INK, linewidth=1, markersize=3, label="error so far")
+    axes.plot(own, "o", color=colour, markersize=4, label="own error", clip_on=False)
+    axes.set_ylabel("relative RMS error", fontsize=9)
+    axes.set_title(plain(title), fontsize=10)
+
+
+def _mark(axes: Axes, flags: list[bool], label: str, marker: str, height: float) -> None:
+    if (places := np.flatnonzero(flags)).size:
+        style = {"marker": marker, "color": FAILURE, "transform": axes.get_xaxis_transform()}
+        axes.plot(places, [height] * places.size, linestyle="", label=label, **style)  # type: ignore[arg-type]
+
+
+def _finish(figure: Figure, axes: Axes, layers: Sequence[Any], worst: int | None) -> None:
+    """Of too many names, an even choice that includes the worst."""
+    step, labels = math.ceil(len(layers) / MOST_NAMES), _labels(layers)
+    places = range((worst or 0) % step, len(layers), step)
+    axes.set_xticks(places, [labels[k] for k in places], rotation=90, fontsize=8)
+    for k, text in zip(places, axes.get_xticklabels(), strict=True):
+        text.set_color(FAILURE if k == worst else INK if step == 1 else MUTED)
+    axes.set_xlim(-0.7, len(layers) - 0.3)
+    for each in figure.axes:
+        each.grid(visible=False, axis="x")
+    figure.legend(loc="outside lower center", ncols=4, fontsize=9, frameon=False)
