@@ -44,6 +44,7 @@ ELEMENTWISE = {
     "where": lambda x, y: (x.where(x > y, y), x.where(x > 0, 0.1), torch.where(x > 0, 1.0, 2.0)),
     "masked_fill": lambda x, y: (x.masked_fill(y > 0, -3), x.masked_fill(y > 0, y[0, 0, 0])),
     "fused": lambda x, y: (x.lerp(y, 0.3), x.addcmul(x, y, value=2), x.addcdiv(x, y)),
+    "signs": lambda x, y: (x.copysign(y), x.copysign(y * 0), x.ldexp(PLACES)),
     "xlogy": lambda x, y: (torch.xlogy(x, y.abs()), torch.logit(x.sigmoid())),
 }
 

@@ -189,6 +189,31 @@ def test_fused_operators_stay_whole(fn, expected):
     assert operators(fn, normal(2, 4, 4)) == expected
 
 
+def test_a_float32_mask_may_meet_16_bit_attention():
+    def attend(x, mask):
+        return F.scaled_dot_product_attention(x, x, x, mask)
+
+    x, mask = normal(1, 1, 4, 4, dtype=torch.bfloat16), normal(4, 4)
+    assert_same(wb.exact(wb.from_torch(attend), x, mask), attend(x.double(), mask.double()), 1e-12)
+
+
+def test_tensors_of_another_device_are_brought_to_the_cpu():
+    def fn(x, device):
+        total = torch.ones(3, device=device)
+        total[1:] += x[1:]
+        return total * torch.arange(3, device=device)
+
+    x = normal(3)
+    assert_same(wb.exact(wb.from_torch(fn), x, "meta"), fn(x, "cpu").double(), 1e-7)
+
+
+def test_the_gradient_for_a_modules_weight():
+    model, x = mlp().double(), normal(2, 8, dtype=torch.float64)
+    of_weight = wb.from_torch(lambda w, x: torch.func.functional_call(model, {"0.weight": w}, x))
+    [expected] = torch.autograd.grad(model(x).sum(), model[0].weight)
+    assert_same(wb.exact(wb.grad(of_weight), model[0].weight, x), expected, 1e-12)
+
+
 def test_operators_remember_their_module():
     steps = record(mlp(), [normal(2, 8)], "test").steps
     assert [step.path for step in steps if step.op.kind.has_kernel] == ["0", "1", "2.0"]

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from torch.utils import _pytree as pytree
 from workbench.frontends.torch.modules import Modules
 from workbench.runtime import paths
 
+_ONE_AT_A_TIME = threading.RLock()  # an export patches torch for the whole process
 _PLAIN = (bool, int, float, str, bytes, torch.dtype, np.generic)
 _TRACED = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 
@@ -51,13 +53,13 @@ def export(fn: Callable[..., Any], arguments: Any, weights_as: Any = None) -> Ex
     holes = [x for x in pytree.tree_leaves(arguments) if isinstance(x, Hole)]
     root = _Root(fn, arguments, weights_as)
     try:
-        with torch.inference_mode(False), torch.enable_grad(), _quietly():
+        with _ONE_AT_A_TIME, torch.inference_mode(False), torch.enable_grad(), _quietly():
             examples = tuple(torch.empty(x.shape, dtype=x.dtype) for x in holes)
             program = torch.export.export(root, examples, strict=False)
     except GuardOnDataDependentSymNode as error:
         raise NotImplementedError(
-            "from_torch: the function branches on a tensor's values, which torch.export cannot "
-            "follow; write the choice with torch.where"
+            "from_torch: Python needs a tensor's values here, as for `if` or float(), and "
+            "torch.export cannot follow that; use torch.where for a choice, .item() for a number"
         ) from error
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"
@@ -127,13 +129,19 @@ class _Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             "own_backward": not torch._C._is_fwd_grad_enabled(),
         }
         with traceback.annotate(notes):
-            if self._dtype is not None:
-                args, kwargs = pytree.tree_map_only(torch.Tensor, self._cast, (args, kwargs))
-            return func(*args, **(kwargs or {}))
+            args, kwargs = pytree.tree_map_only(torch.Tensor, self._adapted, (args, kwargs))
+            result = func(*args, **(kwargs or {}))
+            return _on_cpu(result) if torch.is_tensor(result) else result
 
-    def _cast(self, x: Any) -> Any:
+    def _adapted(self, x: Any) -> Any:
         is_weight = id(x) in self._weights or not isinstance(x, FakeTensor)
-        return x.to(self._dtype) if is_weight and x.is_floating_point() else x
+        is_cast = self._dtype is not None and is_weight and x.is_floating_point()
+        return _on_cpu(x.to(self._dtype) if is_cast else x)
+
+
+def _on_cpu(x: Any) -> Any:
+    """The stand-ins for the inputs are there, so all else has to meet them there."""
+    return x if x.is_cpu else x.cpu()
 
 
 @contextlib.contextmanager

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
-from workbench.frontends.torch import values
+from workbench.frontends.torch import aten, values
 from workbench.ir import dtypes
 from workbench.ir.dtypes import FLOATS, DType
 from workbench.runtime.tensor import Tensor
@@ -58,7 +59,7 @@ def refuse_mixed_dtypes(graph: Any) -> None:
         for node in module.graph.nodes:
             name = getattr(node.target, "_opname", "")
             if name in _PRODUCTS or name in _NORMS:
-                _check_operands(name, [x.meta["val"] for x in node.all_input_nodes])
+                _check_operands(name, pytree.tree_leaves(map_arg(node.args, aten.stand_in)))
 
 
 def _check_operands(name: str, operands: list[Any]) -> None:

@@ -55,7 +55,7 @@ class Translation(dict[Any, Way]):
                 missing |= self._add(block[0])
             elif aten.is_operator(node.target):
                 if (refusal := self._find_way(node)) is not None:
-                    missing.add(f"{node.target.overloadpacket} {refusal}".strip())
+                    missing.add(f"{str(node.target).removesuffix('.default')} {refusal}".strip())
             elif not _is_python(node.target):
                 missing.add(node.target.__name__.removeprefix("wrap_with_"))
         return missing

@@ -47,6 +47,17 @@ def exp2(x: Tensor) -> Tensor:
     return F.pow(2.0, x)
 
 
+@rule("ldexp.Tensor", promotes=True)
+def ldexp(x: Tensor, exponent: Tensor) -> Tensor:
+    return widened(x) * exp2(widened(exponent))
+
+
+@rule("copysign.Tensor", promotes=True)
+def copysign(x: Tensor, sign: Tensor) -> Tensor:
+    is_negative = logical_or(sign < 0, 1 / sign < 0)  # the second finds -0.0
+    return F.where(is_negative, -abs(x), abs(x))
+
+
 @rule("log10", promotes=True)
 def log10(x: Tensor) -> Tensor:
     return F.log(widened(x)) / math.log(10)
