@@ -49,7 +49,7 @@ def exp2(x: Tensor) -> Tensor:
 
 @rule("ldexp.Tensor", promotes=True)
 def ldexp(x: Tensor, exponent: Tensor) -> Tensor:
-    return widened(x) * exp2(widened(exponent))
+    return F.mul(widened(x), exp2(widened(exponent)))
 
 
 @rule("copysign.Tensor", promotes=True)
