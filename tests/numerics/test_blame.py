@@ -156,7 +156,9 @@ def test_the_first_layer_with_a_bug_is_found(wrong):
 def test_a_dump_may_leave_layers_out_and_may_have_containers():
     dump = by_hand(NAMES, wrong="rest.0")
     sparse = {"": dump["rest.1"], "first": (dump["first.1"], None)}
-    assert wb.blame(Chain(1, 1, 1), X, dtype="float16", dump=sparse).worst.name == ""
+    found = wb.blame(Chain(1, 1, 1), X, dtype="float16", dump=sparse)
+    assert (found.worst.name, found.worst.covers) == ("", ["rest.0", "rest.1"])
+    assert "rest.0, rest.1" in str(found)
     spoilt = dump | {"first": 2 * dump["first.1"]}
     assert wb.blame(Chain(1, 1, 1), X, dtype="float16", dump=spoilt).worst.name == "first"
 

@@ -26,7 +26,7 @@ def channel(y, k):
 ELEMENTWISE = {
     "arithmetic": lambda x, y: (x + y, x - 2, 3 - x, x * y, x / y, 2 / x, -x, abs(x), x.square()),
     "alpha": lambda x, y: (x.add(y, alpha=3), x.sub(y, alpha=0.5), torch.rsub(x, y, alpha=2)),
-    "powers": lambda x, y: (x**2, x**3, x.abs() ** 0.5, x.abs() ** -0.5, 2**x, x.abs() ** y, x**-1),
+    "powers": lambda x, y: (x**2, x**3, x.abs() ** 0.5, x.abs() ** -0.5, 2**x, x.abs() ** y, x**-2),
     "division": lambda x, y: (x % y, x.fmod(0.3), x.div(y, rounding_mode="trunc")),
     "floor_divide": lambda x, y: (x.detach() // y.detach()) * x,
     "roots": lambda x, y: (x.abs().sqrt(), x.abs().rsqrt(), x.reciprocal()),

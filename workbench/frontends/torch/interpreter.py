@@ -157,7 +157,7 @@ def _by_our_operators(way: Way, arguments: dict[str, Any], node: Any) -> Any:
     elif "dtype" in arguments and arguments[first].dtype not in FLOATS:  # a sum counts in int64
         arguments[first] = values.cast(arguments[first], like.dtype)
     if way.rule.promotes:
-        arguments = promotion.promoted(arguments, values.our_dtype(like.dtype))
+        arguments = promotion.promoted(way.name, arguments, values.our_dtype(like.dtype))
     return way.rule(way.op, arguments)
 
 

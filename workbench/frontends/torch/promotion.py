@@ -14,6 +14,7 @@ from workbench.ir.dtypes import FLOATS, DType
 from workbench.runtime.tensor import Tensor
 
 _MASKS = ("condition", "mask")
+_SCALINGS = ("mul.Tensor", "div.Tensor", "div.Tensor_mode", "floor_divide")
 
 # torch refuses mixed dtypes in these, but only when it has values to compute with.
 _PRODUCTS = """linear bilinear matmul mm bmm mv dot addmm addmv addbmm baddbmm einsum tensordot
@@ -21,9 +22,9 @@ _PRODUCTS = """linear bilinear matmul mm bmm mv dot addmm addmv addbmm baddbmm e
 _NORMS = "layer_norm group_norm batch_norm instance_norm".split()
 
 
-def promoted(arguments: dict[str, Any], result: DType) -> dict[str, Any]:
+def promoted(name: str, arguments: dict[str, Any], result: DType) -> dict[str, Any]:
     """The operands of an elementwise operator, in the dtype in which torch combines them."""
-    operands = {name: x for name, x in arguments.items() if name not in _MASKS}
+    operands = {key: x for key, x in arguments.items() if key not in _MASKS}
     tensors = [x for x in pytree.tree_leaves(operands) if isinstance(x, Tensor)]
     if not tensors:
         return arguments
@@ -33,14 +34,15 @@ def promoted(arguments: dict[str, Any], result: DType) -> dict[str, Any]:
 
     def converted(x: Any) -> Any:
         if isinstance(x, Tensor):
-            # Beside 16 bits, a wider 0-d tensor keeps its digits, as a Python number does.
-            is_number = not x.shape and x.dtype != common and not compares
+            # Beside 16 bits, a wider 0-d factor keeps its digits, as a Python number does.
+            is_factor = name in _SCALINGS and x is arguments["other"]
+            is_number = is_factor and not x.shape and x.dtype != common
             return values.held_as(x, dtypes.compute_dtype(common) if is_number else common)
         if compares and common in FLOATS and type(x) in (int, float):
             return float(dtypes.convert(np.array(x), common))
         return x
 
-    rounded = {name: x for name, x in operands.items() if name not in ("rtol", "atol")}
+    rounded = {key: x for key, x in operands.items() if key not in ("rtol", "atol")}
     return {**arguments, **pytree.tree_map(converted, rounded)}
 
 

@@ -56,7 +56,8 @@ def first_unexplained(runner: Runner, dump: dict[str, list[Array]]) -> DumpBlame
         own, precise = _precisely(runner, node, known), runner.read(node, runner.precise, False)
         error, so_far = (relative_rms(array, x._peek()) for x in (own, precise))
         verdict = "rounding" if found is None else found.verdict
-        layers.append(DumpedLayer(name, error, so_far, verdict))
+        covers = dict.fromkeys(step.path for step in _steps_to(node, known))
+        layers.append(DumpedLayer(name, error, so_far, verdict, list(covers)))
         if verdict == "bug":
             return DumpBlame(runner.precision.name, verdict, layers, found)
         known[node] = Tensor(array)
@@ -100,10 +101,13 @@ def _cone(node: Node, known: Mapping[Node, Tensor]) -> list[Node]:
     return in_order([node], lambda x: x.args if isinstance(x, Step) and x not in known else ())
 
 
+def _steps_to(node: Node, known: Mapping[Node, Tensor]) -> list[Step]:
+    return [x for x in _cone(node, known) if isinstance(x, Step) and computes(x) and x not in known]
+
+
 def _evaluated(runner: Runner, node: Node, values: dict[Node, Tensor], is_low: bool) -> Tensor:
-    for step in _cone(node, values):
-        if isinstance(step, Step) and computes(step) and step not in values:
-            values[step] = runner.compute(step, values, is_low)
+    for step in _steps_to(node, values):
+        values[step] = runner.compute(step, values, is_low)
     result: Tensor = runner.read(node, values, is_low)
     return result
 

@@ -32,6 +32,7 @@ class DumpedLayer(NamedTuple):
     error: float  # its own, on the dump's inputs
     so_far: float  # against the precise run
     verdict: str
+    covers: list[str]  # the layers whose operators lie between it and the entries before it
 
 
 def _shown(name: str) -> str:
@@ -130,6 +131,9 @@ class DumpBlame(Report):
         listed = [x for x in self.layers if x in doubtful or x in self.layers[-LISTED:]]
         rows = [(_shown(x.name), number(x.error), number(x.so_far), x.verdict) for x in listed]
         parts: list[Part] = [self._headline()]
+        if self.worst and set(self.worst.covers) - {self.worst.name}:
+            suspects = ", ".join(map(_shown, self.worst.covers))
+            parts.append(f"Since the dump's entries before it, these have computed: {suspects}.")
         if left := len(self.layers) - len(rows):
             parts.append(f"Rounding explains {left} earlier layers; see .layers.")
         parts.append(Table(("layer", "own error", "error so far", "verdict"), rows))

@@ -1,12 +1,13 @@
 """Operators on one element at a time."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from workbench.catalog import rounding
 from workbench.frontends.torch.rules import rule
 from workbench.frontends.torch.values import held_as, widened
-from workbench.ir.dtypes import bool_
+from workbench.ir.dtypes import bfloat16, bool_
 from workbench.ops import functional as F
 from workbench.runtime.tensor import Tensor
 
@@ -18,9 +19,19 @@ def rsub(x: Tensor, other: Any, alpha: float = 1) -> Tensor:
 
 @rule("pow.Tensor_Scalar", promotes=True)
 def power(x: Tensor, exponent: float) -> Tensor:
-    """torch has kernels of their own for these exponents."""
-    special = {2: F.square, 0.5: F.sqrt, -0.5: F.rsqrt, -1: F.reciprocal}
-    return special[exponent](x) if exponent in special else F.pow(x, exponent)
+    """torch has kernels of their own for these exponents. In bfloat16, a cube rounds twice."""
+    special: dict[float, Callable[[Tensor], Tensor]] = {
+        2: F.square,
+        3: lambda x: F.square(x) * x,
+        0.5: F.sqrt,
+        -0.5: F.rsqrt,
+        -1: F.reciprocal,
+        -2: lambda x: F.reciprocal(F.square(x)),
+    }
+    is_rounded_once = exponent in (3, -2) and x.dtype != bfloat16
+    return (
+        F.pow(x, exponent) if is_rounded_once or exponent not in special else special[exponent](x)
+    )
 
 
 @rule("clamp_max clamp_max.Tensor", promotes=True)
