@@ -24,7 +24,7 @@ class Judged(NamedTuple):
 def judge(case: Case, seed: int, reference: str) -> Judged:
     trial, problem = case.run(seed), case.problem
     truth = rules.exact(case, trial)
-    fn = problem.reference if reference == "ops" else getattr(wb, "from_torch")(problem.in_torch)  # noqa: B009
+    fn = problem.reference if reference == "ops" else wb.from_torch(problem.in_torch)
     verdicts = (
         rules.by_diagnose(fn, trial),
         rules.by_assert_close(trial, truth),

@@ -147,10 +147,9 @@ def test_partial_fusion_and_numpy_s_narrow_constants_are_rounding():
 
     in_float16 = spelled_out(inputs[0], lambda u: np.tanh(u.astype(np.float32)).astype(u.dtype))
     assert wb.diagnose(spelled_out, inputs[:1], in_float16).verdict == "rounding"
-    # Against one gelu operator the same numbers match no habit, and the report says why.
-    whole = lambda x: ops.gelu(x, "tanh")  # noqa: E731
-    assert "float16 arithmetic inside" in said(wb.diagnose(whole, inputs[:1], in_float16))
-    assert wb.diagnose(whole, inputs[:1], whole(inputs[0]), in_float16).verdict == "rounding"
+    # Against one gelu operator the same numbers match no habit, but are no worse than one.
+    result = wb.diagnose(lambda x: ops.gelu(x, "tanh"), inputs[:1], in_float16)
+    assert (result.verdict, result.actual.habit) == ("rounding", "mixed")
 
 
 def test_wider_results_and_references():
@@ -162,15 +161,14 @@ def test_wider_results_and_references():
         assert (result.verdict, result.closer) == ("rounding", "expected")
 
 
-def test_an_overflow_between_operators_is_rounding():
+def test_an_overflow_between_operators_is_a_bug_only_in_the_side_that_has_it():
     x = np.array([300, 1, np.nan, -np.inf], np.float16)
     with np.errstate(all="ignore"):
-        result = wb.diagnose(lambda x: x * x / x, [x], x * x / x, np.where(np.isinf(x), np.nan, x))
-    assert (result.verdict, result.closer, result.actual.habit) == (
-        "rounding",
-        "expected",
-        "operator",
-    )
+        eager, fused = x * x / x, np.where(np.isinf(x), np.nan, x)
+    result = wb.diagnose(lambda x: x * x / x, [x], eager, fused)
+    assert (result.verdict, result.closer, result.expected.is_bug) == ("bug", "expected", False)
+    assert "overflow on the way to a result that fits: mul reaches 9e+04" in said(result)
+    assert wb.diagnose(lambda x: x * x / x, [x], fused).verdict == "rounding"
 
 
 def test_a_16_bit_accumulator_and_a_wrong_kink_are_bugs():

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,30 +47,63 @@ def end_to_end(*parts: Any) -> Array:
     return np.concatenate([x.reshape(*x.shape[:-2], math.prod(x.shape[-2:])) for x in parts], -1)
 
 
-# (some queries, the keys, the scale) -> by how many roundings each weight is off
-Roundings = Callable[[Array, Array, float], Any]
+class _Block(NamedTuple):
+    """Some queries' weights, and the size of what is rounded on the way to each score."""
+
+    rows: slice
+    p: Array
+    products: Array  # the terms of q @ k, as the root of their squares
+    scores: Array  # the score, with and without its mask
+    depth: int
 
 
-def _in_float32(q: Array, k: Array, scale: float) -> Array:
-    """A weight has the error of its score's sum, and those of exp and of the sums that it joins."""
+def _blocks(
+    q: Array, k: Array, masks: tuple[Array, ...], scale: float, is_causal: bool
+) -> Iterator[_Block]:
     keys = k.swapaxes(-1, -2)
-    size = np.nan_to_num(np.sqrt(np.square(q) @ np.square(keys)) + np.abs(q @ keys), posinf=0)
-    return abs(scale) * size * (1 + math.sqrt(q.shape[-1]) / 4) + 1 + math.sqrt(k.shape[-2]) / 4
+    for rows, p in probabilities(q, k, masks, scale, is_causal):
+        products = abs(scale) * np.sqrt(np.square(q[..., rows, :]) @ np.square(keys))
+        scores = np.abs(scale * q[..., rows, :] @ keys)
+        for mask in (each for each in masks if each.dtype != bool):
+            scores = scores + np.abs(
+                np.broadcast_to(mask, (*mask.shape[:-2], q.shape[-2], k.shape[-2]))[..., rows, :]
+            )
+        sizes = (np.where((p > 0) & np.isfinite(x), x, 0) for x in (products, scores))
+        yield _Block(rows, p, next(sizes), next(sizes), q.shape[-1])
 
 
-def _in_16_bits(q: Array, k: Array, scale: float) -> float:
+# By how many roundings each weight is off: through its score, and then on its own.
+Roundings = Callable[[_Block], tuple[Any, Any]]
+
+
+def _in_float32(block: _Block) -> tuple[Array, Array]:
+    """After the score's sum come taking off the largest score, exp, and the sums over the keys."""
+    by_score = (block.products + block.scores) * (1 + math.sqrt(block.depth) / 4)
+    largest = (block.p * block.scores).sum(axis=-1, keepdims=True)
+    return by_score, 1 + largest / 2 + math.sqrt(block.p.shape[-1]) / 4
+
+
+def _in_16_bits(block: _Block) -> tuple[Array, float]:
+    """Eager code rounds the scores too, and some kernels round q once they have scaled it."""
+    return np.sqrt(np.square(block.products) + 2 * np.square(block.scores)) / 1.5, 0.7
+
+
+def _when_fused(block: _Block) -> tuple[float, float]:
     """Sound kernels round the weights for the second product, and save the result in 16 bits."""
-    return 1.0
+    return 0.0, 1.0
 
 
 def _forward_terms(
     roundings: Roundings, y: Array, q: Array, k: Array, v: Array, *mask: Array, **options: Any
 ) -> Array:
     parts = []
-    for rows, p in probabilities(q, k, mask, **options):
-        off = p * roundings(q[..., rows, :], k, options["scale"])
-        in_total = np.sqrt(np.square(off).sum(axis=-1, keepdims=True))
-        parts.append(np.sqrt(weighted(off * off, v * v)) + in_total * np.abs(y[..., rows, :]))
+    for block in _blocks(q, k, mask, **options):
+        moved, own = (np.square(block.p * each) for each in roundings(block))
+        mean = y[..., block.rows, :]
+        # A score's error moves the result toward its own value, which is nothing if it is the mean.
+        by_scores = weighted(moved, v * v) - 2 * mean * weighted(moved, v)
+        in_total = (moved + own).sum(axis=-1, keepdims=True) * mean * mean
+        parts.append(np.sqrt(np.abs(by_scores + weighted(own, v * v) + in_total)))
     return np.concatenate(parts, axis=-2)
 
 
@@ -85,20 +118,33 @@ def _backward_terms(
     **options: Any,
 ) -> Array:
     dq, dk, dv = [], 0, 0
-    for rows, p in probabilities(q, k, mask, **options):
-        off, seeds = p * roundings(q[..., rows, :], k, options["scale"]), dy[..., rows, :]
+    for block in _blocks(q, k, mask, **options):
+        rows, p = block.rows, block.p
+        off, seeds = p * np.hypot(*roundings(block)), dy[..., rows, :]
         pull = np.nan_to_num(np.square(seeds) @ np.square(v).swapaxes(-1, -2), posinf=0)
         ds = np.square(off * options["scale"]) * (pull + (p * pull).sum(axis=-1, keepdims=True))
         # An error in the mean pull moves all of a query's scores the same way.
         dq.append(weighted(ds, k * k) + ds.sum(axis=-1, keepdims=True) * weighted(p, k) ** 2)
         dk = dk + ds.swapaxes(-1, -2) @ np.square(q[..., rows, :])
         dv = dv + np.square(off).swapaxes(-1, -2) @ np.square(seeds)
-    return 2 * np.sqrt(end_to_end(np.concatenate(dq, axis=-2), dk, dv)) + np.abs(y)
+    return 1.4 * np.sqrt(end_to_end(np.concatenate(dq, axis=-2), dk, dv)) + np.abs(y) / 2
 
 
-def _errors(terms: Callable[..., Array]) -> ErrorRule:
-    wide, narrow = (functools.partial(terms, each) for each in (_in_float32, _in_16_bits))
-    return ErrorRule(terms=wide, narrow_terms=narrow, is_monotone=False)
+def _some_weights(q: Array, k: Array, v: Array, *mask: Array, **options: Any) -> Array:
+    return next(probabilities(q, k, mask, **options))[1]
 
 
-FORWARD_ERRORS, BACKWARD_ERRORS = _errors(_forward_terms), _errors(_backward_terms)
+def _errors(terms: Callable[..., Array], weights: Callable[..., Array]) -> ErrorRule:
+    return ErrorRule(
+        terms=functools.partial(terms, _in_float32),
+        narrow_terms=functools.partial(terms, _in_16_bits),
+        fused_terms=functools.partial(terms, _when_fused),
+        hidden_values=weights,
+        is_monotone=False,
+    )
+
+
+FORWARD_ERRORS = _errors(_forward_terms, _some_weights)
+BACKWARD_ERRORS = _errors(
+    _backward_terms, lambda dy, *rest, **options: _some_weights(*rest, **options)
+)

@@ -1,6 +1,5 @@
 """The ways of erring that many operators share. `ErrorRule` says what the fields mean."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -52,18 +51,10 @@ def _either(y: Array, /, *inputs: Array, **attributes: Any) -> Array:
 UNKNOWN = ErrorRule(terms=_either, gradient_terms=_gate_slope)  # a user's activation may be either
 
 
-def may_round_inside(op: Operator, *, with_terms: bool = True) -> None:
-    """For a finished operator that others build from several, each rounded to 16 bits.
-
-    It and its gradients are then allowed such roundings of their result, and of their terms.
-    """
-
-    def narrow(terms: Callable[..., Any] | None) -> Callable[..., Any]:
-        return functools.partial(_in_16_bits, terms if with_terms else None)
-
-    op.errs = replace(op.errs, narrow_terms=narrow(op.errs.terms), gradient_narrow_terms=narrow)
+def may_round_inside(op: Operator) -> None:
+    """For a finished operator that eager code builds from several, each rounded to 16 bits."""
+    op.errs = replace(op.errs, rounds_in_eager_code=True)
 
 
-def _in_16_bits(terms: Callable[..., Any] | None, y: Array, /, *inputs: Array, **rest: Any) -> Any:
-    """`diagnose` allows 8 roundings of this size. A little over one of each term is enough."""
-    return (np.abs(y) + (terms(y, *inputs, **rest) if terms else 0)) / 6
+def no_terms(y: Array, /, *inputs: Array, **attributes: Any) -> float:
+    return 0.0

@@ -12,6 +12,7 @@ from workbench.catalog.examples import Draw, example
 from workbench.catalog.logic import where
 from workbench.catalog.names import public
 from workbench.catalog.registry import on_tensors
+from workbench.ir import dtypes
 from workbench.ir.dtypes import ALL, INTEGERS, Array, int64
 from workbench.ir.kinds import GATHER, SEGMENT_SUM
 from workbench.ir.parameters import Apart
@@ -40,7 +41,7 @@ def _segment_sums(x: Array, indices: Array, edges: Array) -> Array:
     result = np.zeros((len(x), len(edges) - 1, x.shape[2]), x.dtype)
     is_used = np.diff(edges) > 0
     if indices.size:
-        terms = x[:, indices].astype(np.longdouble)
+        terms = dtypes.roomy(x[:, indices])
         result[:, is_used] = np.add.reduceat(terms, edges[:-1][is_used], axis=1)
     return result
 
@@ -51,7 +52,7 @@ def _running_total(y: Array, x: Array, indices: Array, edges: Array) -> Array:
     return np.sqrt(_segment_sums(x * x, indices.astype(int), edges.astype(int)) * counts) / 4
 
 
-@on_tensors(kind=SEGMENT_SUM, errs=ErrorRule(terms=_running_total))
+@on_tensors(kind=SEGMENT_SUM, errs=ErrorRule(terms=_running_total, is_one_sum=True))
 def scatter_add(x: Array, indices: Positions, edges: Positions) -> Array:
     """The gradient of gather. Slice k is the sum of those at indices[edges[k] : edges[k + 1]]."""
     return _segment_sums(x, indices, edges)

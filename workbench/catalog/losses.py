@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.catalog import axes, gathering, shaping, views
+from workbench.catalog import axes, errors, gathering, shaping, views
 from workbench.catalog.arithmetic import div
 from workbench.catalog.cross_entropy import Share, cross_entropy, cross_entropy_by_index
 from workbench.catalog.examples import Draw, example
@@ -60,7 +60,9 @@ def _total_terms(y: Array, losses: Array, divisor: Array, **options: Any) -> Arr
     return np.asarray(np.abs(losses / divisor).sum(axis=-1))
 
 
-@on_tensors(kind=REDUCE, casts=True, errs=ErrorRule(terms=_total_terms))
+@on_tensors(
+    kind=REDUCE, casts=True, errs=ErrorRule(terms=_total_terms, narrow_terms=errors.no_terms)
+)
 def total_loss(losses: Value, divisor: Value, *, dtype: DType, keep_dims: bool = False) -> Value:
     """The sum of the losses over one divisor, rounded once to the dtype of the logits."""
     return cast(row_sum(losses) / divisor, dtype)

@@ -27,7 +27,12 @@ def _terms(y: Array, a: Array, b: Array, *bias: Array) -> Array:
     return size * (1 + math.sqrt(a.shape[-1]) / 4) + sum(map(np.abs, bias))
 
 
-_ERRS = ErrorRule(terms=_terms, is_monotone=False)
+def _before_the_bias(y: Array, a: Array, b: Array, bias: Array) -> Array:
+    return np.abs(y - bias)
+
+
+_ERRS = ErrorRule(terms=_terms, is_one_sum=True, is_monotone=False)
+_ERRS_WITH_BIAS = ErrorRule(terms=_terms, narrow_terms=_before_the_bias, is_monotone=False)
 
 
 @on_tensors(kind=PRODUCT, latex=r"\sum_k a_{ik} \, b_{kj}", errs=_ERRS)
@@ -41,7 +46,7 @@ def _(a: Array, b: Array) -> Array:
     return np.asarray(a @ b)
 
 
-@on_tensors(kind=PRODUCT, latex=r"\sum_k a_{ik} \, b_{kj} + c_j", errs=_ERRS)
+@on_tensors(kind=PRODUCT, latex=r"\sum_k a_{ik} \, b_{kj} + c_j", errs=_ERRS_WITH_BIAS)
 def matmul_add(a: Value, b: Value, bias: Value) -> Value:
     """A product plus a bias, with no rounding in between: `dense`, once its weight is turned."""
     return dot(a, b) + bias

@@ -10,7 +10,7 @@ import numpy as np
 from workbench.catalog import axes, gradients, reductions
 from workbench.catalog.arithmetic import mul
 from workbench.catalog.names import public
-from workbench.catalog.reductions import exact_sum, finite_mean, rms
+from workbench.catalog.reductions import exact_sum, finite_mean, rms, size_of_mean
 from workbench.catalog.registry import along_axes
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array
@@ -110,6 +110,27 @@ def _(dy: Array, x: Array, gamma: Array, beta: Array, *, epsilon: float) -> tupl
     standard, deviation = _sizes(x, epsilon)
     pull = np.broadcast_to(dy * gamma, x.shape)
     return (np.abs(pull) + rms(pull) * (1 + standard)) / deviation, np.abs(dy) * standard, 0.0
+
+
+def _narrow_sizes(x: Array, epsilon: float) -> tuple[Array, Array, Array]:
+    """The standardised x, the mean in deviations, and the deviation."""
+    mean = finite_mean(x)
+    deviation = np.sqrt(rms(x - mean) ** 2 + epsilon)
+    return (x - mean) / deviation, np.abs(mean) / deviation, deviation
+
+
+@layer_norm.narrow_error_terms
+def _(y: Array, x: Array, gamma: Array, beta: Array, *, epsilon: float) -> Array:
+    standard, offset, _ = _narrow_sizes(x, epsilon)
+    return (np.abs(standard) + offset) * np.abs(gamma)
+
+
+@layer_norm.gradient_narrow_error_terms
+def _(dy: Array, x: Array, gamma: Array, beta: Array, *, epsilon: float) -> tuple[Any, ...]:
+    standard, offset, deviation = _narrow_sizes(x, epsilon)
+    pull, size = np.broadcast_to(dy * gamma, x.shape), np.abs(standard) + offset
+    means = size_of_mean(pull) * (1 + size * offset) + 2 * size * size_of_mean(pull * standard)
+    return (np.abs(pull) + means) / deviation, np.abs(dy) * size, 0.0
 
 
 @public(layer_norm, function="layer_norm", torch="layer_norm")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +19,7 @@ from workbench.ir.dtypes import Array, float32, float64
 from workbench.ir.formats import Format, float8_e8m0
 from workbench.ir.functions import clip, copysign, maximum, minimum, narrow, where
 from workbench.ir.kinds import REDUCE, ROW
+from workbench.ir.operator import Operator
 from workbench.ir.rows import row_max
 from workbench.ir.scaled_formats import NVFP4, SCALED, Integers, Scaled, ScaleRounding, quantised
 from workbench.ir.tensors import Axes, Tensor, TensorLike, runtime
@@ -159,28 +161,34 @@ def _(x: Array, tensor_amax: Array) -> Array:
     return quantised(x, NVFP4, tensor_scale=tensor_scale).values
 
 
-def _tie_terms(y: Array, x: Array, format_: Scaled, tensor_scale: Any = 1.0) -> Array:
-    """Sound kernels divide in different ways, so one near a tie may take the other neighbour.
-
-    That jump is given as the size of a term of which it is two roundings. The allowance of a row
-    grows with its length, for the sake of sums, and that is taken out again.
-    """
-    ends = 1 - 2.0**-21, 1 + 2.0**-21
-    nudges = itertools.product(ends, ends)
+def _tie_jumps(y: Array, x: Array, format_: Scaled, tensor_scale: Any, nudge: float) -> Array:
+    """Sound kernels divide in different ways, so one near a tie may take the other neighbour."""
+    if format_.scale is float8_e8m0:  # dividing by a power of two is exact
+        return np.zeros(())
+    nudges = itertools.product((1 - nudge, 1 + nudge), (1 - nudge, 1 + nudge))
     others = (quantised(x, format_, "floor", tensor_scale, each).values for each in nudges)
-    jump = np.max([np.abs(other - y) for other in others], axis=0)
-    return np.asarray(jump / formats.float32.eps / (1.5 + math.sqrt(x.shape[-1]) / 4))
+    return np.asarray(np.max([np.abs(other - y) for other in others], axis=0))
 
 
-@fake_quantize.error_terms
-def _(y: Array, x: Array, *, format: str, scale_rounding: str) -> Any:
-    is_exact = SCALED[format].scale is float8_e8m0
-    return 0.0 if is_exact else _tie_terms(y, x, SCALED[format])
+def _allow_for_ties(op: Operator, read: Callable[..., tuple[Scaled, Any]]) -> None:
+    """A jump is given as the size of a term of which it is two roundings."""
+
+    @op.error_terms
+    def _(y: Array, x: Array, *rest: Array, **options: str) -> Array:
+        # The allowance of a row grows with its length, for the sake of sums. Here is no sum.
+        drift = 1.5 + math.sqrt(x.shape[-1]) / 4
+        return _tie_jumps(y, x, *read(*rest, **options), 2.0**-21) / formats.float32.eps / drift
+
+    @op.narrow_error_terms
+    def _(y: Array, x: Array, *rest: Array, **options: str) -> Array:
+        eps = formats.bfloat16.eps
+        return _tie_jumps(y, x, *read(*rest, **options), eps) / eps
 
 
-@fake_quantize_nvfp4.error_terms
-def _(y: Array, x: Array, tensor_amax: Array) -> Array:
-    return _tie_terms(y, x, NVFP4, scaled_formats.tensor_scale_for(tensor_amax, NVFP4))
+_allow_for_ties(fake_quantize, lambda format, scale_rounding: (SCALED[format], 1.0))
+_allow_for_ties(
+    fake_quantize_nvfp4, lambda amax: (NVFP4, scaled_formats.tensor_scale_for(amax, NVFP4))
+)
 
 
 @public(fake_quantize, function="fake_quantize")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.catalog import axes, shaping
+from workbench.catalog import axes, errors, shaping
 from workbench.catalog.names import public
 from workbench.catalog.registry import along_axes
 from workbench.ir import dtypes
@@ -56,7 +56,7 @@ def row_mean(x: Value) -> Value:
 
 def exact_sum(x: Array, keep_dims: bool = True) -> Array:
     """For the references: NumPy's pairwise sum, with the extra digits of long double if any."""
-    total = np.sum(np.ascontiguousarray(x, np.longdouble), axis=-1, keepdims=keep_dims)
+    total = np.sum(np.ascontiguousarray(x, dtypes.ROOMY.get()), axis=-1, keepdims=keep_dims)
     return np.asarray(total)
 
 
@@ -66,6 +66,11 @@ def finite_mean(x: Array) -> Array:
 
 def rms(x: Array) -> Array:
     return np.sqrt(finite_mean(np.square(x)))
+
+
+def size_of_mean(x: Array) -> Array:
+    """A row's mean, and what it takes on when each element is off by its own size."""
+    return np.asarray(np.abs(finite_mean(x)) + rms(x) / math.sqrt(x.shape[-1]))
 
 
 def _errs_as_a_sum(divides: bool) -> ErrorRule:
@@ -80,7 +85,9 @@ def _errs_as_a_sum(divides: bool) -> ErrorRule:
         """Independent roundings add up as squares do."""
         return np.sqrt(np.square(sizes[0]).sum(axis=-1)) / (sizes[0].shape[-1] if divides else 1)
 
-    return ErrorRule(terms=terms, cancels=cancels)
+    return ErrorRule(
+        terms=terms, narrow_terms=errors.no_terms, cancels=cancels, is_one_sum=not divides
+    )
 
 
 @along_axes(

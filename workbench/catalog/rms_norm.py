@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.catalog import axes, errors
 from workbench.catalog.names import public
-from workbench.catalog.reductions import exact_sum, rms
+from workbench.catalog.reductions import exact_sum, rms, size_of_mean
 from workbench.catalog.registry import along_axes, on_tensors
 from workbench.ir import dtypes
 from workbench.ir.dtypes import FLOATS, Array, float64
@@ -50,7 +50,7 @@ def _times(x: Value, scale: Value) -> Value:
 
 
 def _root(x: Array, epsilon: float) -> Array:
-    return np.sqrt(exact_sum(np.square(x.astype(np.longdouble))) / x.shape[-1] + epsilon)
+    return np.sqrt(exact_sum(np.square(dtypes.roomy(x))) / x.shape[-1] + epsilon)
 
 
 @along_axes(kind=ROW, latex=r"\gamma \, \frac{x}{\sqrt{\frac{1}{n} \sum_j x_j^2 + \epsilon}}")
@@ -78,7 +78,7 @@ def _(x: Array, gamma: Array, *, epsilon: float) -> Array:
 @rms_norm.gradient_reference
 def _(dy: Array, x: Array, gamma: Array, *, epsilon: float) -> tuple[Array, Array]:
     root = _root(x, epsilon)
-    z, g = x / root, dy.astype(np.longdouble) * gamma
+    z, g = x / root, dtypes.roomy(dy) * gamma
     return ((g - z * exact_sum(g * z) / x.shape[-1]) / root).astype(float), (dy * z).astype(float)
 
 
@@ -88,7 +88,13 @@ def _(dy: Array, x: Array, gamma: Array, *, epsilon: float) -> tuple[Any, ...]:
     return (np.abs(pull) + rms(pull) * np.abs(x) / root) / root, 0.0
 
 
-errors.may_round_inside(rms_norm, with_terms=False)
+@rms_norm.gradient_narrow_error_terms
+def _(dy: Array, x: Array, gamma: Array, *, epsilon: float) -> tuple[Any, ...]:
+    root, pull = _root(x, epsilon).astype(float), np.broadcast_to(dy * gamma, x.shape)
+    return (np.abs(pull) + 2 * np.abs(x / root) * size_of_mean(pull * x / root)) / root, 0.0
+
+
+errors.may_round_inside(rms_norm)
 
 
 @rms_norm.vjp
@@ -115,7 +121,9 @@ def _terms_of_sum(y: Array, dy: Array, x: Array, scale: Array, *, keep_dims: boo
     return np.sqrt(np.square(dy * x * scale).sum(axis=-1, keepdims=keep_dims))
 
 
-@on_tensors(kind=REDUCE, errs=ErrorRule(terms=_terms_of_sum, is_monotone=False))
+@on_tensors(
+    kind=REDUCE, errs=ErrorRule(terms=_terms_of_sum, rounds_in_eager_code=True, is_monotone=False)
+)
 def rms_norm_grad_gamma(dy: Value, x: Value, scale: Scale, *, keep_dims: bool = False) -> Value:
     """Here a row is one column of rms_norm's input."""
     return row_sum(wide(x) * wide(scale) * dy)
@@ -123,7 +131,7 @@ def rms_norm_grad_gamma(dy: Value, x: Value, scale: Scale, *, keep_dims: bool = 
 
 @rms_norm_grad_gamma.reference
 def _(dy: Array, x: Array, scale: Array, *, keep_dims: bool) -> Array:
-    return exact_sum(dy * (x.astype(np.longdouble) * scale), keep_dims).astype(float)
+    return exact_sum(dy * (dtypes.roomy(x) * scale), keep_dims).astype(float)
 
 
 @on_tensors(kind=REDUCE, casts=True, errs=ErrorRule(is_monotone=False))

@@ -45,7 +45,7 @@ def _(dy: Value, x: Value, *, keep_dims: bool) -> Value:
 
 @logsumexp.reference
 def _(x: Array, *, keep_dims: bool) -> Array:
-    ordered = np.sort(x.astype(np.longdouble), axis=-1)
+    ordered = np.sort(dtypes.roomy(x), axis=-1)
     top = ordered.max(axis=-1, keepdims=True, initial=-np.inf)
     rest = exact_sum(np.exp(ordered[..., :-1] - top))
     result = np.where(np.isfinite(top), top + np.log1p(rest), top).astype(float)
@@ -61,6 +61,11 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
 def _(y: Array, x: Array, *, keep_dims: bool) -> Array:
     """The maximum, and the log of a sum that is at least 1."""
     return np.asarray(1 + np.abs(x.max(axis=-1, keepdims=keep_dims)) / 2)
+
+
+@logsumexp.narrow_error_terms
+def _(y: Array, x: Array, *, keep_dims: bool) -> Array:
+    return np.asarray(1 + (y - x.max(axis=-1, keepdims=keep_dims)) / 2)
 
 
 @logsumexp.gradient_error_terms

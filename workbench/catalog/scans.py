@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.catalog import axes, shaping
+from workbench.catalog import axes, errors, shaping
 from workbench.catalog.examples import Draw, example
 from workbench.catalog.names import public
 from workbench.catalog.registry import on_tensors
@@ -36,6 +36,9 @@ def _(dy: Tensor, x: Tensor, *, exclusive: bool, reverse: bool) -> Tensor:
 def _(y: Array, x: Array, **options: bool) -> Array:
     """Each addition may be off by a rounding of the total so far."""
     return np.sqrt(cumsum.formula(y * y + x * x * math.log2(x.shape[1] + 1), **options)) / 2
+
+
+cumsum.narrow_error_terms(errors.no_terms)
 
 
 def _along(x: Tensor, axis: int, **options: bool) -> Tensor:

@@ -9,8 +9,9 @@ import numpy as np
 
 from workbench.catalog import axes, gradients, shaping
 from workbench.catalog.names import public
-from workbench.catalog.reductions import exact_sum, finite_mean, sum_
+from workbench.catalog.reductions import exact_sum, finite_mean, rms, size_of_mean, sum_
 from workbench.catalog.registry import along_axes
+from workbench.ir import dtypes
 from workbench.ir.dtypes import Array
 from workbench.ir.functions import log1p, narrow, short, where, wide
 from workbench.ir.kinds import ROW
@@ -35,7 +36,7 @@ def _scores(x: Array) -> Array:
 
 def _probabilities(x: Array) -> Array:
     """For the references; in long double, whose extra digits their differences need."""
-    weights = np.exp(_scores(x.astype(np.longdouble)))
+    weights = np.exp(_scores(dtypes.roomy(x)))
     return weights / exact_sum(weights)
 
 
@@ -87,6 +88,22 @@ def _(y: Array, x: Array) -> Array:
 def _(dy: Array, x: Array) -> Array:
     p, gap = _weights_and_gaps(x)
     return p * (np.abs(dy) + (p * np.abs(dy)).sum(axis=-1, keepdims=True)) * (1 + gap / 4)
+
+
+@softmax.narrow_error_terms
+def _(y: Array, x: Array) -> Array:
+    p, gap = _weights_and_gaps(x)
+    return p * (gap + (p * gap).sum(axis=-1, keepdims=True)) / 2
+
+
+@softmax.gradient_narrow_error_terms
+def _(dy: Array, x: Array) -> Array:
+    """Flash attention takes the mean of dy from a saved result, whose error any dy can show."""
+    p, gap = _weights_and_gaps(x)
+    dy = np.broadcast_to(dy, x.shape)
+    mean = np.abs((p * dy).sum(axis=-1, keepdims=True))
+    wander = np.sqrt((p * p * (dy * dy * (1 + gap / 2) ** 2 + rms(dy) ** 2)).sum(-1, keepdims=True))
+    return p * ((np.abs(dy) + mean) * (1 + gap / 2) + wander)
 
 
 @public(softmax, function="softmax", torch="softmax.int")
@@ -146,7 +163,7 @@ def _(dy: Value, x: Value) -> Value:
 
 @log_softmax.reference
 def _(x: Array) -> Array:
-    scores = _scores(x.astype(np.longdouble))
+    scores = _scores(dtypes.roomy(x))
     others = np.exp(np.sort(scores, axis=-1)[..., :-1])
     result = scores - np.log1p(exact_sum(others))
     return np.where(np.isnan(scores).any(axis=-1, keepdims=True), np.nan, result).astype(float)
@@ -171,6 +188,14 @@ def _(dy: Array, x: Array) -> Array:
     p, gap = _weights_and_gaps(x)
     total = finite_mean(np.abs(np.broadcast_to(dy, x.shape))) * x.shape[-1]
     return np.abs(dy) + p * total * (1 + gap / 4)
+
+
+@log_softmax.gradient_narrow_error_terms
+def _(dy: Array, x: Array) -> Array:
+    """Kernels take the exponential of their saved result, which makes its error a relative one."""
+    p, gap = _weights_and_gaps(x)
+    total = size_of_mean(np.broadcast_to(dy, x.shape)) * x.shape[-1]
+    return np.abs(dy) + p * total * (1 + (gap - np.log(p.max(axis=-1, keepdims=True))) / 2)
 
 
 @public(log_softmax, function="log_softmax", torch="log_softmax.int")

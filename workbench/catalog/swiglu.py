@@ -49,7 +49,8 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return silu.errs.gradient_terms(dy * y, x), np.abs(dy) * (silu.errs.terms(x, x) + np.abs(x))
 
 
-errors.may_round_inside(swiglu, with_terms=False)
+swiglu.narrow_error_terms(errors.no_terms)
+errors.may_round_inside(swiglu)
 
 
 @public(swiglu, function="swiglu")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, KeysView
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -133,6 +134,15 @@ def widened(x: Array) -> Array:
     """In float64, with no warning for a signalling NaN."""
     with np.errstate(invalid="ignore"):
         return np.asarray(x, np.float64)
+
+
+# What the references work in where float64 would lose its last bits. The tools that replay a
+# narrower kernel many times need no such bits, and set it to float64, which is far quicker.
+ROOMY: ContextVar[type] = ContextVar("roomy", default=np.longdouble)
+
+
+def roomy(x: Array) -> Array:
+    return np.asarray(x, ROOMY.get())
 
 
 def convert(array: Array, dtype: DType) -> Array:

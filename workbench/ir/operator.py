@@ -132,6 +132,16 @@ class Operator:
         self.errs, self._backward = replace(self.errs, gradient_terms=function), {}
         return function
 
+    def narrow_error_terms(self, function: F) -> F:
+        """Decorate `ErrorRule.narrow_terms`."""
+        self.errs = replace(self.errs, narrow_terms=function)
+        return function
+
+    def gradient_narrow_error_terms(self, function: F) -> F:
+        """Decorate `ErrorRule.gradient_narrow_terms`."""
+        self.errs, self._backward = replace(self.errs, gradient_narrow_terms=function), {}
+        return function
+
     @property
     def has_reference(self) -> bool:
         return self.rules.reference is not None
@@ -178,7 +188,7 @@ def _as_several(gradients: Any) -> Sequence[Any]:
 
 
 def _backward_of(op: Operator, position: int) -> Operator:
-    given, reference, terms = op.rules.gradient, op.rules.gradient_reference, op.errs.gradient_terms
+    given, reference = op.rules.gradient, op.rules.gradient_reference
 
     def pick(function: Any, dy: Any, /, *inputs: Any, **attributes: Any) -> Any:
         gradients = _as_several(function(dy, *inputs, **attributes))
@@ -189,7 +199,7 @@ def _backward_of(op: Operator, position: int) -> Operator:
     def derived(dy: Value, /, *inputs: Value, **attributes: Any) -> Any:
         return dy * slope(op.formula(*inputs, **attributes), inputs[position])
 
-    def own_terms(y: Array, /, *inputs: Array, **attributes: Any) -> Any:
+    def own_terms(terms: Any, y: Array, /, *inputs: Array, **attributes: Any) -> Any:
         sizes = terms(*inputs, **attributes) if terms else 0.0
         return sizes[position] if isinstance(sizes, tuple) else sizes
 
@@ -198,7 +208,13 @@ def _backward_of(op: Operator, position: int) -> Operator:
         functools.partial(pick, given) if given else derived,
         f"{op.name}_grad" + (f"_{op.input_name(position)}" if len(op.inputs) > 1 else ""),
         kind=op.kind.of_gradient,
-        errs=ErrorRule(terms=own_terms, narrow_terms=op.errs.gradient_narrow_terms(own_terms)),
+        errs=ErrorRule(
+            terms=functools.partial(own_terms, op.errs.gradient_terms),
+            narrow_terms=functools.partial(
+                own_terms, op.errs.gradient_narrow_terms or op.errs.gradient_terms
+            ),
+            rounds_in_eager_code=True,
+        ),
         rules=Rules(reference=functools.partial(pick, reference) if reference else None),
         gradient_of=op,
         position=position,

@@ -17,15 +17,20 @@ class ErrorRule:
 
     # (y, *inputs, **attributes) -> the size of the terms that cancel on the way to y
     terms: Callable[..., Any] | None = None
-    # The same for terms that even a kernel which computes in float32 may round to 16 bits
+    # The same for the terms that a kernel may round to 16 bits, if they are not `terms`
     narrow_terms: Callable[..., Any] | None = None
-    # (dy, *inputs, **attributes) -> the same for the gradients: one for all, or one for each input
+    # (dy, *inputs, **attributes) -> those two for the gradients: one for all, or one for each input
     gradient_terms: Callable[..., Any] | None = None
-    # The gradient's own `terms`, or None -> its `narrow_terms`
-    gradient_narrow_terms: Callable[..., Any] = lambda terms: None
+    gradient_narrow_terms: Callable[..., Any] | None = None
+    # As `terms`, for those that even the best fused kernels round to 16 bits
+    fused_terms: Callable[..., Any] | None = None
+    # (*inputs, **attributes) -> values that a kernel may round, and that no traced step shows
+    hidden_values: Callable[..., Array] | None = None
     # The sizes of the inputs that carry an error -> what a far smaller result has cancelled from
     cancels: Callable[[Sequence[Array]], Any] | None = None
     adds_inputs: bool = False  # so a kernel may add them in any order
+    is_one_sum: bool = False  # which a sound kernel keeps in float32 from start to end
+    rounds_in_eager_code: bool = False  # others build it from several operators, or saved results
     is_ieee: bool = False  # one operation of IEEE 754, which is exact whenever it can be
     is_monotone: bool = True  # a reduction that does not fall when an element rises
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from workbench.ir.dtypes import Array
 from workbench.plotting.style import DTYPE_COLOURS, FAILURE, INK, MUTED, new_figure, plain
@@ -124,25 +125,55 @@ def comparison_figure(
 
 
 def diagnosis_figure(
-    exact: Array, errors: Mapping[str, Array], positions: Array, unexplained: Array, title: str
+    exact: Array,
+    errors: Mapping[str, Array],
+    unexplained: Array,
+    sizes: Array,
+    wrong: Array,
+    shape: tuple[int, ...],
+    title: str,
 ) -> Figure:
-    """Each side's signed error in ULPs, against the exact value and against the position."""
-    figure, panels = new_figure(1, 2, (8.5, 3.6), sharey=True)
-    for axes, x, label in zip(
-        panels, (exact, positions), ("exact value", "flat index"), strict=True
-    ):
-        axes.axhspan(-0.5, 0.5, color="#EEEEEE", zorder=0, label="correctly rounded")
-        for side in sorted(errors, reverse=True):
-            _dots(axes, x, errors[side], SIDES[side], side)
-        for side in errors:
-            marked = unexplained == side
-            _dots(axes, x[marked], errors[side][marked], FAILURE, f"{side}, unexplained")
-        axes.set_xlabel(label)
-    panels[0].set_yscale("symlog", linthresh=1)
-    panels[0].set_ylabel("error, ULP")
-    _legend(panels[1])
+    """Each side's signed error in ULPs against the exact value, and a map of an output's errors."""
+    figure, (axes, over) = new_figure(1, 2, (8.5, 3.6))
+    axes.axhspan(-0.5, 0.5, color="#EEEEEE", zorder=0, label="correctly rounded")
+    for side in sorted(errors, reverse=True):
+        _dots(axes, exact, errors[side], SIDES[side], side)
+    for side in errors:
+        marked = unexplained == side
+        _dots(axes, exact[marked], errors[side][marked], FAILURE, f"{side}, unexplained")
+    axes.set_yscale("symlog", linthresh=1)
+    axes.yaxis.get_major_locator().set_params(numticks=9)
+    axes.set(xlabel="exact value", ylabel="error, ULP")
+    _legend(axes)
+    _error_map(over, sizes, wrong, shape)
     figure.suptitle(plain(title), fontsize=10)
     return figure
+
+
+def _error_map(axes: Any, sizes: Array, wrong: Array, shape: tuple[int, ...]) -> None:
+    """The output as a matrix, with all its leading axes down the side."""
+    rows, columns = int(np.prod(shape[:-1])), shape[-1] if shape else 1
+    top = float(sizes.max(where=np.isfinite(sizes), initial=0)) or 1.0
+    shades = LinearSegmentedColormap.from_list("error", ["white", "#9ECAE1", "#08306B"])
+    extent = (0, columns, rows, 0)
+    style = {"extent": extent, "aspect": "auto", "interpolation": "nearest"}
+    image = axes.imshow(
+        np.clip(sizes, top / 1e3, top), cmap=shades, norm=LogNorm(top / 1e3, top), **style
+    )
+    axes.figure.colorbar(image, ax=axes, label="error beyond the store, relative")
+    if wrong.any():
+        down, across = (np.flatnonzero(wrong.any(axis=k)) for k in (1, 0))
+        ys = np.array([down[0], down[-1] + 1]) * rows / wrong.shape[0]
+        xs = np.array([across[0], across[-1] + 1]) * columns / wrong.shape[1]
+        corners = xs[[0, 1, 1, 0, 0]], ys[[0, 0, 1, 1, 0]]
+        axes.plot(
+            *corners, color=FAILURE, linewidth=1.5, clip_on=False, label="holds the unexplained"
+        )
+    axes.grid(False)
+    axes.set(xlabel="last axis", ylabel="row" if len(shape) <= 2 else "row, over the leading axes")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, integer=True))
+    _legend(axes)
 
 
 def tolerance_figure(excess: Mapping[str, float], title: str) -> Figure:

@@ -47,14 +47,18 @@ def _transformed(
 ) -> Callable[..., Any]:
     check_callable(fn, who)
     is_several = isinstance(grad_position, tuple | list)
-    positions = list(grad_position) if is_several else [grad_position]
+    positions = checked_positions(grad_position, who)
+    body = functools.partial(_gradients, fn, tuple(positions), is_several, with_value, who)
+    return in_mode_of(fn, body, who)
+
+
+def checked_positions(grad_position: Any, who: str) -> list[int]:
+    positions = list(grad_position) if isinstance(grad_position, tuple | list) else [grad_position]
     if not all(type(position) is int for position in positions):
         raise TypeError(f"{who}: grad_position must be an int or ints, got {grad_position!r}")
     if not positions or min(positions) < 0:
         raise ValueError(f"{who}: grad_position must be 0 or more, got {grad_position!r}")
-
-    body = functools.partial(_gradients, fn, tuple(positions), is_several, with_value, who)
-    return in_mode_of(fn, body, who)
+    return positions
 
 
 def _gradients(
@@ -71,7 +75,12 @@ def in_mode_of(fn: Any, body: Callable[..., Any], who: str) -> Callable[..., Any
 
 
 def differentiate(
-    fn: Callable[..., Any], args: Sequence[Any], positions: list[int], seed: Any, who: str
+    fn: Callable[..., Any],
+    args: Sequence[Any],
+    positions: list[int],
+    seed: Any,
+    who: str,
+    seed_name: str = "sens",
 ) -> tuple[Any, list[Any]]:
     """`fn`'s value, and its gradients for the inputs at the positions."""
     given = [x for x in trees.leaves(args) if isinstance(x, Tensor)]
@@ -89,7 +98,7 @@ def differentiate(
         args[position] = _sources_in(args[position], sources, f"{who}: input {position}")
     forward = GradientTape(sources, given)
     value = forward.run(fn, *args)
-    backward = _Backward(forward, _seeds(value, seed, who))
+    backward = _Backward(forward, _seeds(value, seed, who, seed_name))
     gradients = [trees.mapped(args[position], backward.gradient_of) for position in positions]
     return trees.mapped(value, lambda y: apply(_COPY, y) if y in set(sources) else y), gradients
 
@@ -116,7 +125,7 @@ def _filled(number: float, like: Tensor) -> Tensor:
     return wrap(np.ndarray(like.shape, like.dtype, one, strides=(0,) * like.ndim), shared=False)
 
 
-def _seeds(value: Any, seed: Any, who: str) -> list[tuple[Tensor, Tensor]]:
+def _seeds(value: Any, seed: Any, who: str, name: str) -> list[tuple[Tensor, Tensor]]:
     outputs = list(value) if isinstance(value, tuple | list) else [value]
     for y in outputs:
         if not isinstance(y, Tensor):
@@ -129,9 +138,9 @@ def _seeds(value: Any, seed: Any, who: str) -> list[tuple[Tensor, Tensor]]:
         return [(y, _filled(1, y)) for y in outputs]
     given = seed if isinstance(value, tuple | list) and isinstance(seed, tuple | list) else [seed]
     beside = float64 if any(y.dtype == float64 for y in outputs) else None
-    seeds = [as_tensor(dy, f"{who}: sens", beside) for dy in given]
+    seeds = [as_tensor(dy, f"{who}: {name}", beside) for dy in given]
     if (ours := [y.shape for y in outputs]) != (theirs := [dy.shape for dy in seeds]):
-        raise ValueError(f"{who}: sens must have the shapes of the outputs, {ours}; got {theirs}")
+        raise ValueError(f"{who}: {name} must have the shapes of the outputs, {ours}; got {theirs}")
     return list(zip(outputs, seeds, strict=True))
 
 

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from workbench.ir import formats
 from workbench.ir.dtypes import Array, DType, widened
@@ -125,6 +126,7 @@ class Comparer:
         result._both_nan += int((np.isnan(a) & np.isnan(e)).sum())
         largest = float(np.abs(e).max(where=finite, initial=0))
         result._largest_expected = max(result._largest_expected, largest)
+        result._lengthen(_length(np.where(finite, x, 0)) for x in (a, e, gap))
         self._add_maxima(gap, np.abs(e), ulps, finite & (gap > 0))
         self._add_points(e, gap, failed)
         if (bad := np.flatnonzero(failed)).size:
@@ -176,6 +178,11 @@ class Comparer:
             at = unravel(flat[k], result.shape)
             result.worst.append(Mismatch(at, *values, float(ulps[k])))
         result.worst = worst_of(sorted(result.worst, key=lambda each: each.at))
+
+
+def _length(x: Array) -> float:
+    """BLAS scales the elements, so their squares neither overflow nor vanish."""
+    return float(linalg.norm(x, check_finite=False))
 
 
 def _python(value: Any) -> float:

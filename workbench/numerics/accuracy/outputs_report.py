@@ -87,6 +87,8 @@ def combined(outputs: dict[Any, Comparison]) -> Comparisons:
         setattr(result, name, sum(getattr(output, name) for output in each))
     for name in _MAXIMA:
         setattr(result, name, max(getattr(output, name) for output in each))
+    for output in each:
+        result._lengthen(output._lengths)
     result.worst = worst_of(
         miss._replace(at=(key, *miss.at)) for key in outputs for miss in outputs[key].worst
     )

@@ -45,10 +45,14 @@ class Comparison(Report):
     max_ulp: float = 0.0
     min_rtol: float = 0.0  # the smallest that passes with this atol
     min_atol: float = 0.0  # the smallest that passes with this rtol
+    relative_rms: float = 0.0  # |actual - expected| / |expected|, as lengths of vectors
+    snr_db: float = math.inf  # the same as a signal-to-noise ratio, in decibels
+    cosine: float = 1.0  # of the angle between those vectors
     region: list[tuple[int, int]] = field(default_factory=list)  # first and last failure, by axis
     worst: list[Mismatch] = field(default_factory=list)
     _points: list[Array] = field(default_factory=list)  # a sample: |expected|, difference, failed
     _format: Format | None = None  # that of `ulp_dtype`, for floats
+    _lengths: tuple[float, ...] = (0.0, 0.0, 0.0)  # of actual, expected and their difference
     _both_nan: int = 0
     _largest_expected: float = 0.0
 
@@ -58,6 +62,27 @@ class Comparison(Report):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def _lengthen(self, more: Iterable[float]) -> None:
+        """Take in further elements, by their three lengths."""
+        self._lengths = ours, theirs, gap = tuple(map(math.hypot, self._lengths, more))
+        if gap:
+            self.relative_rms = gap / theirs if theirs else math.inf
+            self.snr_db = 20 * (math.log10(theirs) - math.log10(gap)) if theirs else -math.inf
+            # The law of cosines, in a form that keeps its digits near 1
+            turn = (
+                (gap - (ours - theirs)) / ours * (gap + (ours - theirs)) / theirs
+                if ours and theirs
+                else 2
+            )
+            self.cosine = min(max(1 - turn / 2, -1.0), 1.0)
+
+    def _overall(self) -> str:
+        digits = 3 + int(-math.log10(max(1 - abs(self.cosine), 1e-9)))
+        return (
+            f"relative RMS error {number(self.relative_rms)}, signal to noise "
+            f"{self.snr_db:.1f} dB, cosine {number(self.cosine, digits)}"
+        )
 
     @property
     def _is_below_atol(self) -> bool:
@@ -83,6 +108,8 @@ class Comparison(Report):
             ("rule", rule),
             ("largest difference", largest),
         ]
+        if self._lengths[2]:
+            rows.append(("overall", self._overall()))
         if self.ok:
             rows += [("caution", caution) for caution in self._cautions()]
             return [f"Close: all {self.count:,} elements pass.", Table((), rows)]

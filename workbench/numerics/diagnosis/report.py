@@ -1,24 +1,30 @@
 """What `diagnose` returns."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.introspection.report import Part, Report, Table
 from workbench.ir.dtypes import Array
-from workbench.numerics.diagnosis.causes import Blame, Cancellation
+from workbench.numerics.diagnosis.attribution import Blame, Cancellation
 from workbench.numerics.formatting import digits_for, index_text, number, share
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+MIXED = "rounds on the way, as sound kernels do"
+LISTED = 20
+
+
 class Side(NamedTuple):
     """What was found of `actual`, or of `expected`."""
 
-    habit: str | None  # "kernel", "operator", "primitive" or "partly fused"; None if none fits
+    habit: (
+        str | None
+    )  # "kernel", "operator", "primitive", "partly fused" or "mixed"; None for a bug
     nearest_habit: str  # in words
     is_bug: bool
-    unexplained: int  # elements that the nearest habit cannot give
+    unexplained: int  # elements that rounding does not explain
     closer_at: int  # elements at which this side is the closer to the exact result
     max_ulp: float
     clues: list[str]
@@ -48,10 +54,11 @@ class Example(NamedTuple):
 class Diagnosis(Report):
     """The verdict is "bug" if either side has one; each side's `is_bug` says which."""
 
-    verdict: str  # "rounding" or "bug"
+    verdict: str  # "rounding", "bug" or "inconclusive"
     closer: str  # "actual", "expected" or "neither", by root mean square error
     dtype: str
     count: int
+    examined: int  # all of them, or of a large result a sample that holds the worst
     differing: int
     actual: Side
     expected: Side
@@ -59,13 +66,24 @@ class Diagnosis(Report):
     blame: list[Blame]
     cancellation: list[Cancellation]
     examples: list[Example]
+    advice: str  # on better inputs, if the verdict is "inconclusive"
     _points: dict[str, Array]
+    _map: tuple[Array, Array, tuple[int, ...]]  # the errors, the unexplained, and the whole shape
+    _is_zero: bool  # the true result is 0, whatever the inputs may be
 
     def __bool__(self) -> bool:
         return self.verdict == "rounding"
 
     def _parts(self) -> list[Part]:
-        parts: list[Part] = [self._headline(), *self._sides(), self._closeness(), self._habits()]
+        if self.verdict == "inconclusive":
+            return [self._headline(), self.advice, self._closeness()]
+        parts: list[Part] = [self._headline(), *self._sides(), self._closeness()]
+        if self.examined < self.count:
+            parts.append(
+                f"Every element was compared with the exact result, and {self.examined:,} of them, "
+                "the worst included, were examined closely:"
+            )
+        parts.append(self._habits())
         if self.verdict == "rounding" and self.differing:
             parts += self._causes()
         if self.examples:
@@ -77,6 +95,8 @@ class Diagnosis(Report):
         guilty = [name for name in ("actual", "expected") if getattr(self, name).is_bug]
         if guilty:
             return f"A bug in {' and in '.join(guilty)}: no habit of rounding explains it."
+        if self.verdict == "inconclusive":
+            return "Inconclusive: on these inputs, a kernel that wrote zeros would pass too."
         if not self.differing:
             return "Rounding, not a bug: the two are equal."
         return f"Rounding, not a bug: {share(self.differing, self.count)} elements differ."
@@ -84,14 +104,13 @@ class Diagnosis(Report):
     def _sides(self) -> list[str]:
         sentences = []
         for name, side in (("actual", self.actual), ("expected", self.expected)):
-            if side.habit:
-                sentences.append(f"{name} matches a kernel that {side.nearest_habit}.")
-                continue
-            sentences.append(
-                f"{name} is nearest to a kernel that {side.nearest_habit}, but departs from it at "
-                f"{share(side.unexplained, self.count)} elements."
-                + "".join(f" {clue[0].upper()}{clue[1:]}." for clue in side.clues)
-            )
+            sentence = f"{name} matches a kernel that {side.nearest_habit}."
+            if side.is_bug:
+                sentence = (
+                    f"{name} is nearest to a kernel that {side.nearest_habit}, but rounding does "
+                    f"not explain {share(side.unexplained, self.count)} elements."
+                )
+            sentences.append(sentence + "".join(f" {x[0].upper()}{x[1:]}." for x in side.clues))
         return sentences
 
     def _closeness(self) -> str:
@@ -136,11 +155,62 @@ class Diagnosis(Report):
         return Table(("index", "inputs", "actual", "expected", "exact"), rows)
 
     def plot(self) -> "Figure":
-        """Each side's error, against the exact value and against the position in the array."""
+        """Each side's error against the exact value, and the error drawn over the output."""
         from workbench.plotting.results import diagnosis_figure
 
         points = self._points
         errors = {side: points[side] for side in ("actual", "expected")}
         return diagnosis_figure(
-            points["exact"], errors, points["index"], points["unexplained"], self._headline()
+            points["exact"], errors, points["unexplained"], *self._map, self._headline()
         )
+
+
+@dataclass(repr=False, eq=False)
+class Diagnoses(Diagnosis):
+    """Of several outputs. The fields are those of the one with the worst verdict."""
+
+    _outputs: dict[str, Diagnosis] = field(default_factory=dict)
+    _worst: str = ""
+
+    @property
+    def outputs(self) -> dict[str, Diagnosis]:
+        """Each output's own diagnosis, by the way to it, such as "[0]" or "['logits']"."""
+        return self._outputs
+
+    def _parts(self) -> list[Part]:
+        rows = [
+            (name, each.verdict, f"{each.count:,}", number(each.actual.max_ulp))
+            for name, each in self._outputs.items()
+        ]
+        alike = [name for name, each in self._outputs.items() if each.verdict == self.verdict]
+        headline = {
+            "bug": f"A bug in {len(alike):,} of {len(rows):,} outputs.",
+            "inconclusive": f"Inconclusive: in output {self._worst}, zeros would pass too.",
+            "rounding": "Rounding, not a bug, in every output.",
+        }[self.verdict]
+        rows.sort(key=lambda row: row[1] != self.verdict)
+        parts: list[Part] = [
+            headline,
+            Table(("output", "verdict", "elements", "worst ULP"), rows[:LISTED]),
+        ]
+        for name in alike[:3] if self.verdict == "bug" else [self._worst]:
+            first, *rest = self._outputs[name]._parts()
+            parts += [f"Output {name}. {first}", *rest]
+        return parts
+
+    def to_dict(self) -> dict[str, Any]:
+        outputs = {name: each.to_dict() for name, each in self._outputs.items()}
+        return {**super().to_dict(), "outputs": outputs}
+
+
+def combined(outputs: dict[str, Diagnosis]) -> Diagnoses:
+    """An output that is truly 0, as the gradient of a bias on keys is, leaves it to the others."""
+
+    def badness(name: str) -> tuple[int, float]:
+        each = outputs[name]
+        rank = {"bug": 3, "inconclusive": 0 if each._is_zero else 2, "rounding": 1}[each.verdict]
+        return rank, each.actual.max_ulp
+
+    worst = max(outputs, key=badness)
+    own = {each.name: getattr(outputs[worst], each.name) for each in fields(Diagnosis)}
+    return Diagnoses(**own, _outputs=outputs, _worst=worst)

@@ -13,12 +13,11 @@ import numpy as np
 
 from workbench.catalog.shaping import copy
 from workbench.ir import dtypes, formats
-from workbench.ir.dtypes import FLOATS, HALVES, Array, DType, widened
+from workbench.ir.dtypes import FLOATS, Array, DType, widened
 from workbench.ir.evaluate import run_step
 from workbench.ir.graph import Leaf, Node, Step
 from workbench.ir.kinds import REDUCE
 from workbench.ir.value import Value
-from workbench.numerics.accuracy.ulp import same
 from workbench.numerics.replay.intervals import (
     Bounds,
     certain,
@@ -29,6 +28,7 @@ from workbench.numerics.replay.intervals import (
     with_noise,
 )
 from workbench.numerics.replay.noise import Noise, is_elementary, is_inexact
+from workbench.numerics.replay.pieces import PIECE, Run
 from workbench.numerics.replay.program import Program
 
 NAMES = ("kernel", "operator", "primitive")
@@ -56,6 +56,10 @@ def habit(name: str, program: Program, narrow_numbers: bool = False) -> Habit:
     return Habit(name, frozenset(steps), narrow_numbers)
 
 
+# No rounding but that of the compute dtype, not even at a cast.
+UNROUNDED = Habit("kernel", frozenset())
+
+
 def by_formula(step: Step, args: Sequence[Array], adjust: Adjust) -> Array:
     """The operator's result from its kernel's own steps, each of which `adjust` may change."""
     if step.typed is None or not step.op.kind.is_traced:
@@ -75,11 +79,12 @@ def by_formula(step: Step, args: Sequence[Array], adjust: Adjust) -> Array:
     result = trace.replay(inputs, run)
     result = widened(result) if step.dtype in FLOATS else result.astype(step.dtype)
     if step.op.kind is REDUCE:
-        return np.broadcast_to(result, (*shape[:-1], 1)).reshape(step.shape)
-    return np.broadcast_to(result, step.shape)
+        rows = np.broadcast_to(result, (*shape[:-1], 1))
+        return rows.reshape(REDUCE.shape(shape, step.form.options))
+    return np.broadcast_to(result, shape)
 
 
-def _by_primitives(step: Step, args: Sequence[Array], wobble: float = 0.0) -> Array:
+def by_primitives(step: Step, args: Sequence[Array], wobble: float = 0.0) -> Array:
     def adjust(value: Value, operands: list[Array], result: Array) -> Array:
         if value.dtype not in FLOATS or not value.primitive.rounds:
             return result
@@ -102,7 +107,7 @@ def _numbers_rounded(step: Step, args: Sequence[Array], narrow: bool) -> list[Ar
 def _evaluate(step: Step, args: Sequence[Array], how: Habit, wobble: float = 0.0) -> Array:
     args = _numbers_rounded(step, args, how.narrow_numbers)
     if how.name == "primitive" and is_inexact(step):
-        return _by_primitives(step, args, wobble)
+        return by_primitives(step, args, wobble)
     return step.exact(args)
 
 
@@ -119,19 +124,34 @@ def instead_of(target: Step, result: Callable[[list[Array]], Array]) -> Change:
     return lambda step, args: result(args) if step is target else None
 
 
-def values(
-    program: Program,
-    how: Habit,
-    change: Change | None = None,
-    keep: bool = False,
-) -> dict[Node, Array]:
-    """The replay with no noise."""
+def one_step(step: Step, args: list[Array], how: Habit, program: Program) -> Array:
+    return _stored(step, _evaluate(step, args, how), how, program)
 
+
+def _runner(program: Program, how: Habit, change: Change | None) -> Run:
     def run(step: Step, args: list[Array]) -> Array:
         y = change(step, args) if change else None
-        return _stored(step, _evaluate(step, args, how) if y is None else y, how, program)
+        return one_step(step, args, how, program) if y is None else _stored(step, y, how, program)
 
-    return program.replay(Leaf.exact, run, keep)
+    return run
+
+
+def replayed(program: Program, how: Habit, change: Change | None = None) -> Array:
+    """The replay with no noise, just before its store."""
+    return program.run(_runner(program, how, change))
+
+
+def stored(program: Program, how: Habit) -> Array:
+    """The same after its store, in the result's own dtype."""
+    flat = replayed(program, how).reshape(-1)
+    parts = np.array_split(flat, 1 + flat.size // PIECE)  # a cast has large temporary arrays
+    result = np.concatenate([dtypes.convert(part, program.output.dtype) for part in parts])
+    return result.reshape(program.output.shape)
+
+
+def values(program: Program, how: Habit) -> dict[Node, Array]:
+    """Every value on the way."""
+    return program.replay(Leaf.exact, _runner(program, how, None), keep=True)
 
 
 def bounds(program: Program, how: Habit, noise: Noise) -> Bounds:
@@ -152,26 +172,6 @@ def bounds(program: Program, how: Habit, noise: Noise) -> Bounds:
         return result.each(lambda y: _stored(step, y, how, program))
 
     return program.replay(lambda leaf: certain(leaf.exact()), run)[program.output]
-
-
-def partly_fused(program: Program, result: Array, dtype: DType) -> Habit | None:
-    """The choice of operators to round after that comes nearest to `result`, if it is a new one."""
-    steps = [s for s in program.steps if s.dtype in HALVES and s is not program.output]
-    steps = [step for step in steps if is_inexact(step) or step.op.casts]
-    if not 0 < len(steps) <= 24:
-        return None
-
-    def misses(chosen: frozenset[Step]) -> int:
-        replayed = values(program, Habit("partly fused", chosen))[program.output]
-        return int((~same(rounded(replayed, dtype), result)).sum())
-
-    # Roundings are independent, so each right guess removes some misses whatever the others are.
-    start = chosen = habit("kernel", program).rounded
-    fewest = misses(chosen)
-    for step in 2 * steps:
-        if (count := misses(chosen ^ {step})) < fewest:
-            chosen, fewest = chosen ^ {step}, count
-    return None if chosen == start or chosen >= set(steps) else Habit("partly fused", chosen)
 
 
 def reach(

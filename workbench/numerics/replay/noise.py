@@ -26,6 +26,7 @@ from workbench.ir.kinds import (
     Kind,
 )
 from workbench.ir.operator import Typed
+from workbench.ir.primitives import DIV, MUL
 from workbench.ir.value import Primitive
 
 
@@ -48,11 +49,26 @@ def compute_format(step: Step) -> Format:
     return formats.get(dtypes.compute_dtype(step.dtype))
 
 
+def is_simple(step: Step) -> bool:
+    """One operation of arithmetic on each element, with nothing inside it to round."""
+    return step.op.kind is MAP and len(_inexact_steps(step.typed)) == 1 and not is_elementary(step)
+
+
+def scales(step: Step) -> bool:
+    return is_simple(step) and _inexact_steps(step.typed)[0].plain in (MUL, DIV)
+
+
+def drift(count: int) -> float:
+    """A running sum of n terms wanders by about √n roundings."""
+    return 1.5 + math.sqrt(count) / 4
+
+
 @dataclass(frozen=True)
 class Noise:
     roundings: float  # how many roundings of its largest term an operator may be off by
     reorders: bool = False  # a + b + c may be added in any order
     is_narrow: bool = False  # the arithmetic is in the tensors' own dtype, not in float32
+    rounds_inside: bool = False  # as eager code does in an operator that it builds from several
 
     def relative(self, step: Step) -> float:
         format_ = formats.get(step.dtype) if self.is_narrow else compute_format(step)
@@ -62,15 +78,39 @@ class Noise:
         """The most that the operator's own arithmetic moves each element of its result `y`."""
         scale = _SCALES[step.op.kind](self, step, args, y)
         underflow = np.where(scale > 0, self.roundings * compute_format(step).smallest_subnormal, 0)
-        radius = self.relative(step) * scale + underflow + self._of_narrow_terms(step, args, y)
+        radius = self.relative(step) * scale + underflow + self._from_inside(step, args, y)
         return np.where(np.isfinite(radius), radius, 0)
 
-    def _of_narrow_terms(self, step: Step, args: Sequence[Array], y: Array) -> Array | float:
-        terms = step.op.errs.narrow_terms
-        if terms is None or step.typed is None or step.typed.dtype not in dtypes.HALVES:
+    def _from_inside(self, step: Step, args: Sequence[Array], y: Array) -> Array | float:
+        is_half = step.typed is not None and step.typed.dtype in dtypes.HALVES
+        if not (
+            step.typed and is_half and self.rounds_inside and step.op.errs.rounds_in_eager_code
+        ):
             return 0.0
-        size: Array = terms(y, *args, **step.call.attributes)
-        return self.roundings * formats.get(step.typed.dtype).eps / 2 * size
+        # The terms are seldom all at their worst together.
+        return (
+            0.6
+            * self.roundings
+            * formats.get(step.typed.dtype).eps
+            / 2
+            * narrow_scale(step, args, y)
+        )
+
+
+def narrow_scale(step: Step, args: Sequence[Array], y: Array) -> Array:
+    """The size of what a kernel may round to 16 bits inside the operator, short of its result."""
+    errs = step.op.errs
+    if errs.adds_inputs and len(args) > 2:
+        return np.asarray(np.sqrt(sum(np.square(x) for x in args) * len(args)) / 2)
+    if errs.is_one_sum or is_simple(step):
+        return np.zeros(())
+    terms = errs.narrow_terms or errs.terms
+    size = terms(y, *args, **step.call.attributes) if terms else 0.0
+    if errs.fused_terms:  # whose terms hold nearly all of it
+        return np.asarray(np.hypot(y / 1.5, size))
+    # The roundings before a sum average out, and few come after it.
+    share = (1 + max(args[0].shape[-1], 1) ** -0.5) / 2 if step.op.kind is REDUCE else 1
+    return np.asarray(share * np.abs(y) + size)
 
 
 def _other_terms(step: Step, args: Sequence[Array], y: Array) -> Array | float:
@@ -81,18 +121,16 @@ def _other_terms(step: Step, args: Sequence[Array], y: Array) -> Array | float:
 def _map_scale(noise: Noise, step: Step, args: Sequence[Array], y: Array) -> Array:
     if step.op.errs.adds_inputs and (noise.reorders or len(args) > 2):
         return np.asarray(sum(np.abs(x) for x in args) * math.sqrt(len(args) - 1) / 2)
-    if len(_inexact_steps(step.typed)) == 1 and not is_elementary(step):
+    if is_simple(step):
         return np.asarray(np.abs(y) / 2)
     return np.asarray(1.5 * np.abs(y) + _other_terms(step, args, y))
 
 
 def _row_scale(noise: Noise, step: Step, args: Sequence[Array], y: Array) -> Array:
-    """A running sum of n terms wanders by about √n roundings."""
     x = args[1 if step.op.gradient_of else 0]
     if x.size == 0:
         return np.zeros_like(y)
-    drift = 1.5 + math.sqrt(x.shape[-1]) / 4
-    return np.asarray(drift * (np.abs(y) + _other_terms(step, args, y)))
+    return np.asarray(drift(x.shape[-1]) * (np.abs(y) + _other_terms(step, args, y)))
 
 
 def _own_scale(noise: Noise, step: Step, args: Sequence[Array], y: Array) -> Array:

@@ -1,8 +1,10 @@
 """A function over `ops`, taken down as a graph whose leaves have values, to replay in NumPy."""
 
+import contextlib
 import functools
+import itertools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,21 +13,34 @@ from workbench import context
 from workbench.catalog import lookup
 from workbench.catalog.registry import tensor_function
 from workbench.frontends.torch.function import for_tools
-from workbench.ir.graph import Graph, Leaf, Node, Scalar, Step
+from workbench.ir.dtypes import ROOMY, Array, float64
+from workbench.ir.graph import Graph, Leaf, Node, Scalar, Step, exact_step
 from workbench.ir.kinds import MAP
 from workbench.ir.operator import Operator
 from workbench.ir.shapes import contiguous
 from workbench.numerics.frameworks import to_numpy
-from workbench.runtime import arrays, dispatch
+from workbench.numerics.progress import show
+from workbench.numerics.replay.noise import is_inexact
+from workbench.numerics.replay.pieces import Run, cost_of, in_float64, in_pieces
+from workbench.runtime import arrays, dispatch, trees
 from workbench.runtime.foreign import call_ours
 from workbench.runtime.jit import check_callable
 from workbench.runtime.recording import node_for
 from workbench.runtime.tape import Event, Tape
 from workbench.runtime.tensor import Tensor, apply, wrap
 
+LARGEST = 1 << 26  # elements of any operator's result
+COSTLIEST = 1 << 31  # for one replay, in values of an elementwise operator
+
+Read = Callable[[Leaf], Array]
+
+
+def as_given(leaf: Leaf) -> Array:
+    return leaf.value
+
 
 class Program(Graph):
-    is_single: bool  # `fn` returned one tensor, not a list or tuple
+    tree: Any = 0  # what `fn` returned, with each Tensor's position among the outputs in its place
 
     @property
     def output(self) -> Node:
@@ -33,12 +48,54 @@ class Program(Graph):
 
     @property
     def is_elementwise(self) -> bool:
-        return all(step.op.kind is MAP for step in self.steps)
+        """No element of the result has a sum behind it."""
+        return all(step.op.kind is MAP or not is_inexact(step) for step in self.steps)
+
+    @functools.cached_property
+    def cost(self) -> int:
+        return sum(map(cost_of, self.steps))
+
+    @functools.cached_property
+    def most_held(self) -> int:
+        """How many computed elements a replay holds at one time, at most."""
+        last_user = {arg: step for step in self.steps for arg in step.args}
+        held = most = 0
+        for step in self.steps:
+            held += step.size
+            most = max(most, held)
+            held -= sum(x.size for x in set(step.args) if last_user[x] is step and x.inputs)
+        return most
+
+    def run(self, run: Run = exact_step, read: Read = as_given) -> Array:
+        """The result of a replay that takes each large step in pieces."""
+        known = self.replay(read, functools.partial(in_pieces, run))
+        return np.asarray(in_float64(known[self.output]))
+
+    def check_size(self, who: str) -> None:
+        largest = max((step.size for step in self.steps if step.typed), default=0)
+        if largest > LARGEST or self.cost > COSTLIEST:
+            has = f"a result of {largest:,} elements, and the limit is {LARGEST:,}"
+            if largest <= LARGEST:
+                has = f"{self.cost / COSTLIEST:.3g} times as much work as the limit"
+            raise ValueError(f"{who}: on these inputs fn has {has}; try fewer rows, or one head")
+
+    @contextlib.contextmanager
+    def replaying(self, who: str) -> Iterator[None]:
+        """The setting for many replays: quiet about overflow, quick, and with progress if long."""
+        self.check_size(who)
+        is_narrow = all(node.dtype != float64 for node in self.nodes)
+        token = ROOMY.set(np.float64 if is_narrow else ROOMY.get())
+        try:
+            with np.errstate(all="ignore"), show(who, self.cost > 1 << 23, unit=" values"):
+                yield
+        finally:
+            ROOMY.reset(token)
 
     def label(self, step: Step) -> str:
-        """The operator's name and, if it is used more than once, which use this is."""
+        """The operator's name, which use this is if it has several, and its Module's path."""
         name, same = step.op.name, [each for each in self.steps if each.op.name == step.op.name]
-        return name if len(same) == 1 else f"{name} #{same.index(step) + 1}"
+        name = name if len(same) == 1 else f"{name} #{same.index(step) + 1}"
+        return f"{name} ({step.path})" if step.path else name
 
 
 def as_function(fn: Any, attrs: Mapping[str, Any] | None, who: str) -> Callable[..., Any]:
@@ -89,13 +146,14 @@ def _take_down(fn: Callable[..., Any], inputs: Sequence[Any], who: str) -> Progr
     args = [_as_argument(x, given, f"{who}: input {k}") for k, x in enumerate(inputs)]
     tape = Tape(given)
     result = tape.run(fn, *args)
-    results = list(result) if isinstance(result, tuple | list) else [result]
+    results = [y for y in trees.leaves(result) if y is not None or y is result]
     events = _needed(tape.events, results, given, who)
     nodes: dict[Tensor, Node] = {x: _leaf(x, is_input=True) for x in given}
     for event in events:
         nodes[event.output] = _step(event, nodes)
     program = Program([nodes[y] for y in results], first=list(nodes.values()))
-    program.is_single = isinstance(result, Tensor)
+    places = itertools.count()
+    program.tree = trees.mapped(result, lambda y: None if y is None else next(places))
     if tape.gave_floats and not all(leaf.is_input for leaf in program.leaves):
         message = (
             f"{who}: fn takes values out to NumPy or Python, as asnumpy() and item() do; "
@@ -153,5 +211,6 @@ def exact(fn: Any, *inputs: Any) -> Any:
     `wb.grad(fn)`. Several results give a tuple of arrays.
     """
     program = record(fn, inputs, "exact", single=False)
-    results = tuple(np.array(y, order="C") for y in program.exact())
-    return results[0] if program.is_single else results
+    results = [np.array(y, order="C") for y in program.exact()]
+    tree = tuple(program.tree) if isinstance(program.tree, list) else program.tree
+    return trees.mapped(tree, lambda k: None if k is None else results[k])

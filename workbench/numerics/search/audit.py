@@ -16,6 +16,7 @@ from workbench.ir.formats import Format
 from workbench.numerics.accuracy.closeness import checked_tolerance
 from workbench.numerics.formatting import name_of
 from workbench.numerics.frameworks import LIBRARIES, library, to_numpy
+from workbench.numerics.progress import advance, show
 from workbench.numerics.search import faults, histogram, reproducer, samples
 from workbench.numerics.search.audit_report import Audit
 from workbench.numerics.search.harness import (
@@ -155,7 +156,7 @@ class _Run:
         self.planned = samples.BLOCKS * samples.BLOCK if x is None else x.size
         results = self._local(blocks) if executor is None else self._remote(blocks, executor)
         with self._guarded(), contextlib.closing(results):  # type: ignore[type-var]
-            with _bar(self.planned, progress and len(blocks) > 16) as advance:
+            with show("audit", progress and len(blocks) > 16, total=self.planned, unit=" inputs"):
                 for tally, remarks in results:
                     self.counter.merge(tally)
                     self.remarks |= dict.fromkeys(remarks)
@@ -292,14 +293,3 @@ def _describe(like: Any, attrs: Mapping[str, Any] | None) -> str:
     name = "the composition" if name_of(like) == "fn" else name_of(like)
     settings = ", ".join(f"{key}={value!r}" for key, value in (attrs or {}).items())
     return f"{name}({settings})" if settings else name
-
-
-@contextlib.contextmanager
-def _bar(total: int, is_shown: bool) -> Iterator[Callable[[int], Any]]:
-    if not is_shown:
-        yield lambda count: None
-        return
-    from tqdm.auto import tqdm
-
-    with tqdm(total=total, desc="audit", unit=" inputs", unit_scale=True, leave=False) as bar:
-        yield bar.update

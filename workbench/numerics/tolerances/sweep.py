@@ -154,7 +154,8 @@ def _default_inputs(fn: Any) -> list[Array]:
         is_mask = [name in op.masks for name in op.inputs] + [False] * (2 * op.variadic)
     else:
         as_function(fn, None, "sweep")
-        parameters = inspect.signature(getattr(fn, "construct", fn)).parameters.values()
+        body = getattr(fn, "construct", None) or getattr(fn, "forward", fn)  # a Cell's, a Module's
+        parameters = inspect.signature(body).parameters.values()
         needed = [
             p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD
         ]

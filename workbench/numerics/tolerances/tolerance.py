@@ -1,6 +1,6 @@
 """`tolerance`: the rtol and atol that a correct kernel needs, and the bugs that they catch."""
 
-import math
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,25 +9,19 @@ import numpy as np
 
 from workbench.introspection.report import Code, Part, Report, Table
 from workbench.ir import formats
-from workbench.ir.dtypes import FLOATS, Array, widened
-from workbench.ir.formats import Format
-from workbench.ir.graph import Leaf
-from workbench.numerics.accuracy.closeness import gaps, passes
-from workbench.numerics.formatting import name_of, rounded_up, share
+from workbench.ir.dtypes import FLOATS, HALVES, Array, widened
+from workbench.numerics.accuracy.closeness import CHUNK, gaps, passes
+from workbench.numerics.diagnosis import survey
+from workbench.numerics.formatting import name_of, share, unravel
 from workbench.numerics.replay import emulation
-from workbench.numerics.replay.intervals import rounded
-from workbench.numerics.replay.noise import Noise
+from workbench.numerics.replay.excerpts import SAMPLE, in_slabs, picked, sample
 from workbench.numerics.replay.program import Program, record
+from workbench.numerics.tolerances.fitting import line_for
 from workbench.numerics.tolerances.mutants import mutants
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Two roundings of each operator's largest term, all adding up, and a quarter more. Measured
-# kernels of NumPy, torch and jax stay within that; tests/numerics and tests/peers check it.
-ROUNDINGS = 2.0
-MARGIN = 1.25
-STRETCHES = (1.4, 1 / 1.4, 1.0)  # fresh inputs reach further than these did
 CORRECT = "correct kernel"
 
 
@@ -48,14 +42,17 @@ class Tolerance(Report):
     atol: float
     dtype: str
     rounding: str
+    looser: tuple[float, float] | None  # the pair of rounding="operator", if this one is tighter
     count: int
+    examined: int  # the elements that the bugs were planted in: all, or a sample of very many
     caught: list[str]
     missed: list[str]
     trials: list[Trial]  # the correct kernel, then each bug that changes the result
     unstable: int  # elements at a jump, a pole or an overflow, which no tolerance covers
     pytest_line: str
     _exact: Array
-    _outputs: dict[str, Array]
+    _correct: Array
+    _bugs: dict[str, Array] | Callable[[], dict[str, Array]]
 
     @property
     def exact(self) -> Array:
@@ -64,12 +61,14 @@ class Tolerance(Report):
     @property
     def correct(self) -> Array:
         """The output of a correct kernel."""
-        return self._outputs[CORRECT]
+        return self._correct
 
     @property
     def bugs(self) -> dict[str, Array]:
         """The output of each planted bug, to try other tolerances on."""
-        return {name: output for name, output in self._outputs.items() if name != CORRECT}
+        if callable(self._bugs):  # a large result's take much memory, so they wait until asked for
+            self._bugs = self._bugs()
+        return self._bugs
 
     def __bool__(self) -> bool:
         """The pair is of use in a test: it passes a correct kernel, and not every planted bug."""
@@ -82,9 +81,10 @@ class Tolerance(Report):
             (t.name, "caught" if t.failures else "MISSED", f"{t.failures:,}", t.description)
             for t in self.trials[1:]
         ]
+        which = f"{self.examined:,} of " * (self.examined < self.count) + f"these {self.count:,}"
         parts: list[Part] = [
             f"rtol={self.rtol:g}, atol={self.atol:g} against wb.exact",
-            f"For a {self.dtype} kernel that {habit}. On these {self.count:,} elements it catches "
+            f"For a {self.dtype} kernel that {habit}. On {which} elements it catches "
             f"{len(self.caught)} of {len(rows)} planted bugs.",
         ]
         if rows:
@@ -99,6 +99,12 @@ class Tolerance(Report):
             parts.append(
                 f"workbench's own kernel with this habit fails {failures:,} elements: an "
                 "intermediate overflows or underflows, which no tolerance should excuse."
+            )
+        if self.looser:
+            parts.append(
+                "It rejects a sound kernel that rounds between operators, or starts from values "
+                f"saved in 16 bits. Such a kernel needs rtol={self.looser[0]:g}, "
+                f'atol={self.looser[1]:g}, the pair of rounding="operator".'
             )
         return [*parts, "In a test:", Code(self.pytest_line)]
 
@@ -121,97 +127,80 @@ def tolerance(fn: Any, *inputs: Any, rounding: str = "kernel") -> Tolerance:
     program = record(fn, inputs, "tolerance")
     if program.output.dtype not in FLOATS:
         raise TypeError(f"tolerance: fn gives {program.output.dtype}, which should match exactly")
-    format_ = formats.get(program.output.dtype)
-    with np.errstate(all="ignore"):
-        [exact] = program.exact()
-        if not np.isfinite(format_.round(exact)).any():
-            raise ValueError("tolerance: these inputs give no finite result to go by")
-        samples = [_sample(program, rounding, read, format_) for read in _readers(program)]
-        sizes, radii = (np.concatenate([each[k] for each in samples]) for k in (0, 1))
-        rtol, atol = _fit(sizes, radii * MARGIN, format_)
-        correct, bugs = mutants(program, emulation.habit(rounding, program))
-        kernels = [(CORRECT, emulation.DESCRIPTIONS[rounding], correct), *bugs]
-        trials = [Trial(name, text, *_test(y, exact, rtol, atol)) for name, text, y in kernels]
     call = f'"{fn}"' if isinstance(fn, str) and fn.isidentifier() else name_of(fn)
-    reference = f"wb.exact({call}, *inputs)"
+    with program.replaying("tolerance"):
+        return _advise(program, rounding, f"wb.exact({call}, *inputs)")
+
+
+def _advise(whole: Program, rounding: str, reference: str) -> Tolerance:
+    format_ = formats.get(whole.output.dtype)
+    exact = in_slabs(whole, Program.run)
+    correct = in_slabs(whole, functools.partial(_stored, rounding))
+    if not any(np.isfinite(format_.round(x)).any() for x in _chunks(exact)):
+        raise ValueError("tolerance: these inputs give no finite result to go by")
+    program, picks = sample(whole, _hardest(whole, exact, correct))
+    rtol, atol, unstable = line_for(program, rounding)
+    bugs, some = mutants(program, rounding), picked(exact, picks)
+    trials = [Trial(CORRECT, emulation.DESCRIPTIONS[rounding], *_test(correct, exact, rtol, atol))]
+    trials += [Trial(name, text, *_test(y, some, rtol, atol)) for name, text, y in bugs]
+    looser = None
+    if rounding == "kernel" and any(node.dtype in HALVES for node in program.nodes):
+        pair = line_for(program, "operator")[:2]
+        looser = pair if pair[0] > 1.1 * rtol or pair[1] > 2 * atol else None
+    later = functools.partial(_planted, whole, rounding)
     return Tolerance(
         rtol=rtol,
         atol=atol,
         dtype=format_.name,
         rounding=rounding,
+        looser=looser,
         count=exact.size,
+        examined=some.size,
         caught=[trial.name for trial in trials[1:] if trial.failures],
         missed=[trial.name for trial in trials[1:] if not trial.failures],
         trials=trials,
-        unstable=samples[0][2],
+        unstable=unstable,
         pytest_line=f"wb.assert_close(actual, {reference}, rtol={rtol:g}, atol={atol:g})",
-        _exact=np.array(exact),
-        _outputs={name: output for name, _, output in kernels},
+        _exact=np.require(exact, requirements=["C", "O", "W"]),
+        _correct=correct,
+        _bugs={name: y for name, _, y in bugs} if program is whole else later,
     )
+
+
+def _stored(rounding: str, program: Program) -> Array:
+    return emulation.stored(program, emulation.habit(rounding, program))
+
+
+def _planted(program: Program, rounding: str) -> dict[str, Array]:
+    with program.replaying("tolerance"):
+        return {name: output for name, _, output in mutants(program, rounding)}
+
+
+def _hardest(program: Program, exact: Array, correct: Array) -> list[tuple[int, ...]]:
+    """What a sample must hold: the correct kernel's worst, and the largest results and inputs."""
+    if exact.size <= SAMPLE:
+        return []
+    arrays = [exact, *(leaf.value for leaf in program.leaves if leaf.shape == exact.shape)]
+    errors = survey.Errors(survey.Result(correct, formats.get(correct.dtype)), exact)
+    return errors.suspects[:2] + [unravel(_largest(x), exact.shape) for x in arrays[:3]]
+
+
+def _largest(x: Array) -> int:
+    sizes = (np.nan_to_num(np.abs(part), posinf=0) for part in _chunks(x))
+    return max((size.max(), k * CHUNK + int(size.argmax())) for k, size in enumerate(sizes))[1]
+
+
+def _chunks(x: Array) -> Iterator[Array]:
+    flat = x.reshape(-1)
+    return (widened(flat[start : start + CHUNK]) for start in range(0, flat.size, CHUNK))
 
 
 def _test(output: Array, exact: Array, rtol: float, atol: float) -> tuple[int, float]:
-    exact = exact.ravel()
-    gap = gaps(widened(output).ravel(), exact, formats.of(output.dtype))
-    excess = np.where(
-        gap == 0, 0, np.nan_to_num(gap / (atol + rtol * np.abs(exact)), nan=np.inf, posinf=np.inf)
-    )
-    return int((~passes(gap, exact, rtol, atol)).sum()), float(excess.max())
-
-
-def _readers(program: Program) -> Iterator[Callable[[Leaf], Array]]:
-    """The inputs as given, then shuffled and stretched: stand-ins for fresh ones."""
-    yield Leaf.exact
-    random = np.random.default_rng(0)
-    size = max(math.prod(program.output.shape), *(leaf.value.size for leaf in program.leaves))
-    for k in range(min(max((1 << 16) // size, 2), 24)):
-
-        def read(leaf: Leaf, stretch: float = STRETCHES[k % len(STRETCHES)]) -> Array:
-            if not (leaf.is_input and leaf.dtype in FLOATS and leaf.shape):
-                return leaf.exact()
-            # Only within rows, which may each have a scale of their own.
-            return rounded(random.permuted(leaf.exact(), axis=-1) * stretch, leaf.dtype)
-
-        yield read
-
-
-def _sample(
-    program: Program, rounding: str, read: Callable[[Leaf], Array], format_: Format
-) -> tuple[Array, Array, int]:
-    """|exact| and the most that the kernel is off before its store; and how many are left out."""
-    noise = Noise(ROUNDINGS, is_narrow=rounding == "primitive")
-    mid, low, high = (np.ravel(x) for x in emulation.reach(program, rounding, noise, read))
-    in_range = np.isfinite(format_.round(mid))
-    size, radius = np.abs(mid)[in_range], np.fmax(high - mid, mid - low)[in_range]
-    is_wild = ~(radius <= (size + _typical(size)) / 4)
-    # Many such elements are the expression's nature, and a tolerance has to own up to it.
-    left_out = (
-        is_wild if is_wild.sum() <= max(size.size / 100, 1) < size.size else ~np.isfinite(radius)
-    )
-    return size[~left_out], radius[~left_out], int(left_out.sum())
-
-
-def _typical(size: Array) -> float:
-    return float(np.median(size[size > 0])) if size.any() else 0.0
-
-
-def _fit(size: Array, radius: Array, format_: Format) -> tuple[float, float]:
-    """The line atol + rtol * size above every error that is, on average, the lowest."""
-    store, underflow = format_.eps / 2, format_.smallest_subnormal / 2 or 5e-324
-    radius = radius * (1 + store)
-    if not size.any():
-        return rounded_up(store), rounded_up(2 * float(radius.max(initial=0)) + underflow)
-    is_nonzero = size > 0
-    relative = np.where(is_nonzero, radius / size, np.inf)
-    # Fresh inputs give larger results, which rtol alone must cover, and deeper cancellation,
-    # which atol alone must.
-    least = relative[size >= np.quantile(size[is_nonzero], 0.99)].max()
-    cancels = (size <= _typical(size)) & (relative > 2 * np.median(relative[is_nonzero]))
-    least_atol = radius[cancels].max(initial=0)
-    typical = np.quantile(size[is_nonzero], np.linspace(0.02, 0.98, 49))
-    digits = 3 if format_.bits == 16 else 2  # there, nearly all of rtol goes to the store
-    lines = []
-    for rtol in {rounded_up(store + float(least) * factor, digits) for factor in (1, 1.5, 2, 4, 8)}:
-        atol = max(least_atol, (radius - (rtol - store) * size).max())
-        lines.append((rtol, rounded_up(float(atol) + underflow)))
-    return min(sorted(lines), key=lambda line: float(np.log(line[1] + line[0] * typical).sum()))
+    """How many elements fail, and the worst error over what is allowed."""
+    failures, worst = 0, 0.0
+    for values, true in zip(_chunks(output), _chunks(exact), strict=True):
+        gap = gaps(values, true, formats.of(output.dtype))
+        excess = np.nan_to_num(gap / (atol + rtol * np.abs(true)), nan=np.inf, posinf=np.inf)
+        failures += int((~passes(gap, true, rtol, atol)).sum())
+        worst = max(worst, float(np.where(gap == 0, 0, excess).max()))
+    return failures, worst
