@@ -106,6 +106,9 @@ def test_gradient_references_are_differences_of_the_references(call):
         assert call.op.name.startswith((*COMPARISONS, "all", "any"))
         return
     dy = random.normal(size=y.shape)
+    if call.op.name == "fake_quantize":  # it passes straight through, by design
+        assert np.array_equal(backward(call, 0).exact(dy, *inputs), dy)
+        return
     for k, x in enumerate(inputs):
         if x.dtype == bool:
             continue

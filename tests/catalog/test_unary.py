@@ -85,7 +85,7 @@ def test_odd_operators_keep_the_sign_of_zero(dtype):
     assert {"tanh", "softsign", "softshrink", "hardshrink", "erf"} <= {c.op.name for c in odd}
     zeros = rounded([0.0, -0.0] * 20, dtype)
     for call in odd:
-        sign = np.signbit(call.exact(probe)[2])
+        sign = np.signbit(call.exact(probe)[1])
         assert list(np.signbit(as_float64(run(call, zeros)))) == [sign, not sign] * 20, call.op
 
 

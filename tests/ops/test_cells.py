@@ -87,7 +87,7 @@ def test_layer_norm_has_parameters_once_it_is_told_of_them():
         (lambda: Parameter(X, requires_grad=1), TypeError, "requires_grad must be a bool"),
         (lambda: nn.SequentialCell(ops.relu), TypeError, "must be a Cell"),
         (lambda: nn.SequentialCell(nn.ReLU())[1], IndexError, "no Cell 1 among 1"),
-        (lambda: nn.LayerNorm((3,), gamma_init="normal"), ValueError, "gamma_init must be"),
+        (lambda: nn.LayerNorm((3,), gamma_init="sparse"), ValueError, "gamma_init must be"),
         (lambda: nn.LayerNorm((3,), beta_init=X), ValueError, r"beta_init must have shape \(3,\)"),
     ],
 )

@@ -191,6 +191,8 @@ def test_files_that_torch_and_safetensors_write(tmp_path, capsys):
     files = [str(tmp_path / "a.safetensors"), str(tmp_path / "b.npz")]
     assert main(["compare", *files, "--rtol", "0", "--atol", "0"]) == 0
     for is_zip in (True, False):
+        if not is_zip:  # torch itself cannot read a float8 back from its older format
+            del tensors[str(torch.float8_e4m3fn)]
         torch.save(tensors, tmp_path / "model.bin", _use_new_zipfile_serialization=is_zip)
         arguments = [str(tmp_path / "model.bin"), files[1], "--key", "torch.float64"]
         assert main(["compare", *arguments]) == 0

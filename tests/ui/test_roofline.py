@@ -65,19 +65,20 @@ def test_operations_are_counted_inside_users_operators_and_functions():
 
 def test_only_one_side_of_a_branch_is_counted():
     lab = wb.ui.roofline("elu", "celu", size=1 << 14)
-    # CeLU adds a division and the test of alpha's sign.
-    assert lab.speeds["celu"].operations == lab.speeds["elu"].operations + 2 * 2**14
+    # CeLU adds a division. The test of alpha's sign is not made for each element.
+    assert lab.speeds["celu"].operations == lab.speeds["elu"].operations + 2**14
 
 
 def test_every_other_operator_can_be_placed():
     lab = wb.ui.roofline("add", size=1 << 14, dtype="float16")
-    for op in filter(lambda op: op and op.family != "custom", options(lab, "also")):
+    for op in filter(lambda op: op and getattr(op, "family", "") != "custom", options(lab, "also")):
         choose(lab, also=op)
-        speed = lab.speeds[op.name]
+        name = getattr(op, "name", op)  # an operator on whole tensors is offered by name
+        speed = lab.speeds[name]
         assert speed.bytes_moved > 2 * 2**14
         if speed.operations:  # a log axis has no place for 0, but the table does
-            assert point(lab, op.name) == [speed.intensity, speed.operations / 1e6]
-        assert op.name in table(lab)
+            assert point(lab, name) == [speed.intensity, speed.operations / 1e6]
+        assert name in table(lab)
 
 
 def test_a_function_of_ops_gets_all_of_its_inputs():
