@@ -47,6 +47,7 @@ def test_every_public_name_exists_and_is_listed(module, page):
         "docs/own-operators.md",
         "docs/low-precision.md",
         "docs/models.md",
+        "docs/testing-kernels.md",
     ],
 )
 def test_the_examples_run(page):

@@ -40,8 +40,10 @@ if TYPE_CHECKING:
     from workbench import ui
     from workbench.numerics import (
         assert_close,
+        assert_kernel,
         audit,
         blame,
+        check_kernel,
         compare,
         diagnose,
         exact,
@@ -62,10 +64,12 @@ __all__ = [
     "Parameter",
     "Tensor",
     "assert_close",
+    "assert_kernel",
     "audit",
     "bfloat16",
     "blame",
     "bool_",
+    "check_kernel",
     "common",
     "compare",
     "context",
@@ -107,8 +111,8 @@ __all__ = [
     "value_and_grad",
 ]
 
-_NUMERICS = """assert_close audit blame compare diagnose exact formats quantize sweep
-    tensor_core_matmul tolerance ulp_error""".split()
+_NUMERICS = """assert_close assert_kernel audit blame check_kernel compare diagnose exact formats
+    quantize sweep tensor_core_matmul tolerance ulp_error""".split()
 
 
 def __getattr__(name: str) -> Any:

@@ -9,13 +9,16 @@ from workbench.numerics.quantization.quantize import quantize
 from workbench.numerics.quantization.tensor_cores import tensor_core_matmul
 from workbench.numerics.replay.program import exact
 from workbench.numerics.search.audit import audit
+from workbench.numerics.search.kernels.check import assert_kernel, check_kernel
 from workbench.numerics.tolerances.sweep import sweep
 from workbench.numerics.tolerances.tolerance import tolerance
 
 __all__ = [
     "assert_close",
+    "assert_kernel",
     "audit",
     "blame",
+    "check_kernel",
     "compare",
     "diagnose",
     "exact",
