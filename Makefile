@@ -3,14 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEWEST ?= .venv-newest
 
-.PHONY: lab test lint test-browser test-peers test-torch-and-jax test-mindspore test-newest notebooks docs accuracy bench
+.PHONY: lab test lint test-ptx test-browser test-peers test-torch-and-jax test-mindspore test-newest notebooks docs accuracy bench
 
 lab: .venv/ready
 	$(BIN)/jupyter lab notebooks/01_tour.ipynb
 
 # nbval needs the cells of a notebook in one process, hence loadscope.
 test: .venv/ready-for-tests
-	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env tests notebooks
+	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env tests notebooks \
+		--ignore tests/backends/test_ptx.py
+
+# Compiles and assembles every CUDA kernel, which takes minutes and needs no GPU.
+test-ptx: .venv/ready-for-tests
+	$(BIN)/pytest tests/backends/test_ptx.py
 
 lint: .venv/ready-for-tests
 	$(BIN)/ruff check .
@@ -54,6 +59,8 @@ bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.layouts
 	.venv-peers/bin/python -m benchmarks.transformer
 	.venv-peers/bin/python -m benchmarks.quantize
+	.venv-peers/bin/python -m benchmarks.verdicts --seed 7 8 --write
+	.venv-peers/bin/python -m benchmarks.large_verdicts --write
 
 %/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed; try: make PYTHON=python3.11")'

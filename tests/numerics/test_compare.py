@@ -139,3 +139,18 @@ def test_check_dtype():
 def test_a_flag_given_as_text_is_refused(flag):
     with pytest.raises(TypeError, match=flag):
         wb.compare(np.nan, np.nan, **{flag: "False"})
+
+
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+def test_the_overall_measures(scale):
+    expected, noise = np.random.default_rng(0).normal(size=(2, 100_000))
+    actual = 0.9 * expected + 0.3 * noise
+    rms = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+    cosine = actual @ expected / np.linalg.norm(actual) / np.linalg.norm(expected)
+    a, e = actual * scale, expected * scale
+    for result in (wb.compare(a, e), wb.compare([a[:9], a[9:]], [e[:9], e[9:]])):
+        measures = result.relative_rms, result.snr_db, result.cosine
+        assert measures == pytest.approx((rms, -20 * np.log10(rms), cosine), 1e-9)
+    same, zeros = wb.compare(e, e), wb.compare(0 * e, e)
+    assert (same.relative_rms, same.snr_db, same.cosine) == (0, np.inf, 1)
+    assert (zeros.relative_rms, zeros.snr_db, zeros.cosine) == (1, 0, 0)

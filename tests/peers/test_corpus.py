@@ -1,10 +1,15 @@
 """The labels of the corpus in `benchmarks/verdicts` say what its kernels do."""
 
+import functools
+
 import pytest
 import torch
+import torch.nn.functional as F
 
+import workbench as wb
 from benchmarks.verdicts import CASES, rules
 from benchmarks.verdicts.cases import ALL
+from workbench import ops
 
 PROBLEMS = {case.problem.name: case.problem for case in CASES}
 
@@ -47,3 +52,40 @@ def test_a_fault_changes_the_output(case):
     faulty, mended = (rules.outputs(each.run(0).actual) for each in (case, case.mended()))
     assert all(each.isfinite().all() for each in mended)
     assert not all(map(torch.equal, faulty, mended))
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.is_sound][::3], ids=named)
+def test_a_sound_kernel_is_rounding(case):
+    assert rules.by_diagnose(case.problem.reference, case.run(0)) == "rounding"
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "dtype", "inputs"),
+    [
+        # Rows of ties, whose saved probabilities all round one way
+        (lambda x: x.softmax(-1), "softmax", torch.bfloat16, lambda draw: [draw(63, 24) + 1000]),
+        # Nearly all of it has levelled off, so that few elements can show a rounding
+        (torch.sigmoid, "sigmoid", torch.bfloat16, lambda draw: [draw(2000) * 300]),
+        (
+            F.scaled_dot_product_attention,
+            ops.scaled_dot_product_attention,
+            torch.float32,
+            lambda draw: [draw(5, 1, 40, 1) * 300, draw(5, 1, 40, 1), draw(5, 1, 40, 1)],
+        ),
+        (
+            F.scaled_dot_product_attention,
+            ops.scaled_dot_product_attention,
+            torch.float32,
+            lambda draw: [*draw(3, 1, 1, 60, 8), draw(60, 60) + 1000],
+        ),
+    ],
+)
+def test_torch_on_hard_inputs_is_no_bug(theirs, ours, dtype, inputs):
+    for seed in range(3):
+        draw = functools.partial(torch.randn, generator=torch.Generator().manual_seed(seed))
+        first, *rest = (x.to(dtype) for x in inputs(draw))
+        y = theirs(first.requires_grad_(), *rest)
+        dy = draw(y.shape).to(dtype)
+        [dx] = torch.autograd.grad(y, first, dy)
+        assert wb.diagnose(ours, [first, *rest], y).verdict != "bug"
+        assert wb.diagnose(ours, [first, *rest], dx, grad_output=dy).verdict != "bug"

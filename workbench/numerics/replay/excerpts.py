@@ -25,6 +25,7 @@ Picks = tuple[Array, ...]  # sorted positions, for each axis
 
 SAMPLE = 1 << 18  # elements of a result that is too large to replay many times
 FEWEST_ROWS = 32
+MOST_HELD = 1 << 25  # elements in float64. A program that holds more is run in slabs.
 SLABS = 8
 
 
@@ -203,7 +204,7 @@ def in_slabs(program: Program, replay: Callable[[Program], Array]) -> Array:
     """`replay(program)`, in a few parts if then it holds far less at a time."""
     shape = program.output.shape
     axis = next((k for k, length in enumerate(shape) if length >= SLABS), None)
-    if axis is None or program.most_held <= 1 << 26:
+    if axis is None or program.most_held <= MOST_HELD:
         return replay(program)
     parts: list[Array] = []
     for positions in np.array_split(np.arange(shape[axis]), SLABS):
