@@ -1,6 +1,7 @@
 """Count the false alarms and the misses of `wb.diagnose`, and of two rules that people use."""
 
 import argparse
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ import torch
 
 import workbench as wb
 from benchmarks.overheads import hardware
-from benchmarks.verdicts import CASES, rules
+from benchmarks.verdicts import CASES, held_out, rules
 from benchmarks.verdicts.cases import Case
 from scripts.sections import ROOT, replace_section, table
 
 RULES = ("`wb.diagnose`", "`torch.testing.assert_close`, defaults", "FlashAttention's rule")
+
+SETS = {"The first set": CASES, "The held-out set": held_out.CASES}
 
 
 class Judged(NamedTuple):
@@ -45,28 +48,22 @@ def sizes(results: Sequence[Judged]) -> tuple[int, int]:
     return sound, len(results) - sound
 
 
-def tables(results: Sequence[Judged]) -> str:
+def totals(results: Sequence[Judged]) -> str:
     sound, faulty = sizes(results)
     header = ["Rule", f"False alarms, of {sound}", f"Misses, of {faulty}", "Inconclusive"]
-    overall = table(header, ([name, *counts(results, k)] for k, name in enumerate(RULES)))
-    rows = []
-    for family in dict.fromkeys(each.case.family for each in results):
-        own = [each for each in results if each.case.family == family]
-        wrong = ("{}; {}".format(*counts(own, rule)) for rule in range(len(RULES)))
-        rows.append([family, *sizes(own), *wrong])
-    by_family = table(["False alarms; misses", "Sound", "Faulty", *RULES], rows)
-    return f"{overall}\n\n{by_family}"
+    return table(header, ([name, *counts(results, k)] for k, name in enumerate(RULES)))
 
 
-def write_page(results: Sequence[Judged], seeds: Sequence[int]) -> None:
-    sound, faulty = (count // len(seeds) for count in sizes(results))
-    text = f"""
-{sound} sound and {faulty} faulty kernels, model-labelled. Seeds: {", ".join(map(str, seeds))}.
-{hardware()}; torch {torch.__version__}, jax {jax.__version__}.
-
-{tables(results)}
-"""
-    replace_section(ROOT / "docs" / "verdicts.md", "verdicts", text)
+def judge_all(cases: Sequence[Case], seeds: Sequence[int], reference: str) -> str:
+    """The table, and then each verdict of `diagnose` that is not the label."""
+    results = [judge(case, seed, reference) for seed in seeds for case in cases]
+    wrong = Counter(
+        f"{each.case.name} is called {each.verdicts[0]}"
+        for each in results
+        if each.verdicts[0] != ("rounding" if each.case.is_sound else "bug")
+    )
+    lines = (f"- {text}, on {count} of {len(seeds)} seeds." for text, count in wrong.items())
+    return "\n".join([totals(results), "", *lines])
 
 
 def main() -> None:
@@ -76,22 +73,24 @@ def main() -> None:
     parser.add_argument("--reference", choices=["ops", "torch"], default="ops")
     parser.add_argument("--write", action="store_true", help="rewrite docs/verdicts.md's tables")
     args = parser.parse_args()
-    cases, seeds = [case for case in CASES if args.only in case.name], args.seed or [0]
-    if not cases:
-        parser.error(f"no case has {args.only!r} in its name")
     if args.write and args.only:
         parser.error("--write needs every case, so leave out --only")
-    results = []
-    for seed in seeds:
-        for case in cases:
-            results.append(judge(case, seed, args.reference))
-            verdict = results[-1].verdicts[0]
-            if verdict != ("rounding" if case.is_sound else "bug"):
-                label = "sound" if case.is_sound else "faulty"
-                print(f"seed {seed}: {verdict}, but {label}: {case.name}", flush=True)
-    print(tables(results))
+    torch.set_num_threads(1)  # the order of torch's own sums depends on its threads
+    seeds = args.seed or [0]
+    parts = [
+        f"Seeds {', '.join(map(str, seeds))}, with the references over `{args.reference}`. "
+        f"{hardware()}; torch {torch.__version__}, jax {jax.__version__}."
+    ]
+    for title, every in SETS.items():
+        if cases := [case for case in every if args.only in case.name]:
+            sound = sum(case.is_sound for case in cases)
+            parts.append(f"**{title}** has {sound} sound and {len(cases) - sound} faulty kernels.")
+            parts.append(judge_all(cases, seeds, args.reference).strip())
+            print(*parts[-2:], sep="\n\n", flush=True)
+    if len(parts) == 1:
+        parser.error(f"no case has {args.only!r} in its name")
     if args.write:
-        write_page(results, seeds)
+        replace_section(ROOT / "docs" / "verdicts.md", "verdicts", "\n\n".join(parts))
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ class Program(Graph):
         is_narrow = all(node.dtype != float64 for node in self.nodes)
         token = ROOMY.set(np.float64 if is_narrow else ROOMY.get())
         try:
-            with np.errstate(all="ignore"), show(who, self.cost > 1 << 23, unit=" values"):
+            with np.errstate(all="ignore"), show(who, self.cost > 1 << 23, unit=" values", delay=2):
                 yield
         finally:
             ROOMY.reset(token)
