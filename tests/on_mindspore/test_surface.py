@@ -120,6 +120,7 @@ ONLY_OURS = {
         "FakeQuantize",
         "fake_quantize",
         "real_div",
+        "scaled_dot_product_attention",
         "squared_difference",
     },
     "nn": {"Softplus"},
@@ -213,6 +214,8 @@ def test_a_class_has_mindspores_attributes_and_defaults(name):
     own = defaults_of(ours.__init__) if "__init__" in vars(ours) else {}
     if name == "nn.LayerNorm":  # ours follows the input's dtype unless it is given one
         own["dtype"] = mindspore.float32
+    if name in ("nn.Dense", "nn.Embedding"):
+        own["dtype"] = getattr(mindspore, own["dtype"].name)
     if name == "P.Argmax":
         own["output_type"] = getattr(mindspore, own["output_type"])
     assert own.items() <= defaults_of(theirs.__init__).items()
@@ -223,11 +226,15 @@ CELLS = [
     for name in shared_names("nn", workbench.nn.__all__)
     if name not in ("Cell", "CrossEntropyLoss", "LayerNorm", "SequentialCell")
 ]
+WITH_WEIGHTS = {
+    "Dense": "nn.Dense(3, 2, x, 'ones')(x)",
+    "Embedding": "nn.Embedding(2, 3, embedding_table=x)(i % 2)",
+}
 
 
 @pytest.mark.parametrize("name", CELLS)
 def test_a_cell_at_its_defaults_is_the_same_function(name):
-    line = f"nn.{name}()(x)"
+    line = WITH_WEIGHTS.get(name, f"nn.{name}()(x)")
     ours = outcome(workbench, line)
     assert isinstance(ours, list)
     assert_same(ours, outcome(mindspore, line))
@@ -244,7 +251,9 @@ def simple_calls():
         required = [p.annotation for p in rest if p.default is p.empty]
         if name == "clamp":  # it needs one of its two bounds
             required = ["TensorLike"]
-        if required in ([], ["TensorLike"]):
+        if name in ("matmul", "bmm"):
+            yield f"x.reshape(1, 2, 3).{name}(x.reshape(1, 3, 2))"
+        elif required in ([], ["TensorLike"]):
             yield f"abs(x).{name}({'x[::-1] + 0.1' * len(required)})"
 
 
