@@ -3,19 +3,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEWEST ?= .venv-newest
 
-.PHONY: lab test lint test-ptx test-browser test-peers test-torch-and-jax test-mindspore test-newest notebooks docs accuracy bench
+.PHONY: lab test lint test-slow test-ptx test-released-lessons test-browser test-peers test-torch-and-jax test-mindspore test-newest notebooks docs accuracy bench
 
 lab: .venv/ready
 	$(BIN)/jupyter lab notebooks/01_tour.ipynb
 
-# nbval needs the cells of a notebook in one process, hence loadscope.
+# nbval needs the cells of a notebook in one process, hence loadscope. Its own order would leave
+# the few long tests to the end, on one core.
 test: .venv/ready-for-tests
-	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env tests notebooks \
-		--ignore tests/backends/test_ptx.py
+	$(BIN)/pytest -n 2 --dist loadscope --no-loadscope-reorder --nbval --nbval-current-env \
+		tests notebooks --ignore tests/backends/test_ptx.py --ignore tests/released/test_lessons.py
 
-# Compiles and assembles every CUDA kernel, which takes minutes and needs no GPU.
+test-slow: test-ptx test-released-lessons
+
 test-ptx: .venv/ready-for-tests
 	$(BIN)/pytest tests/backends/test_ptx.py
+
+test-released-lessons: .venv/ready-for-tests
+	$(BIN)/pytest tests/released/test_lessons.py
 
 lint: .venv/ready-for-tests
 	$(BIN)/ruff check .

@@ -21,7 +21,7 @@ dependencies:
   - mpmath>=1.4
   - nbval>=0.11
   - pytest>=8
-  - pytest-xdist>=3.5
+  - pytest-xdist>=3.8
   - pip
   - pip:
       - --editable .
