@@ -64,7 +64,7 @@ bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.layouts
 	.venv-peers/bin/python -m benchmarks.transformer
 	.venv-peers/bin/python -m benchmarks.quantize
-	.venv-peers/bin/python -m benchmarks.verdicts --seed 7 8 --write
+	.venv-peers/bin/python -m benchmarks.verdicts --seed 9 --write
 	.venv-peers/bin/python -m benchmarks.large_verdicts --write
 
 %/bin/python:

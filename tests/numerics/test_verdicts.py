@@ -98,6 +98,18 @@ def test_a_backward_pass_may_start_from_a_saved_output(dtype, spread):
     assert wb.diagnose("softmax", [x], (p * g).astype(dtype), grad_output=dy).verdict == "bug"
 
 
+def test_flash_s_own_sum_may_err_where_a_query_sees_one_key():
+    """Its gradient is 0 there, however small dy @ v is. Flash gets that from two different sums."""
+    scores, v, dy = draw(F32, (32, 32), (32, 128), (32, 128))
+    scores[~np.tri(32, dtype=bool)] = -np.inf
+    dy[0] -= v[0] * (dy[0] @ v[0]) / (v[0] @ v[0])
+    p = wb.exact("softmax", scores).astype(F32)
+    pull = dy @ v.T
+    mean = np.cumsum(dy * (p @ v), -1)[:, -1:]
+    assert mean[0] != pull[0, 0]
+    assert wb.diagnose("softmax", [scores], p * (pull - mean), grad_output=pull)
+
+
 def test_several_gradients_are_judged_one_by_one():
     a, b, dy = draw(np.float16, (40, 64), (64, 24), (40, 24))
     da, db = ((x.astype(F32) @ y.astype(F32)).astype(a.dtype) for x, y in [(dy, b.T), (a.T, dy)])

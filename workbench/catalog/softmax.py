@@ -86,8 +86,10 @@ def _(y: Array, x: Array) -> Array:
 
 @softmax.gradient_error_terms
 def _(dy: Array, x: Array) -> Array:
+    """Flash attention takes the mean of dy from another sum, which errs by the size of any dy."""
     p, gap = _weights_and_gaps(x)
-    return p * (np.abs(dy) + (p * np.abs(dy)).sum(axis=-1, keepdims=True)) * (1 + gap / 4)
+    other = rms(np.broadcast_to(dy, x.shape)) * p.max(axis=-1, keepdims=True)
+    return p * (np.abs(dy) + (p * np.abs(dy)).sum(axis=-1, keepdims=True) + other) * (1 + gap / 4)
 
 
 @softmax.narrow_error_terms
@@ -98,7 +100,6 @@ def _(y: Array, x: Array) -> Array:
 
 @softmax.gradient_narrow_error_terms
 def _(dy: Array, x: Array) -> Array:
-    """Flash attention takes the mean of dy from a saved result, whose error any dy can show."""
     p, gap = _weights_and_gaps(x)
     dy = np.broadcast_to(dy, x.shape)
     mean = np.abs((p * dy).sum(axis=-1, keepdims=True))
