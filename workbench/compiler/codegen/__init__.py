@@ -5,38 +5,51 @@ from typing import Any
 
 from workbench.compiler.codegen.attention import AttentionPrinter
 from workbench.compiler.codegen.axis import AxisPrinter
-from workbench.compiler.codegen.map import MapPrinter
+from workbench.compiler.codegen.map_cpu import CpuMapPrinter
+from workbench.compiler.codegen.map_cuda import CudaMapPrinter
 from workbench.compiler.codegen.printer import Printer
 from workbench.compiler.codegen.product_cpu import CpuProductPrinter
 from workbench.compiler.codegen.product_cuda import CudaProductPrinter
 from workbench.compiler.codegen.product_thin import ThinProductPrinter, is_thin
-from workbench.compiler.codegen.row import RowPrinter
-from workbench.compiler.codegen.targets import CUDA, TARGETS, Target
+from workbench.compiler.codegen.row_cpu import CpuRowPrinter
+from workbench.compiler.codegen.row_cuda import CudaRowPrinter
+from workbench.compiler.codegen.targets import CPU, CUDA, TARGETS, Target
 from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.kernels.product import ProductKernel
 from workbench.ir import kinds
 
 
-def _product(kernel: ProductKernel, target: Target) -> Printer:
-    if target is CUDA:
-        return CudaProductPrinter(kernel, target)
+def _cpu_product(kernel: ProductKernel, target: Target) -> Printer:
     return (ThinProductPrinter if is_thin(kernel) else CpuProductPrinter)(kernel, target)
 
 
-_PRINTERS: dict[kinds.Kind, Callable[[Any, Target], Printer]] = {
-    kinds.MAP: MapPrinter,
-    kinds.ROW: RowPrinter,
-    kinds.PRODUCT: _product,
+_Table = dict[kinds.Kind, Callable[[Any, Target], Printer]]
+
+_ON_BOTH: _Table = {
     kinds.ATTENTION: AttentionPrinter,
     kinds.ATTENTION_GRADIENT: AttentionPrinter,
     kinds.GATHER: AxisPrinter,
     kinds.SEGMENT_SUM: AxisPrinter,
     kinds.SCAN: AxisPrinter,
 }
+_PRINTERS: dict[Target, _Table] = {
+    CPU: {
+        kinds.MAP: CpuMapPrinter,
+        kinds.ROW: CpuRowPrinter,
+        kinds.PRODUCT: _cpu_product,
+        **_ON_BOTH,
+    },
+    CUDA: {
+        kinds.MAP: CudaMapPrinter,
+        kinds.ROW: CudaRowPrinter,
+        kinds.PRODUCT: CudaProductPrinter,
+        **_ON_BOTH,
+    },
+}
 
 
 def printer_for(kernel: Kernel, target: str) -> Printer:
-    return _PRINTERS[kernel.kind](kernel, TARGETS[target])
+    return _PRINTERS[TARGETS[target]][kernel.kind](kernel, TARGETS[target])
 
 
 def emit(kernel: Kernel, target: str) -> str:

@@ -32,12 +32,22 @@ class Printer:
         self.numbers = dict(kernel.numbers)
         self.helpers: list[str] = []  # functions that come before the kernel's own
         self.workspace: dtypes.DType | None = None  # if the kernel has one, what it holds
+        # Arrays that one stage leaves for the next, by name: their dtypes and lengths.
+        self.partials: dict[str, tuple[dtypes.DType, int]] = {}
 
     def body(self) -> Lines:
         raise NotImplementedError
 
     def work(self) -> Work:
         raise NotImplementedError
+
+    def stages(self) -> list[Work]:
+        """One for each launch. A kernel with several is told which is its own by `stage`."""
+        return [self.work()]
+
+    def layout_at(self, stage: int) -> list[int]:
+        """The kernel's `layout` argument."""
+        return [stage if name == "stage" else number for name, number in self.numbers.items()]
 
     def simulated(self) -> Work:
         """Each simulated thread is a Python thread, and each barrier takes some 10 ms."""
@@ -75,6 +85,7 @@ class Printer:
             parameters.append(f"room: Array[{type_name(self.workspace)}]")
         if self.numbers:
             parameters.append(f"layout: Layout[{len(self.numbers)}]")
+        parameters += [f"{name}: Array[{type_name(x)}]" for name, (x, _) in self.partials.items()]
         for operand in self.kernel.operands:
             element = type_name(dtypes.storage_dtype(operand.node.dtype))
             hint = self.target.scalar_type if isinstance(operand.node, Scalar) else "Array[{}]"

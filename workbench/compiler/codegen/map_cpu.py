@@ -1,0 +1,42 @@
+"""The source of a CPU kernel that works element by element."""
+
+from workbench.compiler.codegen import targets
+from workbench.compiler.codegen.loops import LoopPrinter
+from workbench.compiler.codegen.printer import Work
+from workbench.compiler.codegen.statements import Lines, indent
+from workbench.ir import dtypes
+
+_LAST_ROW = "(stop - 1) // length + 1"  # of a thread's share; exclusive
+
+
+class CpuMapPrinter(LoopPrinter):
+    @property
+    def width(self) -> int:
+        """Several registers' worth, so that the CPU has independent chains to overlap."""
+        kernel = self.kernel
+        if narrow := targets.short_row_width(kernel):
+            return narrow
+        if kernel.cost > 300:
+            return 8  # long enough to overlap with itself, and slow to compile otherwise
+        # Converting 16-bit floats makes a long chain longer still.
+        is_long = kernel.cost > 20 and any(x.node.dtype in dtypes.HALVES for x in kernel.inputs)
+        is_wide = targets.has_whole_vectors(kernel) and is_long and not kernel.uses_64_bits
+        return 64 if is_wide else 32
+
+    def loops(self) -> Lines:
+        """A thread's share is a range of elements, which may begin and end inside a row."""
+        kernel = self.kernel
+        row_start = self.row_start(_LAST_ROW) + self.uniform_steps(self.steps)
+        body = self.inner([], kernel.outputs)
+        if not kernel.layout.outer:
+            return row_start + targets.cpu_vectors(kernel, self.width, "start", "stop", body)
+        bounds = ["begin = max(start - row * length, 0)", "end = min(stop - row * length, length)"]
+        vectors = targets.cpu_vectors(kernel, self.width, "begin", "end", body)
+        return [
+            f"for row in range(start // length, {_LAST_ROW}):",
+            *indent([*row_start, *bounds, *vectors]),
+        ]
+
+    def work(self) -> Work:
+        kernel = self.kernel
+        return Work(kernel.elements, kernel.cost + 4, multiple=64)  # whole vectors and lines
