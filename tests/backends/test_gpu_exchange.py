@@ -4,6 +4,7 @@ A race between streams cannot be provoked at will, so these look at the calls th
 """
 
 import gc
+import importlib
 import weakref
 from types import SimpleNamespace
 
@@ -94,7 +95,8 @@ def order(cuda, monkeypatch):
     event = cuda.cudadrv.driver.Event
     watch(event, "record", lambda self, stream: recorded_on.update({self: int(stream)}))
     watch(event, "wait", lambda self, stream: log.append((int(stream), recorded_on[self])))
-    watch(cuda.dispatcher._Kernel, "launch", lambda *args: log.append(int(args[4].handle)))
+    core = importlib.import_module("cuda.core")
+    watch(core, "launch", lambda stream, *args: log.append(int(stream.handle)))
     return log
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.backends.mathlib import library
-from workbench.compiler.codegen.targets import SCRATCH_LENGTH, TURNED
+from workbench.compiler.codegen.targets import PAIRWISE, SCRATCH_LENGTH, TURNED
 from workbench.compiler.codegen.tiles import TILE_BYTES
 from workbench.ir import dtypes, special
 from workbench.ir.tracing import CONSTANT
@@ -144,6 +144,56 @@ def first(vector: Vector) -> Any:
     return vector[0]
 
 
+def in_strides(start: int, stop: int, step: int) -> range:
+    """`range` for a positive step. Compiled, `range` itself divides to count its turns."""
+    return range(start, stop, step)
+
+
+def divide(index: int, size: int, inverse: int) -> tuple[int, int]:
+    """`divmod(index, size)` by multiplying, for 0 <= index < 2**62.
+
+    The host works out `inverse`, which is (2**63 - 1) // size. The guess is at most 1 too small.
+    """
+    guess = int(index) * int(inverse) >> 63
+    rest = index - guess * size
+    return (guess + 1, rest - size) if rest >= size else (guess, rest)
+
+
+def _in_pairs(merge: Callable[[Vector], Vector], results: Vector) -> Vector:
+    while len(results) > 1:
+        paired = len(results) // 2 * 2
+        results = np.append(merge(results[:paired].reshape(-1, 2).T), results[paired:])
+    return results.copy()
+
+
+def pairwise(
+    merge: Callable[[Vector], Vector], array: Vector, at: int, step: int, stop: int
+) -> Vector:
+    """Up to eight elements of array[at:stop:step], merged in pairs, neighbours first.
+
+    `merge` says how two are merged: it is `lane_sum` or one of its like.
+    """
+    return _in_pairs(merge, array[at:stop:step][:PAIRWISE])
+
+
+def warp_merge(
+    merge: Callable[[Vector], Vector], shared: Vector, seat: int, threads: int, result: Vector
+) -> None:
+    """Leave the result of one of a row's threads for `block_merge`.
+
+    On a GPU each warp merges its own first, by shuffles. The simulator has none, and leaves all
+    the merging to `block_merge`. The pairs are the same.
+    """
+    shared[seat] = result[0]
+
+
+def block_merge(
+    merge: Callable[[Vector], Vector], shared: Vector, seat: int, threads: int
+) -> Vector:
+    """What the threads from this seat on have left, merged in pairs, neighbours first."""
+    return _in_pairs(merge, shared[seat : seat + threads])
+
+
 def cast(vector: Vector, dtype: type) -> Vector:
     return dtypes.convert(vector, np.dtype(dtype))
 
@@ -206,7 +256,8 @@ def _from_library(name: str) -> Callable[..., Vector]:
 def _across_lanes(name: str, combine: Callable[[Vector, Vector], Vector]) -> Callable[..., Vector]:
     def call(vector: Vector) -> Vector:
         while len(vector) > 1:
-            vector = combine(*np.split(vector, 2))
+            half = len(vector) // 2
+            vector = combine(vector[:half], vector[half:])
         return vector
 
     call.__name__ = call.__qualname__ = name

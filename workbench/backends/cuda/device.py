@@ -5,16 +5,16 @@ import math
 import warnings
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from workbench.backends.base import Backend, Runner, to_host
 from workbench.backends.cuda import driver, simulator, toolkit
-from workbench.backends.cuda.array import DeviceArray, flat_view, packed
+from workbench.backends.cuda.array import DeviceArray, c_byte_strides, flat_view, packed
 from workbench.backends.pool import Pool
 from workbench.compiler.codegen import printer_for
-from workbench.compiler.codegen.printer import Printer
+from workbench.compiler.codegen.printer import Printer, Work
 from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.options import Options
 from workbench.compiler.plan import Launch, Plan
@@ -22,6 +22,8 @@ from workbench.ir import dtypes
 from workbench.ir.dtypes import Array, DType
 from workbench.ir.graph import Graph
 from workbench.ir.shapes import Shape
+
+Start: TypeAlias = Callable[[list[Any]], None]  # one launch, on the arguments after `layout`
 
 MAX_BLOCKS = 1 << 20
 SIMULATOR_LIMIT = 1 << 20  # elements; some seconds for each operator
@@ -39,19 +41,29 @@ class Gpu(Backend):
         if isinstance(array, DeviceArray):
             return array
         host = packed(to_host(array))
-        return DeviceArray(self._upload(flat_view(host)), host.shape, host.dtype, host.strides)
+        flat = flat_view(host)
+        result = self._allocator(flat.size, host.shape, host.dtype, host.strides)()
+        if flat.size:
+            self._upload(result.flat, flat)
+        return result
 
     def prepare(self, graph: Graph, options: Options) -> Runner:
         return Plan(graph, options, self).runner()
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], DeviceArray]:
-        count = max(math.prod(shape), 1)
+        return self._allocator(math.prod(shape), shape, dtype, c_byte_strides(shape, dtype))
+
+    def _allocator(
+        self, count: int, shape: Shape, dtype: DType, strides: Shape
+    ) -> Callable[[], DeviceArray]:
+        count = max(count, 1)
         kind, size = (count, dtypes.storage_dtype(dtype)), count * dtype.itemsize
+        take = functools.partial(self._pool.take, kind, size, lambda: self._empty(count, dtype))
+        give_back = functools.partial(self._pool.give_back, kind, size)
 
         def allocate() -> DeviceArray:
-            flat = self._pool.take(kind, size, lambda: self._empty(count, dtype))
-            array = DeviceArray(flat, shape, dtype)
-            array.return_to_pool = weakref.finalize(array, self._pool.give_back, kind, size, flat)
+            array = DeviceArray(take(), shape, dtype, strides)
+            array.return_to_pool = weakref.finalize(array, give_back, array.flat)
             array.return_to_pool.atexit = False
             return array
 
@@ -59,37 +71,39 @@ class Gpu(Backend):
 
     def launcher(self, kernel: Kernel) -> Launch:
         printer = printer_for(kernel, "GPU")
-        sizes = [
-            printer.work().size,
-            *([tuple(printer.numbers.values())] if printer.numbers else []),
+        source, memory = printer.module(), self._memory
+        starts = [
+            self._configure(printer, source, work, printer.layout_at(stage))
+            for stage, work in enumerate(printer.stages())
         ]
-        start = self._configure(printer)
-
-        def argument(array: Any) -> Any:
-            if isinstance(array, DeviceArray):
-                return array.flat
-            return array.view(dtypes.storage_dtype(array.dtype))[()]  # a scalar goes by value
+        partials = [self.allocator((n,), dtype) for dtype, n in printer.partials.values()]
 
         def launch(arrays: list[Any]) -> None:
-            borrowed = [x for x in arrays if isinstance(x, DeviceArray) and x.stream]
-            for array in borrowed:
-                array.wait_for_lender()
-            start(*sizes, *map(argument, arrays))
-            for array in borrowed:
-                array.hold_back_lender()
+            if partials:
+                arrays = [*(allocate() for allocate in partials), *arrays]
+            arguments, borrowed = [], []
+            for x in arrays:
+                if type(x) is not DeviceArray:  # a scalar goes by value
+                    arguments.append(x.view(dtypes.storage_dtype(x.dtype))[()])
+                    continue
+                arguments.append(memory(x.flat))
+                if x.stream:
+                    x.wait_for_lender()
+                    borrowed.append(x)
+            for start in starts:
+                start(arguments)
+            for x in borrowed:
+                x.hold_back_lender()
 
         return launch
 
-    def _upload(self, flat: Array) -> Any:
-        # numba would take one element with a stride of 0 for a broadcast array.
-        return driver.copy(flat if flat.size > 1 else np.resize(flat, 1).copy())
+    _memory = staticmethod(driver.address)  # how a kernel is passed an array
+    _upload = staticmethod(driver.upload)
+    _empty = staticmethod(driver.empty)
 
-    def _empty(self, count: int, dtype: DType) -> Any:
-        return driver.empty(count, dtype)
-
-    def _configure(self, printer: Printer) -> Callable[..., None]:
-        work = printer.work()
-        return driver.configured(printer.module(), min(work.blocks, MAX_BLOCKS), work.threads)
+    def _configure(self, printer: Printer, source: str, work: Work, layout: list[int]) -> Start:
+        blocks = min(work.blocks, MAX_BLOCKS)
+        return driver.configured(source, blocks, work.threads, [work.size, *layout])
 
 
 class SimulatedGpu(Gpu):
@@ -99,17 +113,23 @@ class SimulatedGpu(Gpu):
         _refuse_if_large(math.prod(array.shape))
         return super().adopt(array)
 
-    def _upload(self, flat: Array) -> Array:
-        return flat.copy()
+    @staticmethod
+    def _memory(flat: Any) -> Any:
+        return flat
 
-    def _empty(self, count: int, dtype: DType) -> Array:
+    @staticmethod
+    def _upload(flat: Any, host: Array) -> None:
+        flat[:] = host
+
+    @staticmethod
+    def _empty(count: int, dtype: DType) -> Array:
         return np.empty(count, dtypes.storage_dtype(dtype))
 
-    def _configure(self, printer: Printer) -> Callable[..., None]:
+    def _configure(self, printer: Printer, source: str, work: Work, layout: list[int]) -> Start:
         _refuse_if_large(printer.kernel.elements)
         _refuse_if_large(printer.kernel.multiply_adds, "multiply-adds", 4 * SIMULATOR_LIMIT)
-        source, work = printer.module(), printer.simulated()
-        return lambda *args: simulator.launch(source, work.blocks, work.threads, args=args)
+        few, sizes = printer.simulated(), [work.size, *([tuple(layout)] if layout else [])]
+        return lambda rest: simulator.launch(source, few.blocks, few.threads, args=sizes + rest)
 
 
 def _refuse_if_large(count: int, what: str = "elements", limit: int = SIMULATOR_LIMIT) -> None:

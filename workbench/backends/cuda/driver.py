@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import sys
-import warnings
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
@@ -16,7 +15,7 @@ from workbench.backends.cuda.toolkit import why_unusable as why_unusable
 from workbench.backends.pool import Pool
 from workbench.backends.source import define, parameter_hints
 from workbench.ir import dtypes
-from workbench.ir.dtypes import DType
+from workbench.ir.dtypes import Array, DType
 
 MOST_KERNELS = 512
 OUR_STREAM = 1  # CUDA's number for its legacy default stream, where all our kernels go
@@ -34,10 +33,12 @@ def _cuda() -> Any:
     from numba import cuda
     from numba.cuda import extending, typing
 
+    from workbench.backends.cuda import functions
     from workbench.backends.cuda.instructions import CudaInstructions
     from workbench.backends.llvm import registration
 
     registration.register("cuda", CudaInstructions, extending, typing)
+    functions.register(extending, typing)
     return cuda
 
 
@@ -60,7 +61,9 @@ def _signature(function: Callable[..., None]) -> Any:
     def parameter(hint: Any) -> Any:
         if isinstance(hint, lanes.Layout):
             return types.UniTuple(types.int64, hint.count)
-        return numba_type(hint.element)[::1] if isinstance(hint, lanes.Array) else numba_type(hint)
+        if isinstance(hint, lanes.Array):  # one of numba's arrays would take seven parameters
+            return types.CPointer(numba_type(hint.element))
+        return numba_type(hint)
 
     return types.void(*map(parameter, parameter_hints(function)))
 
@@ -109,13 +112,14 @@ def _through_cache(function: Callable[..., None], path: Path, source: str) -> An
     return kernel
 
 
-def configured(source: str, blocks: int, threads: int | tuple[int, int]) -> Callable[..., None]:
-    """A function that launches the kernel on our stream."""
+def configured(
+    source: str, blocks: int, threads: int | tuple[int, int], sizes: list[int]
+) -> Callable[[list[Any]], None]:
+    """A function that launches the kernel on our stream, on the sizes and its own arguments."""
     kernel = compiled(source)
-    with warnings.catch_warnings():  # numba warns of every grid with few blocks
-        warnings.filterwarnings("ignore", message=".*Grid size")
-        start: Callable[..., None] = kernel[blocks, threads, _cuda().external_stream(OUR_STREAM)]
-    return start
+    from workbench.backends.cuda.launching import Launcher
+
+    return Launcher(kernel, blocks, threads, OUR_STREAM, sizes)
 
 
 def empty(count: int, dtype: DType) -> Any:
@@ -133,10 +137,17 @@ def empty(count: int, dtype: DType) -> Any:
 
 
 def copy(flat: Any) -> Any:
-    """A copy on the device, of a flat array that is on the host or on the device."""
+    """A copy of a flat array that is on the device."""
     result = pool.with_room(lambda: empty(flat.size, flat.dtype))
     result.copy_to_device(flat)
     return result
+
+
+def upload(flat: Any, host: Array) -> None:
+    """The copy follows the kernels that are queued, and `host` is free to change on return."""
+    cuda = _cuda()
+    cuda.current_context()  # which a new thread has yet to be given
+    cuda.cudadrv.driver.driver.cuMemcpyHtoD(address(flat), host.ctypes.data, host.nbytes)
 
 
 def borrow(address: int, count: int, dtype: DType, owner: Any) -> Any:
@@ -147,7 +158,12 @@ def borrow(address: int, count: int, dtype: DType, owner: Any) -> Any:
 
 
 def address(flat: Any) -> int:
-    return int(flat.__cuda_array_interface__["data"][0])
+    """It is noted on the array, as the interface takes longer to build than a launch."""
+    try:
+        known: int = flat.known_address
+    except AttributeError:
+        known = flat.known_address = int(flat.__cuda_array_interface__["data"][0])
+    return known
 
 
 def make_wait(stream: int, *, until: int) -> None:

@@ -25,6 +25,7 @@ _CONVERSIONS = {
     "from_float16": ("cvt.f32.f16 $0, $1;", "=f,h", dtypes.float32),
     "to_float16": ("cvt.rn.f16.f32 $0, $1;", "=h,f", dtypes.uint16),
 }
+_IN_PAIRS = {"to_bfloat16": "bf16", "to_float16": "f16"}  # from sm_80
 ACCESS_BYTES = 16
 _SHARED = 3  # NVVM's number for that address space
 
@@ -45,6 +46,53 @@ class CudaInstructions(Instructions):
         )
 
     def apply(self, name: str, args: Sequence[Vector]) -> Vector:
+        if name in _IN_PAIRS:
+            return self._narrowed(name, args[0])
+        if name == "from_bfloat16" and args[0].width > 1:
+            return self._widened(args[0])
+        return self._on_any_gpu(name, args)
+
+    def _widened(self, x: Vector) -> Vector:
+        """A word holds two bfloat16: a shift gives the lower as float32, and a mask the upper."""
+        builder, half = self.builder, x.width // 2
+        words = builder.bitcast(x.value, ir.VectorType(I32, half))
+        lower = builder.shl(words, words.type([16] * half))
+        upper = builder.and_(words, words.type([0xFFFF0000] * half))
+        in_turn = ir.VectorType(I32, x.width)([k // 2 + k % 2 * half for k in range(x.width)])
+        bits = Vector(builder.shuffle_vector(lower, upper, in_turn), dtypes.uint32)
+        return self.bitcast(bits, dtypes.float32)
+
+    def _narrowed(self, name: str, x: Vector) -> Vector:
+        """NVVM knows which GPU it compiles for, and keeps only that side of the branch."""
+        narrowed = self.either(
+            self.builder.icmp_signed(">=", self._architecture(), I32(800)),
+            lambda: self._in_pairs(_IN_PAIRS[name], x),
+            lambda: self._on_any_gpu(name, [x]).value,
+        )
+        return Vector(narrowed, dtypes.uint16)
+
+    def _architecture(self) -> Any:
+        """800 for sm_80, as `__CUDA_ARCH__` is in C."""
+        module, text = self.builder.module, bytearray(b"__CUDA_ARCH\0")
+        name = module.globals.get("architecture")
+        if name is None:
+            kind = ir.ArrayType(ir.IntType(8), len(text))
+            name = ir.GlobalVariable(module, kind, "architecture")
+            name.initializer, name.global_constant, name.linkage = kind(text), True, "private"
+        letters = name.gep([I32(0), I32(0)])
+        return self.builder.call(self.declare("__nvvm_reflect", I32, [letters.type]), [letters])
+
+    def _in_pairs(self, kind: str, x: Vector) -> Any:
+        """One instruction rounds two floats and packs them, the first into the upper half."""
+        if x.width == 1:
+            return self._assembly(f"cvt.rn.{kind}.f32 $0, $1;", "=h,f", [x], dtypes.uint16)
+        half = ir.VectorType(I32, x.width // 2)
+        picks = (half(list(range(k, x.width, 2))) for k in (1, 0))
+        pairs = [Vector(self.builder.shuffle_vector(x.value, x.value, p), x.dtype) for p in picks]
+        words = self._assembly(f"cvt.rn.{kind}x2.f32 $0, $1, $2;", "=r,f,f", pairs, dtypes.uint32)
+        return self.builder.bitcast(words, vector_type(dtypes.uint16, x.width))
+
+    def _on_any_gpu(self, name: str, args: Sequence[Vector]) -> Vector:
         if name not in _CONVERSIONS:
             return super().apply(name, args)
         text, registers, dtype = _CONVERSIONS[name]
@@ -82,19 +130,23 @@ class CudaInstructions(Instructions):
         )
 
     def load(self, pointer: Any, used: Any, dtype: DType, width: int) -> Any:
+        """Both ways end in whole words. To take them apart here would be to wait for them."""
         builder, kind = self.builder, vector_type(dtype, width)
         words, alignment = self._as_words(pointer, dtype, width)
-        return self.either(
+        loaded = self.either(
             self._can_move_whole(pointer, used, dtype, width),
-            lambda: builder.bitcast(self._kept_whole(builder.load(words, align=alignment)), kind),
-            lambda: self.gather(pointer, I64(1), used, dtype, width),
+            lambda: builder.load(words, align=alignment),
+            lambda: builder.bitcast(
+                self.gather(pointer, I64(1), used, dtype, width), words.type.pointee
+            ),
         )
+        return builder.bitcast(self._kept_whole(loaded), kind)
 
     def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
         """Lanes that are not in use read the first element again, which needs no branch."""
         builder, result = self.builder, vector_type(dtype, width)(None)
         for k in range(width):
-            in_use = builder.icmp_signed("<", I64(k), used)
+            in_use = builder.icmp_signed("<", I32(k), builder.trunc(used, I32))
             offset = builder.select(in_use, builder.mul(step, I64(k)), I64(0))
             element = builder.load(builder.gep(pointer, [offset]))
             result = builder.insert_element(result, element, I32(k))

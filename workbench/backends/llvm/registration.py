@@ -21,7 +21,7 @@ def register(target: str, instructions: type[Instructions], extending: Any, typi
     INSTRUCTIONS[target] = instructions
     _register_models(extending)
     any_args = [(types.VarArg(types.Any),)]
-    define = functools.partial(_define, extending, typing)
+    teach = functools.partial(define, extending, typing)
     for table, patterns in (
         (
             functions.OPERATORS,
@@ -34,12 +34,12 @@ def register(target: str, instructions: type[Instructions], extending: Any, typi
             typer, lower = (
                 functools.partial(f, name) for f in (functions.type_lanewise, functions.lanewise)
             )
-            define(function, typer, lower, patterns)
+            teach(function, typer, lower, patterns)
     for function, name in functions.ACROSS_LANES.items():
         lower = functools.partial(functions.across_lanes, name)
-        define(function, lambda x: VectorType(x.element, 1), lower, any_args)
+        teach(function, lambda x: VectorType(x.element, 1), lower, any_args)
     for function, (result_type, instructions_of) in functions.OTHERS.items():
-        define(function, result_type, instructions_of, any_args)
+        teach(function, result_type, instructions_of, any_args)
 
 
 def _register_models(extending: Any) -> None:
@@ -54,7 +54,7 @@ def _register_models(extending: Any) -> None:
             super().__init__(manager, kind, I64)
 
 
-def _define(
+def define(
     extending: Any,
     typing: Any,
     function: Any,

@@ -5,6 +5,7 @@ from typing import Any
 
 from workbench.compiler.codegen.attention import AttentionPrinter
 from workbench.compiler.codegen.axis import AxisPrinter
+from workbench.compiler.codegen.axis_cuda import CudaAxisPrinter
 from workbench.compiler.codegen.map_cpu import CpuMapPrinter
 from workbench.compiler.codegen.map_cuda import CudaMapPrinter
 from workbench.compiler.codegen.printer import Printer
@@ -12,7 +13,7 @@ from workbench.compiler.codegen.product_cpu import CpuProductPrinter
 from workbench.compiler.codegen.product_cuda import CudaProductPrinter
 from workbench.compiler.codegen.product_thin import ThinProductPrinter, is_thin
 from workbench.compiler.codegen.row_cpu import CpuRowPrinter
-from workbench.compiler.codegen.row_cuda import CudaRowPrinter
+from workbench.compiler.codegen.row_cuda import cuda_row_printer
 from workbench.compiler.codegen.targets import CPU, CUDA, TARGETS, Target
 from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.kernels.product import ProductKernel
@@ -41,9 +42,10 @@ _PRINTERS: dict[Target, _Table] = {
     },
     CUDA: {
         kinds.MAP: CudaMapPrinter,
-        kinds.ROW: CudaRowPrinter,
+        kinds.ROW: cuda_row_printer,
         kinds.PRODUCT: CudaProductPrinter,
         **_ON_BOTH,
+        **dict.fromkeys([kinds.GATHER, kinds.SEGMENT_SUM, kinds.SCAN], CudaAxisPrinter),
     },
 }
 

@@ -136,7 +136,7 @@ class AttentionPrinter(Printer):
             parts[f"pack_{name}"] = blocks.pack(x.dtype, row, step, is_mask)
             parts[f"pack_{name}_turned"] = blocks.pack(x.dtype, step, row, is_mask)
         width = self.width if on_cpu else 1
-        each_block = "for piece in range(int64(cuda.blockIdx.x), size, cuda.gridDim.x):"
+        each_block = "for piece in in_strides(cuda.blockIdx.x, size, cuda.gridDim.x):"
         return parts | {
             "pack_mask": parts.get("pack_mask_turned"),
             "dtype": kernel.dtype.name,

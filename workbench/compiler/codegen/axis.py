@@ -5,7 +5,7 @@ need no atomics, and their order is fixed.
 """
 
 from workbench.compiler.codegen.printer import Printer, Work
-from workbench.compiler.codegen.statements import Lines, converted, filled
+from workbench.compiler.codegen.statements import Lines, converted, filled, indent
 from workbench.compiler.codegen.targets import CPU, MAX_BLOCK, Target
 from workbench.compiler.kernels.axis import AxisKernel
 from workbench.ir import dtypes, kinds
@@ -17,13 +17,13 @@ _START = """
         n = lanes(inner - i, {width})
 """
 _GATHER = """
-        at = x_start + row // count * outer_step + indices[row % count] * step
+        at = x_start + {outer} * outer_step + indices[{position}] * step
         store(out, row * inner + i, n, {read})
 """
 _SEGMENT_SUM = """
         {zero}
-        for k in range(edges[row % count], edges[row % count + 1]):
-            at = x_start + row // count * outer_step + indices[k] * step
+        for k in range(edges[{position}], edges[{position} + 1]):
+            at = x_start + {outer} * outer_step + indices[k] * step
             {add}
         store(out, row * inner + i, n, {total})
 """
@@ -38,6 +38,7 @@ _TEMPLATES = {kinds.GATHER: _GATHER, kinds.SEGMENT_SUM: _SEGMENT_SUM, kinds.SCAN
 
 class AxisPrinter(Printer):
     kernel: AxisKernel
+    outer, position = "row // count", "row % count"  # of a row of the result
 
     def __init__(self, kernel: AxisKernel, target: Target) -> None:
         super().__init__(kernel, target)
@@ -50,6 +51,10 @@ class AxisPrinter(Printer):
         size = rows * -(-self.kernel.inner // self.width)
         return Work(size, 32 * self.kernel.elements // size, MAX_BLOCK, -(-size // MAX_BLOCK))
 
+    def start(self) -> Lines:
+        """The head of the loop over pieces, and where a piece lies."""
+        return filled(_START, each_piece=self.target.each_piece, width=self.width)
+
     def body(self) -> Lines:
         is_contiguous = self.numbers["inner_step"] == 1 or self.width == 1
         read = (
@@ -61,16 +66,17 @@ class AxisPrinter(Printer):
         if self.is_scan:
             store = f"store(out, (row * count + k) * inner + i, n, {total})"
             add = [store, *add] if self.options["exclusive"] else [*add, store]
-        return filled(
-            _START.rstrip() + _TEMPLATES[self.kernel.kind],
-            each_piece=self.target.each_piece,
-            width=self.width,
+        each_piece = filled(
+            _TEMPLATES[self.kernel.kind],
+            outer=self.outer,
+            position=self.position,
             positions="range(count - 1, -1, -1)" if self.options.get("reverse") else "range(count)",
             read=read,
             zero=zero,
             add=add,
             total=total,
         )
+        return self.start() + indent(each_piece)
 
     def _sum(self, read: str) -> tuple[Lines, Lines, str]:
         """As in every sum, floats add up in float64, and float64 itself with compensation."""

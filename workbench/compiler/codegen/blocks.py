@@ -125,7 +125,7 @@ class Blocks:
         if self.target is CPU:
             return f"range({count})" if step == 1 else f"range(0, {count}, {step})"
         assert step == 1
-        return f"range(int64(cuda.threadIdx.x), {count}, cuda.blockDim.x)"
+        return f"in_strides(cuda.threadIdx.x, {count}, cuda.blockDim.x)"
 
     def _add(self, template: str, name: str, **parts: object) -> str:
         shared = {"dtype": self.dtype.name, "width": self.lanes, "barrier": self.barrier}

@@ -1,13 +1,24 @@
 """The source of a CUDA kernel that works element by element."""
 
-from workbench.compiler.codegen.loops import LoopPrinter
+import re
+
+from workbench.compiler.codegen.loops_cuda import CudaLoopPrinter, inverse_of
 from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.statements import Lines, indent
-from workbench.compiler.codegen.targets import MAX_BLOCK
+from workbench.compiler.codegen.targets import MAX_BLOCK, Target
+from workbench.compiler.kernels.loops import LoopKernel
 from workbench.ir import dtypes
 
+_LOAD = re.compile(r"\w+ = (load|gather)\(")
 
-class CudaMapPrinter(LoopPrinter):
+
+class CudaMapPrinter(CudaLoopPrinter):
+    def __init__(self, kernel: LoopKernel, target: Target) -> None:
+        super().__init__(kernel, target)
+        self.pieces = -(-kernel.layout.length // self.width)  # the vectors in each row
+        if kernel.layout.outer:
+            self.numbers |= {"pieces": self.pieces, "inverse": inverse_of(self.pieces)}
+
     @property
     def width(self) -> int:
         """Enough lanes for a 128-bit access to the narrowest array that is not bool."""
@@ -18,24 +29,26 @@ class CudaMapPrinter(LoopPrinter):
     def loops(self) -> Lines:
         """A grid-stride loop: a launch of any size covers all elements."""
         width = self.width
-        row_start = self.row_start("size") + self.uniform_steps(self.steps)
+        row_start, uniform = self.find_row(), self.uniform_steps(self.steps)
         body = self.inner([], self.kernel.outputs)
         if not self.kernel.layout.outer:
-            head = f"for i in range(cuda.grid(1) * {width}, size, cuda.gridsize(1) * {width}):"
-            return [*row_start, head, *indent([f"n = lanes(size - i, {width})", *body])]
+            head = f"for i in in_strides(cuda.grid(1) * {width}, size, cuda.gridsize(1) * {width}):"
+            return [*row_start, *uniform, head, *indent([f"n = lanes(size - i, {width})", *body])]
         place = [
-            "row = piece // pieces",
-            f"i = (piece - row * pieces) * {width}",
+            "row, place = divide(piece, pieces, inverse)",
+            f"i = place * {width}",
             f"n = lanes(length - i, {width})",
         ]
+        # A thread stalls where it first uses a load, so all its loads are on their way by then.
+        loads = [line for line in body if _LOAD.match(line)]
+        rest = [line for line in body if not _LOAD.match(line)]
         return [
-            f"pieces = (length + {width - 1}) // {width}  # in each row",
-            "for piece in range(cuda.grid(1), size * pieces, cuda.gridsize(1)):",
-            *indent([*place, *row_start, *body]),
+            "for piece in in_strides(cuda.grid(1), size * pieces, cuda.gridsize(1)):",
+            *indent([*place, *row_start, *loads, *uniform, *rest]),
         ]
 
     def work(self) -> Work:
         kernel, layout = self.kernel, self.kernel.layout
-        vectors = layout.rows * -(-layout.length // self.width)
         size = layout.rows if layout.outer else layout.length
-        return Work(size, kernel.elements // size, MAX_BLOCK, -(-vectors // MAX_BLOCK))
+        blocks = -(-layout.rows * self.pieces // MAX_BLOCK)
+        return Work(size, kernel.elements // size, MAX_BLOCK, blocks)

@@ -15,7 +15,7 @@ _TEMPLATE = """
     a_slab = cuda.shared.array({side} * {pitch}, {dtype})  # a line for each of `side` terms
     b_slab = cuda.shared.array({side} * {pitch}, {dtype})
     zero = splat({dtype}(0), {width})
-    for piece in range(int64(cuda.blockIdx.x), size * down * across, cuda.gridDim.x):
+    for piece in in_strides(cuda.blockIdx.x, size * down * across, cuda.gridDim.x):
         batch = piece // (down * across)
         top, left = piece // across % down * {width} * side, piece % across * {width} * side
         {batch_start}
@@ -27,7 +27,7 @@ _TEMPLATE = """
         a_count, b_count = height - top - a_first, length - left - b_first
         {totals} = zero
         {sums} = zero
-        for slab in range(-side, depth, side):
+        for slab in in_strides(-side, depth, side):
             # Fetch the next slab first, so that it arrives while this one is multiplied.
             a_next = b_next = zero
             if a_count > 0 and slab + side + a_term < depth:

@@ -33,6 +33,7 @@ FUNCTIONS = """
     store_whole stream tanh tanh_short tile to_bfloat16 to_float16 top_half transpose where
     where_used
 """.split()
+FUNCTIONS += "block_merge divide in_strides pairwise warp_merge".split()  # on CUDA only
 NUMPY_NAMES = ["bool_", *sorted(dtype.name for dtype in dtypes.NUMBERS), "inf", "nan"]
 
 _TAKEN = {

@@ -14,6 +14,8 @@ SCRATCH_LENGTH = 8192  # the longest row for which the CPU keeps values between 
 LARGE = 1 << 16  # elements, from which a kernel is worth fitting to its lengths
 TURNED = 8  # the columns that `load_turned` gives
 MAX_BLOCK = 256  # CUDA threads in a block
+WARP = 32  # those of them that run in step
+PAIRWISE = 8  # the most elements that `pairwise` takes on a GPU
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ CUDA = Target(
     about="compiled by numba.cuda.jit, or run on numba's CUDA simulator",
     imports=("from numba import cuda",),
     share=("size: int64",),
-    each_piece="for piece in range(cuda.grid(1), size, cuda.gridsize(1)):",
+    each_piece="for piece in in_strides(cuda.grid(1), size, cuda.gridsize(1)):",
     scalar_type="{}",
     scalar_value="{}",
     streams_from=math.inf,
