@@ -1,13 +1,15 @@
 """Check the CUDA kernels on a real GPU, then time them beside torch, torch.compile and a copy.
 
 `python -m benchmarks.gpu` needs numba-cuda and torch, and no Jupyter package. `--simulate` runs
-the checks alone, on a few elements and numba's CUDA simulator.
+the checks alone, on a few elements and numba's CUDA simulator. `--host` needs no torch.
 """
 
 import argparse
 import functools
 import statistics
 import sys
+import time
+import timeit
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -92,6 +94,24 @@ def time_all(size: int) -> None:
         print(f"{case.work:12}{case.dtype:10}{mine * 1e3:10.3f}{share:10.0%}{speed_ups}")
 
 
+def time_layouts(size: int) -> None:
+    """The reductions that are spread over blocks, and those of short rows."""
+    torch, count = Torch().torch, 1 << size
+    sums, softmax = (wb.ops.sum, torch.sum), (wb.ops.softmax, torch.softmax)
+    cells: list[tuple[str, Any, tuple[int, int], int]] = [
+        ("sum, one row", sums, (1, count), 1),
+        ("sum, 96 columns", sums, (count // 96, 96), 0),
+        ("sum, 4096 columns", sums, (max(count // 4096, 1), 4096), 0),
+        ("softmax, one row", softmax, (1, count), 1),
+        ("softmax, rows of 16", softmax, (count // 16, 16), 1),
+    ]
+    for label, (ours, theirs), shape, axis in cells:
+        x = torch.randn(shape, device="cuda")
+        mine = seconds(torch, functools.partial(ours, as_tensor(x, "an input"), axis))
+        speed_up = seconds(torch, functools.partial(theirs, x, axis)) / mine
+        print(f"{label:22}{mine * 1e3:10.3f}{'':10}{speed_up:10.2f}")
+
+
 def time_products(side: int = 4096) -> None:
     """In float32, with torch kept off its tensor cores."""
     torch = Torch().torch
@@ -113,20 +133,39 @@ def time_products(side: int = 4096) -> None:
         print(f"{label:22}{mine * 1e3:10.3f}{'':10}{speed_up:10.2f}")
 
 
+def time_host() -> None:
+    """The calling thread's own time, so the driver's share of a launch is in it."""
+    array = np.ones(4, np.float32)
+    x = wb.Tensor(array)
+    calls = {
+        "relu": functools.partial(wb.ops.relu, x),
+        "add": functools.partial(wb.ops.add, x, x),
+        "relu of a NumPy array": functools.partial(wb.ops.relu, array),
+    }
+    for label, call in calls.items():
+        best = min(timeit.repeat(call, timer=time.thread_time, number=100, repeat=100)) / 100
+        print(f"{label:22}{best * 1e6:10.1f} µs on the host")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=28, help="the power of two to time at")
     parser.add_argument("--simulate", action="store_true", help="check only; time nothing")
+    parser.add_argument("--host", action="store_true", help="time only a small call's overhead")
     args = parser.parse_args()
     if (reason := driver.why_unusable()) and not args.simulate:
         print(f"No GPU to measure: {reason}.", file=sys.stderr)
         return 2
     wb.set_context(device_target="GPU")
+    if args.host and not args.simulate:
+        time_host()
+        return 0
     count, size = (200, 10) if args.simulate else (1 << 22, 22)
     problems = [*inaccuracies(count), *disagreements(size)]
     print("\n".join(problems) or "Every activation is within its bound, and the modes agree.")
     if not problems and not args.simulate:
         time_all(args.size)
+        time_layouts(args.size)
         time_products()
     return int(bool(problems))
 

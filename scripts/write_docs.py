@@ -53,6 +53,8 @@ fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit a
 | `room` | A thread's own workspace on the CPU, or a block's shared memory on CUDA. |
 | `load_whole(...)`, `store_whole(...)` | `load` and `store` of a full vector, with no checks. |
 | `load_turned(array, at, step, rows)` | Eight columns of a matrix, as vectors. |
+| `in_strides(...)`, `divide(...)` | On CUDA, `range` and `divmod` with no division. |
+| `warp_merge`, `block_merge`, `pairwise` | On CUDA, threads [merge results](gpu.md#reductions). |
 | `prefetch(array, at)` | A hint that this element will soon be read. |
 | `exp`, `expm1`, `log`, `erf`, ... | Inlined polynomials; see `backends/mathlib/`. |
 | `exp_short`, `expm1_short`, ... | The same with fewer digits or less range, where that will do. |

@@ -1,5 +1,7 @@
 """The GPU target: how it is simulated, and what only a real device can show."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -209,3 +211,51 @@ def test_moves_and_a_decoded_token_on_a_real_gpu():
         full = ops.scaled_dot_product_attention(x, x, x, is_causal=True).asnumpy()
         step = ops.scaled_dot_product_attention(x[:, 40:41], x[:, :41], x[:, :41])
     assert_same_bits(step, full[:, 40:41])
+
+
+@on_stand_in
+@pytest.mark.parametrize("capability", [75, 80])
+def test_gpus_with_and_without_the_instructions_round_to_16_bits_alike(capability):
+    code = """
+        import numpy as np, workbench as wb
+        from tests.support import assert_same_bits, run_in
+        upper = np.arange(1 << 16, dtype=np.uint32)[:, None] << 16
+        lower = np.uint32([0, 1, 0xFFF, 0x1000, 0x1001, 0x3000, 0x7FFF, 0x8000, 0x8001, 0xFFFF])
+        x = (upper | lower).view(np.float32).ravel()[:-1]  # every tie, and what lies beside it
+
+        def rounded(x):
+            narrow = [x.astype(dtype) for dtype in (wb.bfloat16, wb.float16)]
+            return *narrow, narrow[0].astype(wb.float32)
+
+        gpu = {"device_target": "GPU", "allow_simulator": False}
+        for pair in zip(run_in("eager", rounded, x, **gpu), run_in("eager", rounded, x)):
+            assert_same_bits(*pair)
+        print("alike")
+    """
+    assert python(code, CUDA_STANDIN_CC=capability) == "alike\n"
+
+
+def test_an_upload_takes_its_memory_from_the_pool(monkeypatch):
+    x = np.arange(7, dtype=np.float32)
+    with wb.settings(device_target="GPU"):
+        ops.neg(x)
+        monkeypatch.setattr(device.gpu_or_simulator(True), "_empty", None)  # no new memory
+        for k in range(3):
+            assert_same_bits(ops.neg(x + k), -(x + k))
+
+
+@real_gpu
+def test_a_call_goes_past_numbas_dispatcher_and_works_in_a_new_thread(monkeypatch):
+    from numba import cuda
+
+    def negated(x):
+        with wb.settings(device_target="GPU"):
+            return ops.neg(x).tolist()
+
+    with wb.settings(device_target="GPU"):
+        on_device = ops.neg([1.0])
+    monkeypatch.setattr(cuda.dispatcher.CUDADispatcher, "call", None)
+    for x, expected in [(on_device, [1]), (np.float32([2]), [-2])]:
+        assert negated(x) == expected
+        with ThreadPoolExecutor(1) as thread:  # which has no CUDA context yet
+            assert thread.submit(negated, x).result() == expected

@@ -5,16 +5,16 @@ None of this needs a GPU or a driver.
 
 import re
 import subprocess
-from importlib import metadata
 
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.backends.gpu_marks import needs_numba_cuda
+from tests.backends.sass import Sass, tool, waits
 from tests.support import FLOATS, INTEGERS, backward, calls, has_scalar_gradient, name_of
 from workbench import ops
-from workbench.backends.cuda import driver, toolkit
+from workbench.backends.cuda import driver
 from workbench.catalog import OPERATORS
 from workbench.compiler.codegen import emit
 from workbench.introspection.source import sample_kernel
@@ -27,8 +27,7 @@ pytestmark = needs_numba_cuda
 def assembled(tmp_path_factory):
     """A function from a kernel's source to its PTX, which ptxas has accepted."""
     folder = tmp_path_factory.mktemp("ptx")
-    package = "nvidia-cuda-nvcc" if toolkit.linker_version() >= (13, 0) else "nvidia-cuda-nvcc-cu12"
-    [ptxas] = [f.locate() for f in metadata.files(package) if f.stem == "ptxas"]
+    ptxas = tool("ptxas")
 
     def assemble(source, in_registers=True):
         ptx = driver.ptx(source)
@@ -156,4 +155,71 @@ def test_attention_and_the_moves_do_not_spill(assembled):
         return causal(q, mask), ops.stack([picked, picked], -1)
 
     for source in set(fused_sources(wb.value_and_grad(everything), q, mask)):
+        assembled(source)
+
+
+def ones(*shape, dtype=wb.float32):
+    return np.ones(shape, dtype)
+
+
+def down_columns(function):
+    return lambda x: function(x, 0)
+
+
+# The most instructions that a thread may run before its first load, with room for another ptxas.
+PROLOGUES = {
+    "map": (55, ops.relu, ones(1024)),
+    "map in 16 bits": (55, ops.add, *[ones(1024, dtype=wb.float16)] * 2),
+    "bias": (85, ops.add, ones(64, 1024), ones(1024)),
+    "bias by channel": (140, ops.add, ones(4, 8, 1024), ones(8, 1)),
+    "gather": (130, lambda x: ops.embedding([1, 2], x), ones(8, 64)),
+    "row": (140, ops.softmax, ones(64, 1024)),
+    "long row": (180, ops.sum, ones(1 << 20)),
+    "columns": (230, down_columns(ops.sum), ones(30_000, 96)),
+}
+
+
+@pytest.mark.parametrize("name", PROLOGUES)
+def test_a_thread_reaches_its_first_load_soon_and_divides_no_integer(name, tmp_path):
+    most, function, *inputs = PROLOGUES[name]
+    [source] = fused_sources(function, *inputs)
+    sass = Sass(source, tmp_path)
+    assert not re.search(r"\b(div|rem)\.[su]", sass.ptx)
+    assert len(sass.way_to(r"LDG\.E " if name == "columns" else r"LDG\.E\.128")) <= most
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+def test_a_thread_issues_its_loads_before_it_uses_one(dtype, tmp_path):
+    x, y, z = (ones(4, 64, dtype=dtype) for _ in range(3))
+    vectors_in_a_row_kernel = dtype.itemsize // 2
+    for function, loads in [
+        (lambda: ops.addn([x, y, z]), 3),
+        (lambda: ops.gelu(ops.mul(x, y[0]) + z[:, :1]), 3),
+        (lambda: ops.where(y > 0, x, z), 3),
+        (lambda: ops.sum(ops.mul(x, y), -1), 2 * vectors_in_a_row_kernel),
+    ]:
+        [source] = fused_sources(function)
+        assert waits(Sass(source, tmp_path).way_to("LDG", loads)) == [], source
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [(wb.bfloat16, "bf16"), (wb.float16, "f16")], ids=str)
+def test_16_bit_floats_are_rounded_in_pairs_from_sm_80(dtype, kind, tmp_path):
+    source = wb.source("add", "GPU", dtype)
+    older, newer = (Sass(source, tmp_path, capability) for capability in [(7, 5), (8, 0)])
+    assert newer.ptx.count(f"cvt.rn.{kind}x2.f32") == newer.count("F2FP") == 4  # for 8 elements
+    assert not re.search(r"bf16|f16x2", older.ptx)
+
+
+def test_a_reduction_goes_by_shuffles_and_two_barriers(tmp_path):
+    sass = Sass(wb.source("amax", "GPU"), tmp_path)
+    assert sass.ptx.count("shfl.sync.down") == 5
+    assert sass.count("BAR.SYNC") == 2
+
+
+@pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.float64], ids=name_of)
+def test_spread_rows_and_columns_do_not_spill(dtype, assembled):
+    row, columns = ones(1 << 20, dtype=dtype), ones(3000, 96, dtype=dtype)
+    for function, x in [(ops.softmax, row), (down_columns(ops.var), columns)]:
+        [source] = fused_sources(function, x)
+        assert "stage" in source
         assembled(source)

@@ -74,6 +74,7 @@ def layout(text, x, result):
     steps = [stride // x.itemsize for stride in x.strides]
     numbers = {"length": x.shape[-1], "step0": steps[-1], "stride0_0": steps[0]}
     numbers["stride1_0"] = result.size // len(x)
+    numbers["threads"] = 8  # on CUDA, enough for a row of up to 256
     return [numbers[name] for name in re.findall(r"(\w+) = layout\[", text)]
 
 

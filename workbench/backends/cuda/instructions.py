@@ -4,6 +4,7 @@ A GPU thread has no SIMD registers: a vector is a few scalars that are loaded an
 128 bits at a time.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -116,14 +117,16 @@ class CudaInstructions(Instructions):
         return self.is_full_and_aligned(used, width, pointer, alignment)
 
     def _as_words(self, pointer: Any, dtype: DType, width: int) -> tuple[Any, int]:
-        """The pointer as one to 32-bit words, which is what the wide accesses move."""
-        size = width * dtype.itemsize
-        words = ir.VectorType(I32, size // 4) if size > 4 else ir.IntType(8 * size)
+        """The pointer as one to words of 32 or 64 bits, which is what the wide accesses move."""
+        size, word = width * dtype.itemsize, max(dtype.itemsize, 4)
+        words = ir.IntType(8 * min(size, word))
+        if size > word:
+            words = ir.VectorType(words, size // word)
         return self.builder.bitcast(pointer, words.as_pointer()), min(size, ACCESS_BYTES)
 
     def _kept_whole(self, words: Any) -> Any:
         """Hide what the words hold, or NVVM splits an access to 16-bit elements into two."""
-        if not isinstance(words.type, ir.VectorType):
+        if not isinstance(words.type, ir.VectorType) or words.type.element != I32:
             return words
         return self._assembly(
             "mov.b32 $0, $1;", "=r,r", [Vector(words, dtypes.uint32)], dtypes.uint32
@@ -136,11 +139,21 @@ class CudaInstructions(Instructions):
         loaded = self.either(
             self._can_move_whole(pointer, used, dtype, width),
             lambda: builder.load(words, align=alignment),
-            lambda: builder.bitcast(
-                self.gather(pointer, I64(1), used, dtype, width), words.type.pointee
-            ),
+            lambda: builder.bitcast(self._one_by_one(pointer, used, kind), words.type.pointee),
         )
         return builder.bitcast(self._kept_whole(loaded), kind)
+
+    def _one_by_one(self, pointer: Any, used: Any, kind: Any) -> Any:
+        """The assembler makes these branches into predicates, so each lane is two instructions."""
+        builder, result = self.builder, kind(None)
+        for k in map(I32, range(kind.count)):
+            element = self.either(
+                builder.icmp_signed("<", k, builder.trunc(used, I32)),
+                functools.partial(builder.load, builder.gep(pointer, [k])),
+                functools.partial(kind.element, None),
+            )
+            result = builder.insert_element(result, element, k)
+        return result
 
     def gather(self, pointer: Any, step: Any, used: Any, dtype: DType, width: int) -> Any:
         """Lanes that are not in use read the first element again, which needs no branch."""

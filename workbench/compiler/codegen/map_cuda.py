@@ -5,7 +5,7 @@ import re
 from workbench.compiler.codegen.loops_cuda import CudaLoopPrinter, inverse_of
 from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.statements import Lines, indent
-from workbench.compiler.codegen.targets import MAX_BLOCK, Target
+from workbench.compiler.codegen.targets import MAX_BLOCK, WARP, Target
 from workbench.compiler.kernels.loops import LoopKernel
 from workbench.ir import dtypes
 
@@ -50,5 +50,6 @@ class CudaMapPrinter(CudaLoopPrinter):
     def work(self) -> Work:
         kernel, layout = self.kernel, self.kernel.layout
         size = layout.rows if layout.outer else layout.length
-        blocks = -(-layout.rows * self.pieces // MAX_BLOCK)
-        return Work(size, kernel.elements // size, MAX_BLOCK, blocks)
+        vectors = layout.rows * self.pieces
+        threads = min(-(-vectors // WARP) * WARP, MAX_BLOCK)
+        return Work(size, kernel.elements // size, threads, -(-vectors // MAX_BLOCK))

@@ -3,7 +3,7 @@
 A row is cut into stretches of 256 elements. Eight threads share a stretch, and take its vectors in
 turn. Each thread merges its lanes, and then the threads' results are merged in pairs, neighbours
 first, all along the row. So a term's place in the order depends on its index alone, and a block
-may take any power of two of a row's threads: see `Team`.
+may take any power of two of a row's threads, which is its `Team`.
 """
 
 from collections.abc import Iterable
@@ -29,8 +29,8 @@ _SMALL_BLOCK = 128  # threads; with fewer rows in a block, a small array makes m
 _EACH_ROW = """
     # A block takes blockDim.{across} {things} at a time. Spare threads do the last one again.
     # A GPU has a thread for each `thread` below. On the simulator, one plays them all in turn.
-    seat = cuda.threadIdx.{across} * threads
     together = int64(cuda.blockDim.{across})
+    seat = {seat}  # in shared memory, that of the row's first thread
     for start in in_strides(cuda.blockIdx.x * together, {count}, cuda.gridDim.x * together):
         {thing} = min(start + cuda.threadIdx.{across}, {count} - 1)
         {body}
@@ -115,7 +115,8 @@ class CudaRowPrinter(CudaLoopPrinter, RowPrinter):
 
     def _each(self, thing: str, count: str, body: Lines) -> Lines:
         parts = {"thing": thing, "things": f"{thing}s", "count": count, "body": body}
-        return filled(_EACH_ROW, across=self.team.across, **parts)
+        seat = "cuda.threadIdx.y * threads" if self.team.along == "x" else "cuda.threadIdx.x"
+        return filled(_EACH_ROW, across=self.team.across, seat=seat, **parts)
 
     def one_pass(
         self, accumulators: list[Accumulator], outputs: list[Operand], level: int
@@ -144,13 +145,13 @@ class CudaRowPrinter(CudaLoopPrinter, RowPrinter):
         """Shuffles reach only along x. Threads that lie along y are in different warps."""
         shared, name = self.shared[value], self._as_stored(value)
         if self.team.along == "y":
-            return f"{shared}[seat + thread] = first({name})"
+            return f"{shared}[seat + thread * together] = first({name})"
         return f"warp_merge({_merger(value)}, {shared}, seat + thread, threads, {name})"
 
     def _merge(self, value: Value) -> str:
         how = f"{_merger(value)}, {self.shared[value]}, seat"
         if self.team.along == "y":
-            return self._read_back(value, f"pairwise({how}, 1, seat + threads)")
+            return self._read_back(value, f"pairwise({how}, together, threads * together)")
         return self._read_back(value, f"block_merge({how}, threads)")
 
     def _as_stored(self, value: Value) -> str:
