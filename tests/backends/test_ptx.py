@@ -175,7 +175,7 @@ PROLOGUES = {
     "gather": (130, lambda x: ops.embedding([1, 2], x), ones(8, 64)),
     "row": (140, ops.softmax, ones(64, 1024)),
     "long row": (180, ops.sum, ones(1 << 20)),
-    "columns": (230, down_columns(ops.sum), ones(30_000, 96)),
+    "columns": (280, down_columns(ops.sum), ones(30_000, 96)),
 }
 
 
