@@ -60,8 +60,6 @@ accuracy: .venv/ready .venv-peers/ready .venv-mindspore/ready
 
 bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.cpu
-	.venv-peers/bin/python -m benchmarks.cpu --keep-memory
-	.venv-peers/bin/python -m benchmarks.layouts
 	.venv-peers/bin/python -m benchmarks.transformer
 	.venv-peers/bin/python -m benchmarks.quantize
 	.venv-peers/bin/python -m benchmarks.verdicts --seed 9 --write

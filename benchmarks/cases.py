@@ -1,14 +1,17 @@
 """What the CPU benchmark times, and on which inputs."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array
+from workbench.ir.shapes import Shape
 
 ROW = 1024
+CHECKED = 4 * ROW  # the first elements of a result
 DTYPES = ("float32", "float16", "bfloat16")
 SIZES = (20, 24)  # powers of two
 
@@ -24,10 +27,43 @@ GROUPS = {
 }
 
 
+class Layout(NamedTuple):
+    """Work on float32 data that does not lie in long rows."""
+
+    function: str
+    shapes: list[Shape]
+    axis: int | None = None
+
+
+_SQUARE, _TALL, _IMAGES, _LONG = (1024, 1024), (30_000, 96), (16, 64, 32, 32), (1 << 20,)
+LAYOUTS = {
+    "Sum along axis 0, 1,024 × 1,024": Layout("sum", [_SQUARE], 0),
+    "Sum along axis 0, 30,000 × 96": Layout("sum", [_TALL], 0),
+    "Mean along axis 0, 4,096 × 4,096": Layout("mean", [(4096, 4096)], 0),
+    "Mean along axis 0, 16,384 × 64": Layout("mean", [(16_384, 64)], 0),
+    "Sum along axis 1, 16 × 256 × 256": Layout("sum", [(16, 256, 256)], 1),
+    "Mean along axis 1, 8 × 4,096 × 96": Layout("mean", [(8, 4096, 96)], 1),
+    "Mean over channels, 16 × 64 × 32 × 32": Layout("mean", [_IMAGES], 1),
+    "Sum of one row of 2²⁰": Layout("sum", [_LONG], 0),
+    "Mean of one row of 2²⁴": Layout("mean", [(1 << 24,)], 0),
+    "Softmax of one row of 2²⁰": Layout("softmax_along", [_LONG], 0),
+    "Sum of rows of 10": Layout("sum", [(104_857, 10)], 1),
+    "Softmax of rows of 10": Layout("softmax_along", [(104_857, 10)], 1),
+    "Softmax of rows of 49": Layout("softmax_along", [(21_400, 49)], 1),
+    "Softmax along axis 0, 1,024 × 1,024": Layout("softmax_along", [_SQUARE], 0),
+    "Softmax over channels, 16 × 64 × 32 × 32": Layout("softmax_along", [_IMAGES], 1),
+    "Bias on rows of 3": Layout("add", [(349_525, 3), (3,)]),
+    "Bias on rows of 49": Layout("add", [(21_400, 49), (49,)]),
+    "Bias by channel, 16 × 64 × 32 × 32": Layout("add", [_IMAGES, (64, 1, 1)]),
+    "Bias by channel, 64 × 256 × 7 × 7": Layout("add", [(64, 256, 7, 7), (256, 1, 1)]),
+    "`x + x.T`, 1,024 × 1,024": Layout("add_transposed", [_SQUARE]),
+}
+
+
 class Case(NamedTuple):
     work: str
     dtype: str
-    size: int  # a power of two
+    size: int  # log2 of the elements
 
     @property
     def forward(self) -> str:
@@ -49,22 +85,32 @@ class Case(NamedTuple):
         }
         return ["x0", *extra.get(self.forward, []), *["x1"] * self.is_gradient]
 
+    def inputs(self) -> list[tuple[str, str, int | Shape]]:
+        """The arguments of `make_input` for each."""
+        if self.work in LAYOUTS:
+            return [(f"x{k}", self.dtype, x) for k, x in enumerate(LAYOUTS[self.work].shapes)]
+        return [(name, self.dtype, self.size) for name in self.input_names()]
+
 
 def cases(group: str) -> list[Case]:
     if group == "small":
         return [Case(work, "float32", 10) for work in BASIC]
+    if group == "layouts":
+        sizes = {work: math.log2(math.prod(each.shapes[0])) for work, each in LAYOUTS.items()}
+        return [Case(work, "float32", round(size)) for work, size in sizes.items()]
     return [Case(work, dtype, size) for size in SIZES for dtype in DTYPES for work in GROUPS[group]]
 
 
 @functools.lru_cache(maxsize=16)
-def _normal(name: str, size: int) -> Array:
+def _normal(name: str, shape: Shape) -> Array:
     random = np.random.default_rng(list(name.encode()))
-    shape = (ROW,) if name.startswith("row") else ((1 << size) // ROW, ROW)
     return random.standard_normal(shape, np.float32) * np.float32(2)
 
 
-def make_input(name: str, dtype: str, size: int) -> Array:
-    """Seeded, so that every process makes the same values."""
+def make_input(name: str, dtype: str, size: int | Shape) -> Array:
+    """Seeded, so that every process makes the same values. `size` is a shape, or as in a Case."""
+    if isinstance(size, int):
+        size = (ROW,) if name.startswith("row") else ((1 << size) // ROW, ROW)
     if name == "slope":
         values = np.array([0.25], np.float32)
     elif name == "near":  # equal to x0 in about half of its elements

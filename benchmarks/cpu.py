@@ -20,7 +20,7 @@ import numpy as np
 
 import workbench as wb
 from benchmarks import overheads, write_up
-from benchmarks.cases import GROUPS, Case, cases, make_input
+from benchmarks.cases import CHECKED, GROUPS, LAYOUTS, Case, cases, make_input
 from benchmarks.libraries import LIBRARIES, Workbench
 
 ROOT = Path(__file__).parent.parent
@@ -71,9 +71,10 @@ class Remote:
 
 
 def expected_head(case: Case) -> Any:
-    """The first rows of the result, from the float64 references."""
-    inputs = [make_input(name, case.dtype, min(case.size, 12)) for name in case.input_names()]
-    return wb.exact(Workbench().function(case), *inputs).astype(float)
+    """The start of the result, from the float64 references."""
+    enough = case if case.work in LAYOUTS else case._replace(size=min(case.size, 12))
+    inputs = [make_input(*each) for each in enough.inputs()]
+    return wb.exact(Workbench().function(case), *inputs).astype(float).reshape(-1)[:CHECKED]
 
 
 def is_right(head: Any, expected: Any, dtype: str) -> bool:
@@ -107,22 +108,22 @@ def measure(case: Case, remotes: dict[str, Remote], rounds: int) -> dict[str, An
     return case._asdict() | {"seconds": seconds, "absent": absent}
 
 
-def measure_all(args: argparse.Namespace, keep_memory: bool) -> dict[str, Any]:
+def measure_all(args: argparse.Namespace) -> dict[str, Any]:
     cells = []
     with tempfile.TemporaryDirectory() as folder:
         names = dict.fromkeys(["workbench", *args.libraries])
-        remotes = {name: Remote(name, folder, keep_memory) for name in names}
+        remotes = {name: Remote(name, folder, keep_memory=True) for name in names}
         try:
             versions = {name: remote.ask("version") for name, remote in remotes.items()}
-            for group in GROUPS if keep_memory else ["small", *GROUPS]:
+            for group in ["small", *GROUPS, "layouts"]:
                 for case in cases(group):
-                    if re.search(args.only or "", " ".join(map(str, case))):
+                    if re.search(args.only or "", " ".join(map(str, [group, *case]))):
                         cells.append(measure(case, remotes, args.rounds) | {"group": group})
                         print(write_up.line(cells[-1]), flush=True)
         finally:
             for remote in remotes.values():
                 remote.close()
-    return {"versions": versions, "kept_cells" if keep_memory else "cells": cells}
+    return {"versions": versions, "cells": cells}
 
 
 def main() -> None:
@@ -130,16 +131,15 @@ def main() -> None:
     parser.add_argument("--only", help="a regular expression, such as 'celu float32 20'")
     parser.add_argument("--libraries", nargs="+", choices=list(LIBRARIES), default=list(LIBRARIES))
     parser.add_argument("--rounds", type=int, default=ROUNDS)
-    parser.add_argument("--keep-memory", action="store_true", help="spare the peers page faults")
     parser.add_argument("--save", action="store_true")
     args = parser.parse_args()
 
-    results = measure_all(args, args.keep_memory)
+    results = measure_all(args)
     is_complete = args.only is None and {"workbench", *args.libraries} == set(LIBRARIES)
-    if is_complete and not args.keep_memory:
+    if is_complete:
         write_up.update(results | overheads.measure())
         write_up.draw_roofline()
-    elif is_complete or args.save:
+    elif args.save:
         write_up.update(results)
 
 

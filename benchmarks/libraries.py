@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.cases import ROW, Case
+from benchmarks.cases import LAYOUTS, ROW, Case
 from workbench.ir.dtypes import Array
 
 Function = Callable[..., Any]
 Table = dict[str, Function]
+
+_COMPOSED = ("chain", "bias_gelu", "add_transposed")  # of several operators
 
 
 def _total(*terms: Any) -> Any:
@@ -23,6 +25,8 @@ def _with_compositions(table: Table) -> Table:
     return table | {
         "chain": lambda a, b, c: relu(softsign(celu(addn(a, b, c))) + a),
         "bias_gelu": lambda x, bias: table["gelu"](x + bias),
+        "add": operator.add,
+        "add_transposed": lambda x: x + x.T,
     }
 
 
@@ -31,6 +35,7 @@ def _mindspore_names(ops: Any) -> Table:
     same = "relu softsign celu isclose relu6 leaky_relu prelu elu selu gelu fast_gelu silu mish"
     same += " softplus sigmoid logsigmoid tanh hardsigmoid hardswish hardshrink softshrink softmax"
     table = {name: getattr(ops, name) for name in same.split()}
+    table |= {"sum": ops.sum, "mean": ops.mean, "softmax_along": ops.softmax}
     table["addn"] = lambda *terms: ops.addn(terms)
     table["gelu_tanh"] = lambda x: ops.gelu(x, approximate="tanh")
     table["layer_norm"] = lambda x, gamma, beta: ops.layer_norm(x, (ROW,), gamma, beta)
@@ -39,6 +44,14 @@ def _mindspore_names(ops: Any) -> Table:
 
 class Library:
     version: str
+    table: Table
+
+    def forward(self, case: Case) -> Function:
+        if case.work not in LAYOUTS:
+            return self.table[case.forward]
+        name, _, axis = LAYOUTS[case.work]
+        function = self.table[name]
+        return function if axis is None else lambda x: function(x, axis)
 
     def array(self, values: Array) -> Any:
         return values
@@ -47,9 +60,9 @@ class Library:
         """What is timed: a call that returns when the result is in memory."""
         raise NotImplementedError
 
-    def head(self, result: Any) -> Array:
-        """The first rows of a result, to be checked."""
-        return np.asarray(result.asnumpy()[:4], np.float64)
+    def head(self, result: Any, count: int = 4) -> Array:
+        """The start of a result, to be checked."""
+        return np.asarray(result.asnumpy()[:count], np.float64)
 
 
 class Workbench(Library):
@@ -63,10 +76,11 @@ class Workbench(Library):
         return self.wb.Tensor(values)
 
     def function(self, case: Case) -> Function:
-        function = self.table[case.forward]
+        function = self.forward(case)
         if case.is_gradient:
             return self.wb.jit(self.wb.ops.GradOperation(sens_param=True)(function))
-        return self.wb.jit(function) if case.work in ("chain", "bias_gelu") else function
+        is_composed = any(function is self.table[name] for name in _COMPOSED)
+        return self.wb.jit(function) if is_composed else function
 
     def prepare(self, case: Case, inputs: list[Any]) -> Callable[[], Any]:
         return functools.partial(self.function(case), *inputs)
@@ -89,7 +103,7 @@ class MindSpore(Library):
         return self.ms.Tensor(values)
 
     def prepare(self, case: Case, inputs: list[Any]) -> Callable[[], Any]:
-        function = self.table[case.forward]
+        function = self.forward(case)
         if case.is_gradient:
             function = self.ms.ops.GradOperation(sens_param=True)(function)
         return functools.partial(function, *inputs)
@@ -138,6 +152,9 @@ class NumPy(Library):
                 "softshrink": lambda x: x - np.clip(x, -0.5, 0.5),
                 "softmax": lambda x: special.softmax(x, -1),
                 "layer_norm": layer_norm,
+                "sum": np.sum,
+                "mean": np.mean,
+                "softmax_along": special.softmax,
             }
         )
         np.seterr(all="ignore")
@@ -145,10 +162,10 @@ class NumPy(Library):
     def prepare(self, case: Case, inputs: list[Any]) -> Callable[[], Any]:
         if case.is_gradient:
             raise NotImplementedError("no gradients")
-        return functools.partial(self.table[case.work], *inputs)
+        return functools.partial(self.forward(case), *inputs)
 
-    def head(self, result: Any) -> Array:
-        return np.asarray(result[:4], np.float64)
+    def head(self, result: Any, count: int = 4) -> Array:
+        return np.asarray(result[:count], np.float64)
 
 
 class Torch(Library):
@@ -168,6 +185,9 @@ class Torch(Library):
                 "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
                 "fast_gelu": lambda x: x * torch.sigmoid(1.702 * x),
                 "softmax": lambda x: F.softmax(x, -1),
+                "sum": torch.sum,
+                "mean": torch.mean,
+                "softmax_along": F.softmax,
                 "layer_norm": lambda x, gamma, beta: F.layer_norm(x, (ROW,), gamma, beta),
             }
         )
@@ -178,20 +198,20 @@ class Torch(Library):
         return self.torch.tensor(values)
 
     def prepare(self, case: Case, inputs: list[Any]) -> Callable[[], Any]:
-        function = self.table[case.forward]
+        function = self.forward(case)
         if not case.is_gradient:
             return functools.partial(function, *inputs)
         x, *others, dy = inputs
         x = x.detach().requires_grad_()
         return lambda: self.torch.autograd.grad(function(x, *others), x, dy)[0]
 
-    def head(self, result: Any) -> Array:
-        return np.asarray(result[:4].double().cpu().numpy())
+    def head(self, result: Any, count: int = 4) -> Array:
+        return np.asarray(result[:count].double().cpu().numpy())
 
 
 class TorchCompile(Torch):
     def prepare(self, case: Case, inputs: list[Any]) -> Callable[[], Any]:
-        forward, vjp = self.table[case.forward], self.torch.func.vjp
+        forward, vjp = self.forward(case), self.torch.func.vjp
 
         def function(*args: Any) -> Any:
             if not case.is_gradient:
@@ -229,6 +249,9 @@ class Jax(Library):
                 "hardshrink": lambda x: jnp.where(jnp.abs(x) > 0.5, x, 0),
                 "softshrink": lambda x: x - jnp.clip(x, -0.5, 0.5),
                 "layer_norm": lambda x, gamma, beta: nn.standardize(x, epsilon=1e-5) * gamma + beta,
+                "sum": jnp.sum,
+                "mean": jnp.mean,
+                "softmax_along": nn.softmax,
             }
         )
 
@@ -236,7 +259,7 @@ class Jax(Library):
         return self.jax.numpy.array(values)
 
     def prepare(self, case: Case, inputs: list[Any]) -> Callable[[], Any]:
-        forward = self.table[case.forward]
+        forward = self.forward(case)
 
         def gradient(*args: Any) -> Any:
             return self.jax.vjp(lambda x: forward(x, *args[1:-1]), args[0])[1](args[-1])[0]
@@ -244,8 +267,8 @@ class Jax(Library):
         function = self.jax.jit(gradient if case.is_gradient else forward)
         return lambda: function(*inputs).block_until_ready()
 
-    def head(self, result: Any) -> Array:
-        return np.asarray(np.asarray(result)[:4], np.float64)
+    def head(self, result: Any, count: int = 4) -> Array:
+        return np.asarray(np.asarray(result)[:count], np.float64)
 
 
 LIBRARIES: dict[str, type[Library]] = {

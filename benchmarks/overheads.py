@@ -103,7 +103,8 @@ def bandwidths() -> dict[str, Any]:
                 copies.append(median_seconds(lambda: list(pool.map(np.copyto, target, source))))
                 rounds.append(median_seconds(run))
             kernels[f"{case.work} {case.dtype}"] = (each << 24) / statistics.median(rounds)
-    return {"copy": 2 * source.nbytes / statistics.median(copies), "kernels": kernels}
+    copy = 2 * source.nbytes / statistics.median(copies)
+    return {"others": {"the C library's copy": copy}, "kernels": kernels}
 
 
 def start_up() -> dict[str, float]:

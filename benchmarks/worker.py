@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.cases import Case, make_input
+from benchmarks.cases import CHECKED, Case, make_input
 from benchmarks.libraries import LIBRARIES
 
 ROUND_SECONDS = 0.03
@@ -41,9 +41,9 @@ class Worker:
         case = Case(*fields)
         self.batch = 100 if case.size < 16 else 1
         try:
-            inputs = [self.array(name, case.dtype, case.size) for name in case.input_names()]
+            inputs = [self.array(*each) for each in case.inputs()]
             self.run = self.library.prepare(case, inputs)
-            return self.library.head(self.run()).tolist()
+            return self.library.head(self.run().reshape(-1), CHECKED).tolist()
         except Exception as error:  # each library refuses in its own way
             return f"{type(error).__name__}: {error}".splitlines()[0][:120]
 

@@ -7,13 +7,11 @@ import json
 import statistics
 from typing import Any
 
-from benchmarks.cases import DTYPES, GROUPS, SIZES
+from benchmarks.cases import DTYPES, GROUPS, LAYOUTS, SIZES
 from scripts.sections import ROOT, replace_section, table
 
 RESULTS = ROOT / "benchmarks" / "results.json"
 PAGE = ROOT / "docs" / "performance.md"
-
-CELL_LISTS = ("cells", "kept_cells")  # as the libraries come, and with `--keep-memory`
 
 Cell = dict[str, Any]
 
@@ -22,6 +20,7 @@ TITLES = {
     "basic": "ReLU, Softsign, CeLU, AddN, IsClose and a fused chain",
     "activations": "The other activations and their gradients",
     "rows": "Softmax, LayerNorm, bias and GELU",
+    "layouts": "Other layouts, in float32",
 }
 
 
@@ -40,7 +39,7 @@ def mean_ratio(cells: list[Cell], peer: str | None = None) -> float:
 
 def line(cell: Cell) -> str:
     times = "  ".join(f"{name} {1e6 * each:.1f}" for name, each in cell["seconds"].items())
-    what = f"{cell['work']:17}{cell['dtype']:9}2^{cell['size']}"
+    what = f"{cell['work']:17} {cell['dtype']:9}2^{cell['size']}"
     return f"{what}  {ratio(cell):5.2f}x  µs: {times}"
 
 
@@ -48,14 +47,20 @@ def _in_group(results: dict[str, Any], group: str) -> list[Cell]:
     return [cell for cell in results["cells"] if cell["group"] == group]
 
 
+def _shares(bandwidth: dict[str, Any]) -> dict[str, float]:
+    """Each kernel's, of the best that any code has reached, ours included."""
+    best = max([*bandwidth["others"].values(), *bandwidth["kernels"].values()])
+    return {name: rate / best for name, rate in bandwidth["kernels"].items()}
+
+
 def _costs(results: dict[str, Any]) -> str:
     bandwidth, start = results["bandwidth"], results["start_up"]
     small = mean_ratio(_in_group(results, "small"), "torch")
-    shares = [rate / bandwidth["copy"] for rate in bandwidth["kernels"].values()]
+    shares = _shares(bandwidth).values()
     compiles = start["compile_ours"] / start["compile_plain"]
     rows = {
         "One call on 1,024 elements": f"{small:.2f} times as fast as torch eager",
-        "Memory-bound kernels": f"{min(shares):.0%} to {max(shares):.0%} of a copy's bandwidth",
+        "Memory-bound kernels": f"{min(shares):.0%} to {max(shares):.0%} of the best bandwidth",
         "Peak memory of the fused chain": (
             f"{max(results['peak_memory']):.3f} times its inputs and output"
         ),
@@ -83,6 +88,9 @@ def _cells(results: dict[str, Any]) -> str:
     for group, works in GROUPS.items():
         rows = [[work, *(_entry(found[work, *column]) for column in columns)] for work in works]
         parts.append(f"### {TITLES[group]}\n\n{table(header, rows)}")
+    by_name = {cell["work"]: cell for cell in _in_group(results, "layouts")}
+    rows = [[name, _entry(by_name[name])] for name in LAYOUTS]
+    parts.append(f"### {TITLES['layouts']}\n\n{table(['', 'Ratio'], rows)}")
     small = [
         [cell["work"], *(f"{1e6 * cell['seconds'][name]:.1f}" for name in ("workbench", "torch"))]
         for cell in _in_group(results, "small")
@@ -97,20 +105,20 @@ def _means(cells: list[Cell]) -> str:
     rows = []
     for group, what in TITLES.items():
         ours = [cell for cell in cells if cell["group"] == group]
-        parts = [ours, *([cell for cell in ours if cell["size"] == size] for size in SIZES)]
         worst = min(ours, key=ratio)
-        where = f"{worst['work']} {worst['dtype']} 2<sup>{worst['size']}</sup>"
-        means = [f"{mean_ratio(part):.2f}" for part in parts]
-        rows.append([what, *means, f"{ratio(worst):.2f}, {where}"])
-    sizes = [f"at 2<sup>{size}</sup>" for size in SIZES]
-    return table(["", "Geometric mean", *sizes, "Worst cell"], rows)
+        where = worst["work"]
+        if group in GROUPS:
+            where += f" {worst['dtype']} 2<sup>{worst['size']}</sup>"
+        lost = f"{sum(ratio(cell) < 1 for cell in ours)} of {len(ours)}"
+        rows.append([what, f"{mean_ratio(ours):.2f}", lost, f"{ratio(worst):.2f}: {where}"])
+    return table(["", "Geometric mean", "Cells lost", "Worst cell"], rows)
 
 
 def _bandwidths(results: dict[str, Any]) -> str:
-    copy, kernels = results["bandwidth"]["copy"], results["bandwidth"]["kernels"]
-    rates = {"copy": copy} | kernels
-    rows = [[name, f"{rate / 1e9:.1f}", f"{rate / copy:.0%}"] for name, rate in rates.items()]
-    return table(["", "GB/s", "of the copy"], rows)
+    rates = results["bandwidth"]["others"] | results["bandwidth"]["kernels"]
+    best = max(rates.values())
+    rows = [[name, f"{rate / 1e9:.1f}", f"{rate / best:.0%}"] for name, rate in rates.items()]
+    return table(["", "GB/s", "Of the best"], rows)
 
 
 def write(results: dict[str, Any]) -> None:
@@ -121,8 +129,6 @@ def write(results: dict[str, Any]) -> None:
     )
     summary = [f"{results['hardware']}; {versions}.", _means(results["cells"]), _costs(results)]
     replace_section(PAGE, "summary", "\n\n".join(summary))
-    if results["kept_cells"]:
-        replace_section(PAGE, "kept", _means(results["kept_cells"]))
     replace_section(PAGE, "cells", _cells(results))
     replace_section(PAGE, "bandwidth", _bandwidths(results))
 
@@ -139,13 +145,11 @@ def update(new: dict[str, Any]) -> None:
     """Save these measurements over the earlier ones of the same things."""
     old = json.loads(RESULTS.read_text(encoding="utf-8"))
     results = old | new
-    for key in CELL_LISTS:
-        both = old.get(key, []) + new.get(key, [])
-        results[key] = list({(c["work"], c["dtype"], c["size"]): c for c in both}.values())
+    both = old["cells"] + new.get("cells", [])
+    results["cells"] = list({(c["work"], c["dtype"], c["size"]): c for c in both}.values())
     # One cell to a line, so that a diff can be read.
-    text = json.dumps({key: value for key, value in results.items() if key not in CELL_LISTS})[:-1]
-    for key in CELL_LISTS:
-        text += f',\n"{key}": [\n' + ",\n".join(map(json.dumps, results[key])) + "\n]"
+    text = json.dumps({key: value for key, value in results.items() if key != "cells"})[:-1]
+    text += ',\n"cells": [\n' + ",\n".join(map(json.dumps, results["cells"])) + "\n]"
     RESULTS.write_text(text + "}\n", encoding="utf-8")
     write(results)
 
