@@ -101,9 +101,9 @@ def stream(array: Vector, at: int, n: Count, vector: Vector) -> None:
     store(array, at, n, vector)
 
 
-def scratch(dtype: type) -> Vector:
-    """Room on the stack for one row."""
-    return np.empty(SCRATCH_LENGTH, dtype)
+def scratch(dtype: type, length: int = SCRATCH_LENGTH) -> Vector:
+    """Room on the stack; by default, for one row."""
+    return np.empty(length, dtype)
 
 
 def tile(dtype: type) -> Vector:
@@ -117,6 +117,14 @@ def transpose(
     """Copy rows that begin side by side, and whose elements lie `step` apart, into a tile."""
     for row in range(rows):
         tile[row * pitch : row * pitch + length] = array[at + row + step * np.arange(length)]
+
+
+def transpose_back(
+    tile: Vector, pitch: int, array: Vector, at: int, step: int, rows: int, length: int
+) -> None:
+    """As `transpose`, but from the tile to the array."""
+    for row in range(rows):
+        array[at + row + step * np.arange(length)] = tile[row * pitch : row * pitch + length]
 
 
 def load_turned(array: Vector, at: int, step: int, rows: int) -> tuple[Vector, ...]:

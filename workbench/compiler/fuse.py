@@ -29,6 +29,7 @@ class Group:
     kind: Kind = MAP  # until an operation of another kind joins
     operations: list[Operation] = field(default_factory=list)
     stored: list[Operation] = field(default_factory=list)
+    destinations: dict[Node, Node] = field(default_factory=dict)  # for those not stored as they are
     # Values that have one element a row and lack the last axis, as after sum(x, -1).
     squeezed: set[Node] = field(default_factory=set)
     # The nodes read so far, and for each whether its readers are squeezed.

@@ -7,6 +7,7 @@ from workbench.compiler.fuse import fuse, separate
 from workbench.compiler.kernels import KERNELS
 from workbench.compiler.kernels.base import Kernel
 from workbench.compiler.options import Options
+from workbench.compiler.placement import placed
 from workbench.ir.dtypes import DType
 from workbench.ir.graph import Graph, Node, base_of
 from workbench.ir.shapes import Shape
@@ -26,6 +27,7 @@ class Device(Protocol):
 
 def kernels_of(graph: Graph, options: Options) -> list[Kernel]:
     groups = fuse(graph) if options.fuses else separate(graph)
+    groups = placed(groups, graph)
     return [kernel for group in groups for kernel in KERNELS[group.kind](group, options)]
 
 

@@ -21,6 +21,7 @@ class Reduction(Primitive):
     merge: str  # the source that makes one running result of two
     across_lanes: str  # the function that merges the lanes of a vector
     take: str | None = None  # the source that takes in an element, if it is not `merge`
+    merge_lanes: str | None = None  # the source of a step of `across_lanes`, if it is not `merge`
     is_compensated: bool = False  # what each addition rounds away is added up as well
     cost: int = 0
     flops: int = 1
@@ -64,7 +65,11 @@ ROW_MIN = Reduction(
 COMPENSATED_SUM = replace(ROW_SUM, is_compensated=True, variant_of=ROW_SUM)
 SUM_OF_SQUARES = replace(ROW_SUM, variant_of=ROW_SUM)  # its argument is some x * x
 MAX_SKIPPING_NAN = replace(
-    ROW_MAX, take="where({1} > {0}, {1}, {0})", across_lanes="lane_largest", variant_of=ROW_MAX
+    ROW_MAX,
+    take="where({1} > {0}, {1}, {0})",
+    merge_lanes="larger({0}, {1})",
+    across_lanes="lane_largest",
+    variant_of=ROW_MAX,
 )
 
 ROW_LENGTH = Primitive(

@@ -34,16 +34,30 @@ class Cpu(Backend):
 
     def launcher(self, kernel: Kernel) -> Launch:
         printer = printer_for(kernel, "CPU")
-        work = printer.work()
-        room = -(-work.workspace // memory.ALIGNMENT) * memory.ALIGNMENT
-        job = threads.Job(native.kernel_code(printer.module()), work.size, _chunk(work), room)
-        layout = [np.array(list(printer.numbers.values()), np.int64)] if printer.numbers else []
-        launch = _on_threads(job, layout, is_worth_sharing=work.size * work.cost >= LEAST_SHARED)
-        if not room:
-            return launch
-        size = max(room * threads.count(), memory.SMALLEST)  # from which a block is aligned
-        workspace = memory.allocator((size,), uint8)
-        return lambda arrays: launch(arrays, workspace())
+        code = native.kernel_code(printer.module())
+        stages = [_stage(code, x, printer.layout_at(k)) for k, x in enumerate(printer.stages())]
+        if len(stages) == 1:
+            return stages[0]
+        allocators = [memory.allocator((size,), x) for x, size in printer.partials.values()]
+
+        def launch(arrays: list[Any]) -> None:
+            arrays = [*(allocate() for allocate in allocators), *arrays]
+            for stage in stages:
+                stage(arrays)
+
+        return launch
+
+
+def _stage(code: native.Code, work: Work, numbers: list[int]) -> Launch:
+    room = -(-work.workspace // memory.ALIGNMENT) * memory.ALIGNMENT
+    job = threads.Job(code, work.size, _chunk(work), room)
+    layout = [np.array(numbers, np.int64)] if numbers else []
+    launch = _on_threads(job, layout, is_worth_sharing=work.size * work.cost >= LEAST_SHARED)
+    if not room:
+        return launch
+    size = max(room * threads.count(), memory.SMALLEST)  # from which a block is aligned
+    workspace = memory.allocator((size,), uint8)
+    return lambda arrays: launch(arrays, workspace())
 
 
 def _on_threads(

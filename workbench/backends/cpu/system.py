@@ -8,10 +8,7 @@ from numba import extending, types
 
 from workbench.backends.llvm.instructions import I32, I64
 from workbench.backends.llvm.numba_internals import cgutils, machine
-
-# Enough for the largest kernel that `fuse` makes. The C calling conventions let a caller pass more
-# words than a function takes, so one launcher serves every kernel.
-MAX_ARGUMENTS = 100
+from workbench.compiler.codegen.targets import MAX_ARGUMENTS
 
 _WORD = types.int64
 
@@ -88,7 +85,8 @@ def call_kernel(
     """Call a kernel on the arrays whose addresses are at `pointers`, under IEEE's default rules.
 
     Another library may have told this thread, or the one that started it, to flush subnormals.
-    The first array is passed from `room` bytes in.
+    The first array is passed from `room` bytes in. The C calling conventions let a caller pass more
+    words than a function takes, so this one launcher serves every kernel.
     """
     words = _word(builder, pointers)
     arrays = [builder.load(builder.gep(words, [I64(k)])) for k in range(MAX_ARGUMENTS)]

@@ -1,4 +1,4 @@
-"""The LLVM instructions of `lanes.transpose`: squares are turned in registers, edges one by one."""
+"""The LLVM instructions of `lanes.transpose`: squares are turned in registers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,23 +21,34 @@ def copy(
         target = builder.gep(tile, [builder.add(builder.mul(row, pitch), column)])
         return target, builder.gep(source, [builder.add(builder.mul(column, step), row)])
 
-    zero, (last_row, last_column) = I64(0), (builder.and_(n, I64(-_SIDE)) for n in (rows, length))
-    with _grid(builder, (zero, last_row), (zero, last_column), _SIDE) as corner:
-        _turn_square(builder, *corners(*corner), pitch, step)
-    for edge in ((last_row, rows), (zero, length)), ((zero, last_row), (last_column, length)):
-        with _grid(builder, *edge, 1) as corner:
-            target, origin = corners(*corner)
-            builder.store(builder.load(origin), target)
+    def copy_element(row: Any, column: Any) -> None:
+        target, origin = corners(row, column)
+        builder.store(builder.load(origin), target)
+
+    is_low, is_narrow = (builder.icmp_signed("<", n, I64(_SIDE)) for n in (rows, length))
+    with builder.if_else(builder.or_(is_low, is_narrow)) as (one_by_one, by_squares):
+        # Rows are the inner loop, as they share the source's cache lines.
+        with by_squares, _squares(builder, length) as column, _squares(builder, rows) as row:
+            _turn_square(builder, *corners(row, column), pitch, step)
+        with one_by_one, builder.if_else(is_low) as (low, narrow):  # the longer loop is inside
+            with low, _each(builder, rows) as row, _each(builder, length) as column:
+                copy_element(row, column)
+            with narrow, _each(builder, length) as column, _each(builder, rows) as row:
+                copy_element(row, column)
 
 
 @contextmanager
-def _grid(builder: Any, rows: Any, columns: Any, side: int) -> Iterator[tuple[Any, Any]]:
-    """Rows are the inner loop, as they share the source's cache lines."""
-    with (
-        cgutils.for_range_slice(builder, *columns, I64(side)) as (column, _),
-        cgutils.for_range_slice(builder, *rows, I64(side)) as (row, _),
-    ):
-        yield row, column
+def _each(builder: Any, count: Any, step: int = 1) -> Iterator[Any]:
+    with cgutils.for_range_slice(builder, I64(0), count, I64(step)) as (index, _):
+        yield index
+
+
+@contextmanager
+def _squares(builder: Any, count: Any) -> Iterator[Any]:
+    """The last square moves back to end at the edge, and copies some elements a second time."""
+    last = builder.sub(count, I64(_SIDE))
+    with _each(builder, count, _SIDE) as index:
+        yield builder.select(builder.icmp_signed("<", index, last), index, last)
 
 
 def _turn_square(builder: Any, target: Any, origin: Any, pitch: Any, step: Any) -> None:

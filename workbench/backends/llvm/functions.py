@@ -147,8 +147,13 @@ def _on_stack(call: Call, length: int) -> Any:
     return room
 
 
+def _type_scratch(dtype: Any, length: Any = None) -> Any:
+    is_known = length is None or isinstance(length, types.IntegerLiteral)
+    return types.CPointer(dtype.dtype) if is_known else None
+
+
 def _scratch(call: Call) -> Any:
-    return _on_stack(call, SCRATCH_LENGTH)
+    return _on_stack(call, call.types[1].literal_value if call.types[1:] else SCRATCH_LENGTH)
 
 
 def _tile(call: Call) -> Any:
@@ -159,6 +164,12 @@ def _transpose(call: Call) -> None:
     pitch, at, step, rows, length = map(call.scalar, (1, 3, 4, 5, 6))
     source = call.builder.gep(call.values[2], [at])
     call.do.transpose(call.values[0], pitch, source, step, rows, length)
+
+
+def _transpose_back(call: Call) -> None:
+    pitch, at, step, rows, length = map(call.scalar, (1, 3, 4, 5, 6))
+    target = call.builder.gep(call.values[2], [at])
+    call.do.transpose(target, step, call.values[0], pitch, length, rows)
 
 
 def _loaded(array: Any, n: Any) -> VectorType:
@@ -185,9 +196,10 @@ OTHERS: dict[Any, tuple[Callable[..., Any], Callable[[Call], Any]]] = {
             call.do.positions(call.vector(0, call.result.width, call.result.element)).value
         ),
     ),
-    lanes.scratch: (lambda dtype: types.CPointer(dtype.dtype), _scratch),
+    lanes.scratch: (_type_scratch, _scratch),
     lanes.tile: (lambda dtype: types.CPointer(dtype.dtype), _tile),
     lanes.transpose: (lambda *args: types.none, _transpose),
+    lanes.transpose_back: (lambda *args: types.none, _transpose_back),
     lanes.where_used: (
         lambda n, a, b: b,
         lambda call: call.do.where_used(call.values[0], call.vector(1), call.vector(2)),

@@ -7,16 +7,31 @@ from workbench.compiler.codegen.attention import AttentionPrinter
 from workbench.compiler.codegen.axis import AxisPrinter
 from workbench.compiler.codegen.map_cpu import CpuMapPrinter
 from workbench.compiler.codegen.map_cuda import CudaMapPrinter
+from workbench.compiler.codegen.map_short import ShortMapPrinter
 from workbench.compiler.codegen.printer import Printer
 from workbench.compiler.codegen.product_cpu import CpuProductPrinter
 from workbench.compiler.codegen.product_cuda import CudaProductPrinter
 from workbench.compiler.codegen.product_thin import ThinProductPrinter, is_thin
+from workbench.compiler.codegen.row_bundles import BundlePrinter
+from workbench.compiler.codegen.row_columns import ColumnPrinter
 from workbench.compiler.codegen.row_cpu import CpuRowPrinter
 from workbench.compiler.codegen.row_cuda import CudaRowPrinter
+from workbench.compiler.codegen.row_long import LongRowPrinter
 from workbench.compiler.codegen.targets import CPU, CUDA, TARGETS, Target
 from workbench.compiler.kernels.base import Kernel
+from workbench.compiler.kernels.loops import LoopKernel
 from workbench.compiler.kernels.product import ProductKernel
 from workbench.ir import kinds
+
+
+def _cpu_map(kernel: LoopKernel, target: Target) -> Printer:
+    return (ShortMapPrinter if ShortMapPrinter.suits(kernel) else CpuMapPrinter)(kernel, target)
+
+
+def _cpu_row(kernel: LoopKernel, target: Target) -> Printer:
+    """All of these give the same bits."""
+    special = (x for x in (ColumnPrinter, BundlePrinter, LongRowPrinter) if x.suits(kernel))
+    return next(special, CpuRowPrinter)(kernel, target)
 
 
 def _cpu_product(kernel: ProductKernel, target: Target) -> Printer:
@@ -34,8 +49,8 @@ _ON_BOTH: _Table = {
 }
 _PRINTERS: dict[Target, _Table] = {
     CPU: {
-        kinds.MAP: CpuMapPrinter,
-        kinds.ROW: CpuRowPrinter,
+        kinds.MAP: _cpu_map,
+        kinds.ROW: _cpu_row,
         kinds.PRODUCT: _cpu_product,
         **_ON_BOTH,
     },

@@ -21,25 +21,46 @@ class Accumulator:
         if self.reduction is SUM_OF_SQUARES and self.term.primitive is MUL:
             self.term, self.take = self.term.args[0], "fma({1}, {1}, {0})"
 
-    def nothing(self) -> str:
+    @staticmethod
+    def can_be_split(reduction: Value) -> bool:
+        """Whether each part of a row has one number for its result, which memory can hold."""
+        assert isinstance(reduction.primitive, Reduction)
+        return not reduction.primitive.is_compensated and reduction.dtype.kind != "b"
+
+    def nothing(self, width: int | None = None) -> str:
         """The running results before the first element."""
         dtype = self.value.dtype
         one_lane = self.speller.text_of(constant(self.reduction.start(dtype), dtype))
-        return f"{one_lane[:-1]}, {self.width})"
+        return one_lane if width == 1 else f"{one_lane[:-1]}, {self.width})"
+
+    def taken(self, so_far: str) -> str:
+        """A running result with one more term."""
+        return self.take.format(so_far, self.speller.text_of(self.term))
+
+    def merged(self, earlier: str, later: str) -> str:
+        """One running result from two, just as `across_lanes` makes it."""
+        return (self.reduction.merge_lanes or self.reduction.merge).format(earlier, later)
+
+    def lost_with_term(self, lost: str, so_far: str) -> str:
+        """All that a compensated sum has rounded away, with one more term."""
+        return f"{lost} + rounding_error({so_far}, {self.speller.text_of(self.term)})"
+
+    def corrected(self, so_far: str, lost: str) -> str:
+        return f"where(abs({so_far}) < inf, {so_far} + {lost}, {so_far})"
+
+    def across_lanes(self) -> str:
+        return f"{self.reduction.across_lanes}({self.name})"
 
     def start(self) -> Lines:
         return [f"{name} = {self.nothing()}" for name in filter(None, [self.name, self.lost])]
 
     def update(self) -> Lines:
-        term, name, lost = self.speller.text_of(self.term), self.name, self.lost
-        lines = [f"{name} = where_used(n, {self.take.format(name, term)}, {name})"]
+        name, lost = self.name, self.lost
+        lines = [f"{name} = where_used(n, {self.taken(name)}, {name})"]
         if lost:
-            error = f"rounding_error({name}, {term})"
-            lines.insert(0, f"{lost} = where_used(n, {lost} + {error}, {lost})")
+            lines.insert(0, f"{lost} = where_used(n, {self.lost_with_term(lost, name)}, {lost})")
         return lines
 
     def finish(self) -> Lines:
-        lanes = self.name
-        if self.lost:
-            lanes = f"where(abs({lanes}) < inf, {lanes} + {self.lost}, {lanes})"
+        lanes = self.corrected(self.name, self.lost) if self.lost else self.name
         return [f"{self.speller.name_of(self.value)} = {self.reduction.across_lanes}({lanes})"]

@@ -19,6 +19,7 @@ class LoopPrinter(Printer):
     """A subclass gives the `loops`."""
 
     kernel: LoopKernel
+    branches = True  # whether a `where` that is the same for a whole row may become an `if`
 
     def __init__(self, kernel: LoopKernel, target: Target, tiled: bool = True) -> None:
         super().__init__(kernel, target)
@@ -48,9 +49,12 @@ class LoopPrinter(Printer):
             name = speller.names[operand.value] = speller.fresh(operand.node.name, "t")
             self.parameters[operand] = f"{name}_in"
 
+    def varies(self, operand: Operand) -> bool:
+        return operand.access is not None and operand.access.along_row != "repeated"
+
     def _find_varying(self) -> set[Value]:
         """What changes along a row. The rest is computed outside the innermost loop."""
-        varying = {x.value for x in self.looped if x.access and x.access.along_row != "repeated"}
+        varying = {x.value for x in self.looped if self.varies(x)}
         varying |= {v for v in self.steps if v.primitive is ROW_INDEX or v.primitive.contracts}
         for value in self.steps:
             if not isinstance(value.primitive, Reduction) and varying.intersection(value.args):
@@ -78,8 +82,11 @@ class LoopPrinter(Printer):
             lines.append(f"at{k} = {' + '.join([f'start{k}'] * bool(start) + terms)}")
         for operand in self.looped:
             if operand.value not in self.varying:
-                lines.append(self._assign(operand, f"splat({self.first_of_row(operand)})"))
+                lines.append(self._assign(operand, self.loaded_once(operand)))
         return lines
+
+    def loaded_once(self, operand: Operand) -> str:
+        return f"splat({self.first_of_row(operand)})"
 
     def first_of_row(self, operand: Operand) -> str:
         return f"{self.parameters[operand]}[{_offset(operand) or 0}]"
@@ -109,31 +116,40 @@ class LoopPrinter(Printer):
         """The body of an innermost loop, which computes the targets and stores the outputs."""
         targets = [*targets, *(operand.value for operand in outputs)]
         needed = set(self.needed(targets))
-        lines = [self._load(x) for x in self.looped if x.value in needed]
+        lines = [self._assign(x, self.loaded(x)) for x in self.looped if x.value in needed]
         for value, source in self.kept.items():
             if value in needed:
                 lines.append(f"{self.speller.name_of(value)} = {source}")
         values = [value for value in self.steps if value in needed and value not in self.kept]
-        lines += self.speller.statements(values, set(targets), self.varying)
-        return lines + [self._store(x) for x in outputs]
+        lines += self.speller.statements(
+            values, set(targets), self.varying if self.branches else ()
+        )
+        return lines + [self.stored(x) for x in outputs]
 
-    def _store(self, operand: Operand) -> str:
+    def index(self, operand: Operand) -> str:
+        """Where element i of the row is, unless its elements lie apart."""
+        return f"{offset} + i" if (offset := _offset(operand)) else "i"
+
+    @property
+    def store_call(self) -> str:
+        moved = self.kernel.bytes_read + self.kernel.bytes_written
+        return "stream" if moved >= self.target.streams_from else "store"
+
+    def stored(self, operand: Operand) -> str:
+        """The line that writes an output's vector."""
         array, text = self.parameters[operand], self.stored_text(operand)
         if operand.access and (k := operand.access.step) is not None:
-            return f"scatter({array}, {_index(operand)} * step{k}, step{k}, n, {text})"
-        moved = self.kernel.bytes_read + self.kernel.bytes_written
-        store = "stream" if moved >= self.target.streams_from else "store"
-        return f"{store}({array}, {_index(operand)}, n, {text})"
+            return f"scatter({array}, {self.index(operand)} * step{k}, step{k}, n, {text})"
+        return f"{self.store_call}({array}, {self.index(operand)}, n, {text})"
 
-    def _load(self, operand: Operand) -> str:
+    def loaded(self, operand: Operand) -> str:
+        """The source of an input's vector."""
         array = self.parameters[operand]
         if operand in self.tiles.names:
-            return self._assign(operand, self.tiles.load(operand))
+            return self.tiles.load(operand)
         if operand.access and (k := operand.access.step) is not None:
-            return self._assign(
-                operand, f"gather({array}, {_index(operand)} * step{k}, step{k}, n)"
-            )
-        return self._assign(operand, f"load({array}, {_index(operand)}, n)")
+            return f"gather({array}, {self.index(operand)} * step{k}, step{k}, n)"
+        return f"load({array}, {self.index(operand)}, n)"
 
     def stored_text(self, operand: Operand) -> str:
         text = self.speller.text_of(operand.value)
@@ -143,7 +159,3 @@ class LoopPrinter(Printer):
 def _offset(operand: Operand) -> str | None:
     offset = operand.access.offset if operand.access else None
     return None if offset is None else f"at{offset}"
-
-
-def _index(operand: Operand) -> str:
-    return f"{offset} + i" if (offset := _offset(operand)) else "i"

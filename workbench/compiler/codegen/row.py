@@ -1,13 +1,27 @@
 """What the kernels that reduce rows share: one pass over the row for each round of reductions."""
 
+from collections.abc import Iterable
+
 from workbench.compiler.codegen.accumulator import Accumulator
 from workbench.compiler.codegen.loops import LoopPrinter
 from workbench.compiler.codegen.statements import Lines
-from workbench.compiler.codegen.targets import Target
-from workbench.compiler.kernels.base import Operand
+from workbench.compiler.codegen.targets import MAX_ARGUMENTS, Target
+from workbench.compiler.kernels.base import Operand, step_cost
 from workbench.compiler.kernels.loops import LoopKernel
+from workbench.ir import dtypes
 from workbench.ir.rows import Reduction
 from workbench.ir.value import Value
+
+
+def reductions_in(values: Iterable[Value]) -> list[Value]:
+    return [value for value in values if isinstance(value.primitive, Reduction)]
+
+
+def can_run_in_stages(kernel: LoopKernel) -> bool:
+    """On the CPU. Each reduction then needs an array, and so do the layout and one kept value."""
+    reductions = reductions_in(kernel.live)
+    has_room = len(kernel.operands) + len(reductions) + 2 <= MAX_ARGUMENTS
+    return has_room and all(map(Accumulator.can_be_split, reductions))
 
 
 class RowPrinter(LoopPrinter):
@@ -17,7 +31,7 @@ class RowPrinter(LoopPrinter):
 
     def __init__(self, kernel: LoopKernel, target: Target, tiled: bool = True) -> None:
         super().__init__(kernel, target, tiled)
-        self.reductions = [v for v in self.steps if isinstance(v.primitive, Reduction)]
+        self.reductions = reductions_in(self.steps)
         self.level: dict[Value, int] = {}  # how many passes over the row a value waits for
         for value in self.steps:
             waits = max((self.level.get(x, 0) for x in value.args), default=0)
@@ -56,3 +70,25 @@ class RowPrinter(LoopPrinter):
                 accumulators = [Accumulator(v, self.speller, self.width) for v in reductions]
                 lines += self.one_pass(accumulators, outputs, level)
         return lines
+
+    def dearest_to_keep(self, least_cost: int, most_bytes: int) -> dict[int, Value]:
+        """At most one value whose row is worth keeping, under the level of the pass that has it."""
+        for level in self.levels:
+            terms = [value.args[0] for value in self.reductions_of(level)]
+            for value, cost in self.needed_again(terms, level)[:1]:
+                size = self.kernel.layout.length * value.dtype.itemsize
+                if cost >= least_cost and size <= most_bytes:
+                    return {level: value}
+        return {}
+
+    def needed_again(self, targets: list[Value], level: int) -> list[tuple[Value, int]]:
+        """The values of this pass that a later pass needs, with their costs; the dearest first."""
+        now = set(self.needed(targets)) - self.kept.keys()
+        later = [v for v in self.steps if v in self.varying and self.level[v] > level]
+        shared = dict.fromkeys(arg for value in later for arg in value.args if arg in now)
+        costs = {
+            value: sum(map(step_cost, self.needed([value])))
+            for value in shared
+            if value.dtype in (dtypes.float32, dtypes.float64)
+        }
+        return sorted(costs.items(), key=lambda item: -item[1])

@@ -1,157 +1,143 @@
-"""Reducing the rows of a transposed array on the CPU, as in a sum over the first axis.
+"""The source of a CPU kernel that reduces columns in one pass, as a sum over the first axis does.
 
-Neighbouring rows lie side by side in memory, so a vector holds one element of each of 32 rows. What
-would be a row's lanes are running results in scratch memory. They take the same terms and are
-merged in the same order, so the result has the same bits.
+Memory is read in the order in which it lies, a wide strip at a time. Columns longer than a piece
+take two stages: one for the pieces, and one that merges their results.
 """
 
 from workbench.compiler.codegen.accumulator import Accumulator
-from workbench.compiler.codegen.loops import LoopPrinter
+from workbench.compiler.codegen.across import AcrossPrinter, across, arrays_of, is_a_column
+from workbench.compiler.codegen.printer import Work
+from workbench.compiler.codegen.row import can_run_in_stages, reductions_in
 from workbench.compiler.codegen.statements import Lines, filled
-from workbench.compiler.codegen.targets import LARGE, SCRATCH_LENGTH
-from workbench.compiler.kernels.base import Operand
+from workbench.compiler.codegen.targets import LANES, LARGE, PIECE, Target
 from workbench.compiler.kernels.loops import LoopKernel
-from workbench.ir.rows import ROW_INDEX, Reduction
 from workbench.ir.spelling import type_name
 from workbench.ir.tracing import in_order
-from workbench.ir.value import Value
 
-LANES = 32
-STRIP = SCRATCH_LENGTH // LANES  # the rows that are under way together
-_MOST_REDUCTIONS = 4  # each has a scratch row on the stack
-_AHEAD = 4  # how many elements along the rows memory is asked for in advance
+_MOST_REDUCTIONS = 3  # each has running results on the stack
+_WIDEST_STRIP = 512  # rows
+_AT_ONCE = 8  # the terms that a running result takes while it is in registers
 
-_LOOPS = """
-    for begin in range(start, stop, {strip}):
-        end = min(begin + {strip}, stop)
-        for place in range(0, {room}, {lanes}):
-            {starts}
-        for i in range(length):
-            for row in range(begin, end, {lanes}):
-                n = lanes(end - row, {lanes})
-                place = i % {lanes} * {strip} + row - begin
-                {takes}
-        # Merge the upper half of each row's running results with the lower, until one is left.
-        half = {room} // 2
-        while half >= {strip}:
-            for place in range(0, half, {lanes}):
-                {merges}
-            half //= 2
-        for row in range(begin, end, {lanes}):
-            n = lanes(end - row, {lanes})
+_STRIPS = """
+    n = lanes({width}, {width})
+    for task in range(start, stop):
+        {strip_start}
+        for block in range(begin, end, {block}):
+            for slot in range(min(end - block, {lanes})):
+                for place in range(0, strip, {width}):
+                    {vector_start}
+                    {resumes}
+                    for i in range(block + slot, min(block + {block}, end), {lanes}):
+                        {takes}
+                    {saves}
+        {merge_lanes}
+        for place in range(0, strip, {width}):
+            {vector_start}
             {ends}
+"""
+_SECOND_STAGE = """
+    if stage == 1:
+        for place in range(0, strip, {width}):
+            {vector_start}
+            {starts}
+            for piece in range(pieces):
+                {merges}
+            {ends}
+        continue
 """
 
 
-def _across(kernel: LoopKernel, x: Operand) -> int:
-    """From one row to the next."""
-    assert x.access
-    return 0 if x.access.offset is None else kernel.layout.offsets[x.access.offset][0]
+class ColumnPrinter(AcrossPrinter):
+    def __init__(self, kernel: LoopKernel, target: Target) -> None:
+        super().__init__(kernel, target)
+        self.width = min(1 << self.run.bit_length() - 1, 32)
+        vectors = -(-self.run // self.width)
+        strips = -(-vectors * self.width // _WIDEST_STRIP)
+        self.strip = self.numbers["strip"] = -(-vectors // strips) * self.width
+        self.strips = self.cut_runs(self.strip)
+        self.pieces = -(-kernel.layout.length // PIECE)
+        if self.pieces > 1:
+            self.numbers |= {"pieces": self.pieces, "every": self.strips, "stage": 0}
+        self.accumulators = [Accumulator(v, self.speller, self.width) for v in self.reductions]
 
-
-def _reductions(values: list[Value] | set[Value]) -> list[Value]:
-    return [value for value in values if isinstance(value.primitive, Reduction)]
-
-
-def suits(kernel: LoopKernel) -> bool:
-    """One plain round of reductions, of large arrays whose rows all begin side by side."""
-    layout, reductions = kernel.layout, _reductions(kernel.live)
-    if len(layout.outer) != 1 or min(layout.rows, layout.length) < LANES or kernel.elements < LARGE:
-        return False
-    terms = in_order(value.args[0] for value in reductions)
-    return (
-        0 < len(reductions) <= _MOST_REDUCTIONS
-        and not _reductions(terms)
-        and not any(getattr(value.primitive, "is_compensated", False) for value in reductions)
-        and not any(value.primitive is ROW_INDEX for value in kernel.live)
-        and all(x.once_a_row and _across(kernel, x) == 1 for x in kernel.outputs)
-        and all(_across(kernel, x) in (0, 1) for x in kernel.inputs)
-        and any(_across(kernel, x) and _along(x).startswith("i * ") for x in kernel.inputs)
-        and all(value.dtype.kind == "f" for value in reductions)
-    )
-
-
-def _along(x: Operand) -> str:
-    """Where element i of a row is."""
-    assert x.access
-    if x.access.step is not None:
-        return f"i * step{x.access.step}"
-    return "i" if x.access.along_row == "contiguous" else ""
-
-
-class Columns:
-    def __init__(self, printer: LoopPrinter) -> None:
-        self.printer, self.kernel, self.speller = printer, printer.kernel, printer.speller
-        self.accumulators = [
-            Accumulator(v, self.speller, LANES) for v in _reductions(printer.steps)
-        ]
-
-    def loops(self) -> Lines:
-        each = self.accumulators
-        scratch = [f"{a.name} = scratch({type_name(a.value.dtype)})" for a in each]
-        return scratch + filled(
-            _LOOPS,
-            lanes=LANES,
-            strip=STRIP,
-            room=SCRATCH_LENGTH,
-            starts=[f"store_whole({a.name}, place, {a.nothing()})" for a in each],
-            takes=self._steps([a.term for a in each]) + list(map(self._take, each)),
-            merges=list(map(self._merge, each)),
-            ends=self._ends(),
+    @staticmethod
+    def suits(kernel: LoopKernel) -> bool:
+        """One round of reductions, of large arrays whose rows all begin side by side."""
+        reductions = reductions_in(kernel.live)
+        return (
+            kernel.elements >= LARGE
+            and 0 < len(reductions) <= _MOST_REDUCTIONS
+            and can_run_in_stages(kernel)
+            and not reductions_in(in_order(value.args[0] for value in reductions))
+            and all(x.once_a_row and across(kernel, x) == 1 for x in kernel.outputs)
+            and all(across(kernel, x) in (0, 1) for x in arrays_of(kernel))
+            and any(is_a_column(kernel, x) for x in kernel.inputs)
         )
 
-    def _take(self, a: Accumulator) -> str:
-        taken = a.take.format(_running(a, "place"), self.speller.text_of(a.term))
-        return f"store_whole({a.name}, place, {taken})"
+    def stages(self) -> list[Work]:
+        length = min(self.kernel.layout.length, PIECE)
+        first = Work(self.strips * self.pieces, self.strip * length * (self.kernel.cost + 4))
+        return [first] if self.pieces == 1 else [first, Work(self.strips, self.strip * self.pieces)]
 
-    def _merge(self, a: Accumulator) -> str:
-        merged = a.reduction.merge.format(_running(a, "place"), _running(a, "place + half"))
-        return f"store_whole({a.name}, place, {merged})"
+    def loops(self) -> Lines:
+        each, width = self.accumulators, self.width
+        run_start, indices = self.run_start("task" if self.pieces == 1 else "task % every")
+        # The last vector of a run moves back to end with it, and does some rows a second time.
+        row = f"row = min(task % strips * strip + place, run - {width})"
+        vector_start = [row, *self.row_at(indices), *self.steps_between_passes(0)]
+        is_in_cache = self.kernel.bytes_read < self.target.streams_from
+        takes = [] if is_in_cache else self.prefetches(self.looped, 1)
+        takes += self.inner([a.term for a in each], [])
+        takes += [f"{a.name}_now = {a.taken(f'{a.name}_now')}" for a in each]
+        results = [self.running(a, "place") for a in each]
+        if self.pieces == 1:
+            strip_start, ends = [*run_start, "begin, end = 0, length"], self._ends(results)
+        else:
+            strip_start, ends = self._in_pieces(run_start, vector_start, results)
+        room = LANES * _WIDEST_STRIP
+        scratch = [f"{a.name} = scratch({type_name(a.value.dtype)}, {room})" for a in each]
+        here = "slot * strip + place"
+        return scratch + filled(
+            _STRIPS,
+            width=width,
+            lanes=LANES,
+            block=LANES * _AT_ONCE,
+            strip_start=strip_start,
+            vector_start=vector_start,
+            resumes=[
+                f"{a.name}_now = {a.nothing()} if block == begin else {self.running(a, here)}"
+                for a in each
+            ],
+            takes=takes,
+            saves=[f"store_whole({a.name}, {here}, {a.name}_now)" for a in each],
+            merge_lanes=self.merge_lanes(each, f"min(end - begin, {LANES})", "strip"),
+            ends=ends,
+        )
 
-    def _ends(self) -> Lines:
-        printer, outputs = self.printer, self.kernel.outputs
-        lines = [
-            f"{self.speller.name_of(a.value)} = {_running(a, 'row - begin')}"
-            for a in self.accumulators
-        ]
-        lines += self._steps([x.value for x in outputs])
-        return lines + [
-            f"store({printer.parameters[x]}, {self._index(x)}, n, {printer.stored_text(x)})"
-            for x in outputs
-        ]
+    def _ends(self, results: list[str]) -> Lines:
+        names = (self.speller.name_of(value) for value in self.reductions)
+        lines = [f"{name} = {result}" for name, result in zip(names, results, strict=True)]
+        lines += self.steps_between_passes(1)
+        return lines + [self.stored(x) for x in self.kernel.outputs]
 
-    def _steps(self, targets: list[Value]) -> Lines:
-        """All that the targets need, back to the inputs and the reductions."""
-        done = {a.value for a in self.accumulators}
-        needed = set(in_order(targets, lambda value: () if value in done else value.args)) - done
-        lines = [line for x in self.printer.looped if x.value in needed for line in self._load(x)]
-        steps = [value for value in self.printer.steps if value in needed]
-        return lines + self.speller.statements(steps, set(targets))
-
-    def _index(self, x: Operand) -> str:
-        assert x.access
-        k = x.access.offset
-        start = f"start{k}" if k is not None and self.kernel.layout.starts[k] else ""
-        parts = start, "" if x.once_a_row else _along(x), "row" * _across(self.kernel, x)
-        return " + ".join(filter(None, parts)) or "0"
-
-    def _load(self, x: Operand) -> Lines:
-        array, index, name = self.printer.parameters[x], self._index(x), self.speller.names[x.value]
-        test = [f"{name} = {name} != 0"] if x.node.dtype.kind == "b" else []
-        if not _across(self.kernel, x):
-            return [f"{name} = splat({array}[{index}])", *test]
-        # `load` would ask in advance for what lies beside the strip, which is not needed yet.
-        ahead = index.replace("i * ", f"(i + {_AHEAD}) * ")
-        lines = range(0, LANES, max(64 // x.node.dtype.itemsize, 1))
+    def _in_pieces(
+        self, run_start: Lines, vector_start: Lines, results: list[str]
+    ) -> tuple[Lines, Lines]:
+        """The start of a task, with the second stage, and the first stage's stores."""
+        arrays = [self.speller.numbered("part") for _ in self.accumulators]
+        place = "(piece * every + task % every) * strip + place"
+        starts, merges, stores = [], [], []
+        for a, array, result in zip(self.accumulators, arrays, results, strict=True):
+            self.partials[array] = a.value.dtype, self.pieces * self.strips * self.strip
+            now, part = f"{a.name}_now", f"load_whole({array}, {place}, {self.width})"
+            starts.append(f"{now} = {a.nothing()}")
+            merges.append(f"{now} = {a.merged(now, part)}")
+            stores.append(f"store_whole({array}, {place}, {result})")
+        ends = self._ends([f"{a.name}_now" for a in self.accumulators])
+        parts = {"vector_start": vector_start, "starts": starts, "merges": merges, "ends": ends}
         return [
-            *(f"prefetch({array}, {ahead}{f' + {k}' * bool(k)})" for k in lines),
-            f"if end - row >= {LANES}:",
-            f"    {name} = load_whole({array}, {index}, {LANES})",
-            "else:",
-            f"    {name} = load({array}, {index}, n)",
-            *test,
-        ]
-
-
-def _running(a: Accumulator, place: str) -> str:
-    return f"load_whole({a.name}, {place}, {LANES})"
+            *run_start,
+            *filled(_SECOND_STAGE, width=self.width, **parts),
+            "piece = task // every",
+            f"begin, end = piece * {PIECE}, min((piece + 1) * {PIECE}, length)",
+        ], stores

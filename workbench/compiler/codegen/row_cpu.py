@@ -1,14 +1,19 @@
 """The source of a CPU kernel that reduces rows. A row belongs to one thread."""
 
-from workbench.compiler.codegen import row_columns
 from workbench.compiler.codegen.accumulator import Accumulator
 from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.row import RowPrinter
 from workbench.compiler.codegen.statements import Lines, indent
-from workbench.compiler.codegen.targets import SCRATCH_LENGTH, Target, cpu_vectors, short_row_width
-from workbench.compiler.kernels.base import Operand, step_cost
+from workbench.compiler.codegen.targets import (
+    LANES,
+    PIECE,
+    SCRATCH_LENGTH,
+    Target,
+    cpu_vectors,
+    short_row_width,
+)
+from workbench.compiler.kernels.base import Operand
 from workbench.compiler.kernels.loops import LoopKernel
-from workbench.ir import dtypes
 from workbench.ir.spelling import type_name
 from workbench.ir.value import Value
 
@@ -21,28 +26,25 @@ _WORTH_A_WORKSPACE, _MOST_WORKSPACE = 20, 512 << 10  # a cost, and bytes
 
 class CpuRowPrinter(RowPrinter):
     def __init__(self, kernel: LoopKernel, target: Target) -> None:
-        self.by_columns = row_columns.suits(kernel)
-        super().__init__(kernel, target, tiled=not self.by_columns)
-        self.width = short_row_width(kernel) or 32
+        super().__init__(kernel, target)
+        self.width = short_row_width(kernel) or LANES
         self.scratch: Lines = []
-        self.in_workspace = self._for_workspace()
+        self.in_workspace = (
+            self.dearest_to_keep(_WORTH_A_WORKSPACE, _MOST_WORKSPACE)
+            if kernel.layout.length > SCRATCH_LENGTH
+            else {}
+        )
         self.workspace = next((value.dtype for value in self.in_workspace.values()), None)
 
-    def reserved(self) -> list[str]:
-        return ["half"] if self.by_columns else []
-
     def loops(self) -> Lines:
-        if self.by_columns:
-            return row_columns.Columns(self).loops()
         body = self.row_start("stop") + self.rounds()
         return [*self.scratch, "for row in range(start, stop):", *indent(body)]
 
     def work(self) -> Work:
         rows, length = self.kernel.layout.rows, self.kernel.layout.length
         cost = max(length, 1) * (self.kernel.cost + 4)
-        multiple = row_columns.STRIP if self.by_columns else 1
         room = 0 if self.workspace is None else length * self.workspace.itemsize
-        return Work(rows, cost, multiple=multiple, workspace=room)
+        return Work(rows, cost, workspace=room)
 
     def one_pass(
         self, accumulators: list[Accumulator], outputs: list[Operand], level: int
@@ -57,40 +59,37 @@ class CpuRowPrinter(RowPrinter):
             self.kept[value] = f"load({row}, i, n)"
             inner.append(f"store({row}, i, n, {self.speller.names[value]})")
         inner += [line for each in accumulators for line in each.update()]
+        is_long = self.kernel.layout.length > PIECE
+        split = [a for a in accumulators if is_long and a.can_be_split(a.value)]
+        whole = [a for a in accumulators if a not in split]
         return [
-            *(line for each in accumulators for line in each.start()),
-            *cpu_vectors(self.kernel, self.width, "0", "length", inner),
-            *(line for each in accumulators for line in each.finish()),
+            *(line for a in whole for line in a.start()),
+            *(self._in_pieces(split, inner) if split else self._vectors("0", "length", inner)),
+            *(line for a in whole for line in a.finish()),
+        ]
+
+    def _vectors(self, begin: str, end: str, inner: Lines) -> Lines:
+        return cpu_vectors(self.kernel, self.width, begin, end, inner)
+
+    def _in_pieces(self, accumulators: list[Accumulator], inner: Lines) -> Lines:
+        """In the order in which threads that share a row add it up."""
+        named = {self.speller.name_of(a.value): a for a in accumulators}
+        piece = [
+            f"end = min(begin + {PIECE}, length)",
+            *(line for a in accumulators for line in a.start()),
+            *self._vectors("begin", "end", inner),
+            *(f"{name} = {a.merged(name, a.across_lanes())}" for name, a in named.items()),
+        ]
+        return [
+            *(f"{name} = {a.nothing(1)}" for name, a in named.items()),
+            f"for begin in range(0, length, {PIECE}):",
+            *indent(piece),
         ]
 
     def _worth_keeping(self, targets: list[Value], level: int) -> list[Value]:
         if self.kernel.layout.length > SCRATCH_LENGTH:
             return [self.in_workspace[level]] if level in self.in_workspace else []
         limits = zip(
-            self._needed_again(targets, level), _WORTH_KEEPING[len(self.kept) :], strict=False
+            self.needed_again(targets, level), _WORTH_KEEPING[len(self.kept) :], strict=False
         )
         return [value for (value, cost), least in limits if cost >= least]
-
-    def _for_workspace(self) -> dict[int, Value]:
-        """At most one value, under the level of the pass that computes it."""
-        length = self.kernel.layout.length
-        if length <= SCRATCH_LENGTH or self.by_columns:
-            return {}
-        for level in range(max(self.level.values(), default=0)):
-            terms = [v.args[0] for v in self.reductions if self.level[v] == level + 1]
-            for value, cost in self._needed_again(terms, level)[:1]:
-                if cost >= _WORTH_A_WORKSPACE and length * value.dtype.itemsize <= _MOST_WORKSPACE:
-                    return {level: value}
-        return {}
-
-    def _needed_again(self, targets: list[Value], level: int) -> list[tuple[Value, int]]:
-        """The values of this pass that a later pass needs, with their costs; the dearest first."""
-        now = set(self.needed(targets)) - self.kept.keys()
-        later = [v for v in self.steps if v in self.varying and self.level[v] > level]
-        shared = dict.fromkeys(arg for value in later for arg in value.args if arg in now)
-        costs = {
-            value: sum(map(step_cost, self.needed([value])))
-            for value in shared
-            if value.dtype in (dtypes.float32, dtypes.float64)
-        }
-        return sorted(costs.items(), key=lambda item: -item[1])

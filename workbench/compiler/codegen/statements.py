@@ -31,7 +31,7 @@ FUNCTIONS = """
     lane_sum lanes load load_turned load_whole log log1p log1p_short maximum minimum positions
     power prefetch quotient round_to_odd rounding_error scatter scratch sin splat sqrt store
     store_whole stream tanh tanh_short tile to_bfloat16 to_float16 top_half transpose where
-    where_used
+    where_used larger transpose_back
 """.split()
 NUMPY_NAMES = ["bool_", *sorted(dtype.name for dtype in dtypes.NUMBERS), "inf", "nan"]
 
@@ -44,7 +44,7 @@ _TAKEN = {
     *"piece pieces thread partner shared new pitch room held place".split(),
 }
 _NUMBERED = re.compile(
-    r"(in|out|x|y|t|i|at|size|start|step|stride|acc|lost|kept|tile)[0-9_]+|.*_(in|kernel)|shared_.*"
+    r"(in|out|x|y|t|i|at|size|start|step|stride|acc|lost|kept|tile|part)[0-9_]+|.*_(in|now|kernel)|shared_.*"
 )
 
 

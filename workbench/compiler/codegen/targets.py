@@ -11,7 +11,11 @@ from workbench.compiler.codegen.statements import Lines, indent
 from workbench.compiler.kernels.loops import LoopKernel
 
 SCRATCH_LENGTH = 8192  # the longest row for which the CPU keeps values between passes
+LANES = 32  # on the CPU, element i of a row goes to the running result i % LANES
+PIECE = 8192  # and a longer row is reduced in pieces of this size, whose results are merged in turn
 LARGE = 1 << 16  # elements, from which a kernel is worth fitting to its lengths
+# The arrays that a CPU kernel can take: enough for the largest kernel that `fuse` makes.
+MAX_ARGUMENTS = 100
 TURNED = 8  # the columns that `load_turned` gives
 MAX_BLOCK = 256  # CUDA threads in a block
 

@@ -30,7 +30,10 @@ class LoopKernel(Kernel):
 
         reads = [(*key, value) for key, value in self._loads.items() if value in self.live]
         arrays = [read for read in reads if not isinstance(read[0], Scalar)]
-        writes = [(node, node in group.squeezed, self.results[node]) for node in group.stored]
+        writes = [
+            (group.destinations.get(node, node), node in group.squeezed, self.results[node])
+            for node in group.stored
+        ]
         places = [self._place(node, squeezed) for node, squeezed, _ in arrays + writes]
         self.layout = self.arrange(group.shape, places)
         self.numbers = self.layout.named_numbers()

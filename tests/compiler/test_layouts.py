@@ -1,0 +1,152 @@
+"""Columns, short rows and long rows get loops of their own on the CPU. That changes no bit."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import assert_same_bits, name_of, rounded
+from workbench import ops
+from workbench.compiler.codegen.targets import LANES, LARGE, PIECE
+
+
+def touchy(shape, dtype=wb.float32, seed=0):
+    """Values so far apart that even a sum in float64 depends on its order."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=shape) * 2.0 ** random.integers(-20, 1, shape)
+    x[..., 0] = 2.0 ** (12 if dtype == wb.float16 else 45)
+    x[..., -1] = -x[..., 0]
+    return rounded(x, dtype)
+
+
+def as_columns(x):
+    """The same values, with the last two axes exchanged in memory."""
+    return np.ascontiguousarray(x.swapaxes(-1, -2)).swapaxes(-1, -2)
+
+
+def source_of(function, *inputs):
+    [kernel] = wb.explain(function, *inputs).kernels
+    return kernel.source
+
+
+def by_general_loops(function, x, *others):
+    """From calls on so few contiguous rows that they get no special loops."""
+    rows = np.ascontiguousarray(x).reshape(-1, x.shape[-1])
+    few = (LARGE - 1) // x.shape[-1]
+    parts = [function(rows[k : k + few], *others).asnumpy() for k in range(0, len(rows), few)]
+    return np.concatenate(parts).reshape(x.shape[:-1] + parts[0].shape[1:])
+
+
+def documented_sum(row):
+    """The order that docs/arithmetic.md gives, in NumPy."""
+    total = 0.0
+    for piece in np.split(row.astype(float), range(PIECE, len(row), PIECE)):
+        lanes = np.pad(piece, (0, -len(piece) % LANES)).reshape(-1, LANES).cumsum(axis=0)[-1]
+        while len(lanes) > 1:
+            lanes = np.add(*np.split(lanes, 2))
+        total += lanes[0]
+    return np.float32(total)
+
+
+@pytest.mark.parametrize("length", [PIECE, 8 * PIECE + 77])
+def test_a_sum_has_the_documented_order_alone_in_a_batch_and_down_a_column(length):
+    x = touchy((19, length))
+    expected = np.array([documented_sum(row) for row in x])
+    assert (expected != x.sum(-1, dtype=float).astype(np.float32)).any()
+    assert_same_bits(ops.sum(x, -1), expected)
+    assert_same_bits(ops.sum(x[:1], -1), expected[:1])
+    assert_same_bits(ops.sum(x.T.copy(), 0), expected)
+    assert ("stage" in source_of(ops.sum, x[0])) == (length > PIECE)
+
+
+ONE_PASS = {
+    "extremes": lambda x, row: ops.amax(x, -1) - ops.amin(x * row, -1),
+    "masked": lambda x, row: ops.mean(ops.where(x > row, x * row, 0), -1).exp(),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape"),
+    [
+        ("extremes", wb.float32, (591, 137)),
+        ("masked", wb.float16, (3, 1100, 21)),
+        ("masked", wb.float32, (2, 3, PIECE + 2999)),
+    ],
+)
+def test_one_pass_down_columns(name, dtype, shape):
+    x, row, function = touchy(shape, dtype), touchy(shape[-1:], dtype, 1), wb.jit(ONE_PASS[name])
+    x[..., 1, 9] = np.nan
+    assert "for slot in" in source_of(function, as_columns(x), row)
+    assert_same_bits(function(as_columns(x), row), by_general_loops(function, x, row))
+
+
+@wb.jit
+def several_passes(x, row):
+    top = ops.argmax(x, -1, keepdim=True).astype(x.dtype)
+    return ops.log_softmax(x * row) + ops.layer_norm(x, x.shape[-1], row) * top
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "turn"),
+    [
+        (wb.float32, (3, 1101, 21), as_columns),
+        (wb.float64, (1400, 49), np.asarray),
+        (wb.bfloat16, (22_001, 3), np.asarray),
+    ],
+    ids=name_of,
+)
+def test_several_passes_over_bundles_of_rows(dtype, shape, turn):
+    x, row = touchy(shape, dtype), touchy(shape[-1:], dtype, 1)
+    x[..., 1:4, 1] = np.nan, np.inf, -np.inf
+    x[..., 4, :], x[..., 5, :] = -0.0, np.resize([0.0, -0.0], shape[-1])
+    kernels = wb.explain(several_passes, turn(x), row).kernels
+    assert any("transpose_back(" in kernel.source for kernel in kernels)
+    assert_same_bits(several_passes(turn(x), row), by_general_loops(several_passes, x, row))
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 3), (2, 17, PIECE + 5)])
+def test_a_softmax_along_another_axis_is_one_kernel(shape):
+    x = np.random.default_rng(2).normal(0, 2, shape).astype(np.float32)
+    turned = x.swapaxes(1, 2).copy()
+    assert len(wb.explain(lambda x: ops.softmax(x, 1), turned).kernels) == 1
+    assert_same_bits(ops.softmax(turned, 1), ops.softmax(x).asnumpy().swapaxes(1, 2))
+
+
+def test_a_result_that_is_also_read_is_still_copied():
+    x = np.random.default_rng(3).normal(0, 2, (5, 7)).astype(np.float32)
+
+    @wb.jit
+    def both(x):
+        y = ops.softmax(x.T)
+        return y.T, y
+
+    turned, plain = both(x)
+    assert_same_bits(plain, ops.softmax(x.T.copy()).asnumpy())
+    assert_same_bits(turned, plain.asnumpy().T)
+
+
+def test_a_long_row_keeps_its_exponentials_where_there_is_room():
+    x = np.random.default_rng(1).normal(0, 2, (40, 9001)).astype(np.float32)
+    longer = np.pad(x, [(0, 0), (0, 130_000)], constant_values=-np.inf)
+    expected = ops.softmax(x).asnumpy()
+    for rows, place in ((x, "room"), (longer[:3], "kept0"), (longer, None)):
+        source = source_of(ops.softmax, rows)
+        assert [name for name in ("room", "kept0") if name in source] == [place] * bool(place)
+        assert_same_bits(ops.softmax(rows).asnumpy()[:, :9001], expected[: len(rows)])
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((3, 7, 1043, 3), wb.float32), ((5, 61, 5, 49), wb.float16)], ids=name_of
+)
+def test_a_map_over_short_rows_spreads_what_is_broadcast(shape, dtype):
+    random = np.random.default_rng(4)
+    shapes = [(shape[0] + 1, *shape[1:]), shape[-1:], (shape[1], 1, 1), (*shape[:-1], 60)]
+    x, row, channel, wider = (rounded(random.normal(size=each), dtype) for each in shapes)
+    mask = random.random((shape[0], 1, *shape[2:])) < 0.5
+
+    def function(where, x, row, channel, wider, mask):
+        return where(mask, x[1:] + row, channel * wider[..., 2 : 2 + shape[-1]])
+
+    ours = wb.jit(lambda *inputs: function(ops.where, *inputs))
+    inputs = [wb.Tensor(each) for each in (x, row, channel, wider, mask)]
+    assert "height" in source_of(ours, *inputs)
+    assert_same_bits(ours(*inputs), function(np.where, x, row, channel, wider, mask))

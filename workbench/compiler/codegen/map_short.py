@@ -1,0 +1,136 @@
+"""The source of a CPU kernel that works element by element on short rows, as in adding a bias.
+
+Most of such a kernel's arrays run on from one row into the next. The others are spread out in
+scratch memory so that they do too, and then a block of rows is one long row.
+"""
+
+from workbench.compiler.codegen.loops import LoopPrinter
+from workbench.compiler.codegen.printer import Work
+from workbench.compiler.codegen.statements import Lines, filled, unravelled
+from workbench.compiler.codegen.targets import LARGE, Target
+from workbench.compiler.kernels.base import Operand
+from workbench.compiler.kernels.loops import LoopKernel
+from workbench.ir import dtypes
+from workbench.ir.shapes import c_strides
+from workbench.ir.spelling import type_name
+
+_LONGEST = 128
+_MOST_SPREAD = 8  # each takes room on the stack
+_BLOCK = 2048  # elements at most; a multiple of 16 rows, so that results begin on a cache line
+_SPREAD_WIDTH = 8
+
+_BLOCKS = """
+    for block in range(start, stop, height):
+        {spreading}
+        begin, end = block * length, min(block + height, stop) * length
+        for i in range(begin, end, {width}):
+            n = lanes(end - i, {width})
+            {body}
+"""
+_SPREAD = """
+    {first_row}
+    for place in range(0, {rows} * length, length):
+        {row_start}
+        for i in range(0, length, {width}):  # the next row overwrites what goes past the end
+            {copies}
+        {next_row}
+"""
+
+
+def _runs_on(kernel: LoopKernel, x: Operand) -> bool:
+    assert x.access
+    layout = kernel.layout
+    strides = None if x.access.offset is None else layout.offsets[x.access.offset]
+    dense = c_strides((*layout.outer, layout.length))[:-1]
+    return x.access.along_row == "contiguous" and strides == dense
+
+
+def _is_in_every_row(kernel: LoopKernel, x: Operand) -> bool:
+    assert x.access
+    return x.access.offset is None or not any(kernel.layout.offsets[x.access.offset])
+
+
+class ShortMapPrinter(LoopPrinter):
+    def __init__(self, kernel: LoopKernel, target: Target) -> None:
+        super().__init__(kernel, target, tiled=False)
+        others = (x for x in self.looped if not _runs_on(kernel, x))
+        self.spread = {x: self.speller.numbered("tile") for x in others}
+        self.height = self.numbers["height"] = _BLOCK // kernel.layout.length // 16 * 16
+
+    @staticmethod
+    def suits(kernel: LoopKernel) -> bool:
+        layout, inputs = kernel.layout, [x for x in kernel.inputs if x.access]
+        return (
+            kernel.elements >= LARGE
+            and layout.length <= _LONGEST
+            and layout.length % 64 != 0
+            and all(_runs_on(kernel, x) for x in kernel.outputs)
+            and not layout.steps
+            and sum(not _runs_on(kernel, x) for x in inputs) <= _MOST_SPREAD
+        )
+
+    def reserved(self) -> list[str]:
+        return ["block", "height"]
+
+    def varies(self, x: Operand) -> bool:
+        return True
+
+    def work(self) -> Work:
+        layout = self.kernel.layout
+        return Work(layout.rows, layout.length * (self.kernel.cost + 4), multiple=self.height)
+
+    def loops(self) -> Lines:
+        room = _BLOCK + _SPREAD_WIDTH
+        lines = [
+            f"{name} = scratch({type_name(dtypes.storage_dtype(x.node.dtype))}, {room})"
+            for x, name in self.spread.items()
+        ]
+        once = [x for x in self.spread if _is_in_every_row(self.kernel, x)]
+        lines += self._spreading(once, "start", "height") + self.uniform_steps(self.steps)
+        each_time = [x for x in self.spread if x not in once]
+        return lines + filled(
+            _BLOCKS,
+            width=8 if self.kernel.cost > 300 else 32,
+            spreading=self._spreading(each_time, "block", "min(height, stop - block)"),
+            body=self.inner([], self.kernel.outputs),
+        )
+
+    def _spreading(self, operands: list[Operand], first_row: str, rows: str) -> Lines:
+        if not operands:
+            return []
+        rank = len(self.kernel.layout.outer)
+        return filled(
+            _SPREAD,
+            width=_SPREAD_WIDTH,
+            rows=rows,
+            first_row=unravelled(first_row, rank),
+            row_start=self.row_at([f"i{axis}" for axis in range(rank)]),
+            copies=[f"store_whole({self.spread[x]}, place + i, {self._read(x)})" for x in operands],
+            next_row=counted_on(rank),
+        )
+
+    def _read(self, x: Operand) -> str:
+        assert x.access
+        if x.access.along_row == "repeated":
+            return f"splat({self.first_of_row(x)}, {_SPREAD_WIDTH})"
+        return f"load({self.parameters[x]}, {self.index(x)}, lanes(length - i, {_SPREAD_WIDTH}))"
+
+    def loaded(self, x: Operand) -> str:
+        if x in self.spread:
+            return f"load({self.spread[x]}, i - begin, n)"
+        return f"load({self.parameters[x]}, {self._flat(x)}, n)"
+
+    def stored(self, x: Operand) -> str:
+        return f"{self.store_call}({self.parameters[x]}, {self._flat(x)}, n, {self.stored_text(x)})"
+
+    def _flat(self, x: Operand) -> str:
+        k = x.access.offset if x.access else None
+        return f"start{k} + i" if k is not None and self.kernel.layout.starts[k] else "i"
+
+
+def counted_on(rank: int) -> Lines:
+    """From the positions i0, i1, ... of one row to those of the next, without a division."""
+    lines = [f"i{rank - 1} += 1"]
+    for axis in range(rank - 1, 0, -1):
+        lines += [f"if i{axis} == size{axis}:", f"    i{axis - 1}, i{axis} = i{axis - 1} + 1, 0"]
+    return lines
