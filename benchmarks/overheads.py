@@ -3,10 +3,10 @@
 import os
 import platform
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -16,21 +16,23 @@ import numpy as np
 from benchmarks.cases import Case, make_input
 from benchmarks.libraries import Workbench
 from benchmarks.worker import median_seconds
+from workbench import ops
 from workbench.backends.cpu import threads
 
 # Kernels that do next to nothing with each byte, and how many bytes they move for each element.
+# Each moves 256 MiB or more, so that the caches do not count.
 MEMORY_BOUND = {
-    Case("relu", "float32", 24): 8,
-    Case("relu", "float16", 24): 4,
-    Case("relu", "bfloat16", 24): 4,
-    Case("softsign", "float32", 24): 8,
-    Case("softsign", "float16", 24): 4,
-    Case("addn", "float32", 24): 44,
+    Case("relu", "float32", 25): 8,
+    Case("relu", "float16", 26): 4,
+    Case("relu", "bfloat16", 26): 4,
+    Case("softsign", "float32", 25): 8,
+    Case("softsign", "float16", 26): 4,
+    Case("addn", "float32", 23): 44,
     Case("addn", "float16", 24): 22,
     Case("addn", "bfloat16", 24): 22,
-    Case("isclose", "float32", 24): 9,
-    Case("isclose", "float16", 24): 5,
-    Case("isclose", "bfloat16", 24): 5,
+    Case("isclose", "float32", 25): 9,
+    Case("isclose", "float16", 26): 5,
+    Case("isclose", "bfloat16", 26): 5,
 }
 
 COMPILE = """
@@ -88,23 +90,25 @@ def _numbers(code: str, **environment: str) -> list[float]:
     return [float(word) for word in printed.split()]
 
 
+def _rate(size: int, run: Callable[[], Any]) -> float:
+    """Bytes a second, in the best of some rounds."""
+    run()
+    return size / min(median_seconds(run) for _ in range(7))
+
+
 def bandwidths() -> dict[str, Any]:
-    """Bytes a second: of the C library's copy on all cores, and of our kernels, in turns."""
+    """Bytes a second: of our kernels, and of other code that copies or only reads, on all cores."""
     source = np.ones((threads.count(), (1 << 26) // threads.count()), np.float32)
-    target, library = source.copy(), Workbench()
-    copies, kernels = [], {}
+    target, library, kernels = source.copy(), Workbench(), {}
     with ThreadPoolExecutor(threads.count()) as pool:
-        for case, each in MEMORY_BOUND.items():
-            inputs = [library.array(make_input(x, case.dtype, 24)) for x in case.input_names()]
-            run = library.prepare(case, inputs)
-            run()
-            rounds = []
-            for _ in range(5):
-                copies.append(median_seconds(lambda: list(pool.map(np.copyto, target, source))))
-                rounds.append(median_seconds(run))
-            kernels[f"{case.work} {case.dtype}"] = (each << 24) / statistics.median(rounds)
-    copy = 2 * source.nbytes / statistics.median(copies)
-    return {"others": {"the C library's copy": copy}, "kernels": kernels}
+        copy = _rate(2 * source.nbytes, lambda: list(pool.map(np.copyto, target, source)))
+        read = _rate(source.nbytes, lambda: list(pool.map(np.max, source)))
+    for case, each in MEMORY_BOUND.items():
+        inputs = [library.array(make_input(*x)) for x in case.inputs()]
+        rate = _rate(each << case.size, library.prepare(case, inputs))
+        kernels[f"{case.work} {case.dtype}"] = rate
+    kernels["sum float32"] = _rate(source.nbytes, lambda: ops.sum(source))
+    return {"others": {"The C library's copy": copy, "NumPy's max": read}, "kernels": kernels}
 
 
 def start_up() -> dict[str, float]:
