@@ -54,7 +54,7 @@ class AcrossPrinter(RowPrinter):
                 self.kept[value] = f"splat({type_name(value.dtype)}(i))"
 
     def reserved(self) -> list[str]:
-        return "run strip strips task left half stage slot block every".split()
+        return "run strip strips task left half stage slot block all_strips".split()
 
     def cut_runs(self, strip: int) -> int:
         """Into strips of so many rows. Returns how many there are in all."""

@@ -7,6 +7,7 @@ take two stages: one for the pieces, and one that merges their results.
 from workbench.compiler.codegen.accumulator import Accumulator
 from workbench.compiler.codegen.across import AcrossPrinter, across, arrays_of, is_a_column
 from workbench.compiler.codegen.printer import Work
+from workbench.compiler.codegen.registers import registers
 from workbench.compiler.codegen.row import can_run_in_stages, reductions_in
 from workbench.compiler.codegen.statements import Lines, filled
 from workbench.compiler.codegen.targets import LANES, LARGE, PIECE, Target
@@ -22,6 +23,7 @@ _STRIPS = """
     n = lanes({width}, {width})
     for task in range(start, stop):
         {strip_start}
+        # Element i goes to the running result in slot i % {lanes}, which takes several at a time.
         for block in range(begin, end, {block}):
             for slot in range(min(end - block, {lanes})):
                 for place in range(0, strip, {width}):
@@ -36,7 +38,7 @@ _STRIPS = """
             {ends}
 """
 _SECOND_STAGE = """
-    if stage == 1:
+    if stage == 1:  # merge the results that the first stage left for each piece
         for place in range(0, strip, {width}):
             {vector_start}
             {starts}
@@ -50,14 +52,12 @@ _SECOND_STAGE = """
 class ColumnPrinter(AcrossPrinter):
     def __init__(self, kernel: LoopKernel, target: Target) -> None:
         super().__init__(kernel, target)
-        self.width = min(1 << self.run.bit_length() - 1, 32)
-        vectors = -(-self.run // self.width)
-        strips = -(-vectors * self.width // _WIDEST_STRIP)
-        self.strip = self.numbers["strip"] = -(-vectors // strips) * self.width
-        self.strips = self.cut_runs(self.strip)
+        self.width = min(2 ** (self.run.bit_length() - 1), 32)
         self.pieces = -(-kernel.layout.length // PIECE)
+        self.strip = self.numbers["strip"] = self._strip()
+        self.strips = self.cut_runs(self.strip)
         if self.pieces > 1:
-            self.numbers |= {"pieces": self.pieces, "every": self.strips, "stage": 0}
+            self.numbers |= {"pieces": self.pieces, "all_strips": self.strips, "stage": 0}
         self.accumulators = [Accumulator(v, self.speller, self.width) for v in self.reductions]
 
     @staticmethod
@@ -74,6 +74,12 @@ class ColumnPrinter(AcrossPrinter):
             and any(is_a_column(kernel, x) for x in kernel.inputs)
         )
 
+    def _strip(self) -> int:
+        """As wide as may be, but there is a task for each thread, and all are of one size."""
+        others = self.kernel.layout.rows // self.run * self.pieces
+        strips = max(-(-self.run // _WIDEST_STRIP), registers().threads // others)
+        return -(-self.run // (strips * self.width)) * self.width
+
     def stages(self) -> list[Work]:
         length = min(self.kernel.layout.length, PIECE)
         first = Work(self.strips * self.pieces, self.strip * length * (self.kernel.cost + 4))
@@ -81,7 +87,7 @@ class ColumnPrinter(AcrossPrinter):
 
     def loops(self) -> Lines:
         each, width = self.accumulators, self.width
-        run_start, indices = self.run_start("task" if self.pieces == 1 else "task % every")
+        run_start, indices = self.run_start("task" if self.pieces == 1 else "task % all_strips")
         # The last vector of a run moves back to end with it, and does some rows a second time.
         row = f"row = min(task % strips * strip + place, run - {width})"
         vector_start = [row, *self.row_at(indices), *self.steps_between_passes(0)]
@@ -125,19 +131,19 @@ class ColumnPrinter(AcrossPrinter):
     ) -> tuple[Lines, Lines]:
         """The start of a task, with the second stage, and the first stage's stores."""
         arrays = [self.speller.numbered("part") for _ in self.accumulators]
-        place = "(piece * every + task % every) * strip + place"
+        place = "(piece * all_strips + task) * strip + place"
         starts, merges, stores = [], [], []
         for a, array, result in zip(self.accumulators, arrays, results, strict=True):
             self.partials[array] = a.value.dtype, self.pieces * self.strips * self.strip
             now, part = f"{a.name}_now", f"load_whole({array}, {place}, {self.width})"
             starts.append(f"{now} = {a.nothing()}")
             merges.append(f"{now} = {a.merged(now, part)}")
-            stores.append(f"store_whole({array}, {place}, {result})")
+            stores.append(f"store_whole({array}, task * strip + place, {result})")
         ends = self._ends([f"{a.name}_now" for a in self.accumulators])
         parts = {"vector_start": vector_start, "starts": starts, "merges": merges, "ends": ends}
         return [
             *run_start,
             *filled(_SECOND_STAGE, width=self.width, **parts),
-            "piece = task // every",
+            "piece = task // all_strips",
             f"begin, end = piece * {PIECE}, min((piece + 1) * {PIECE}, length)",
         ], stores
