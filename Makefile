@@ -3,7 +3,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEWEST ?= .venv-newest
 
-.PHONY: lab test lint test-slow test-ptx test-released-lessons test-browser test-peers test-torch-and-jax test-mindspore test-newest notebooks docs accuracy bench
+# The slow tests, which `make test` leaves to `make test-slow`.
+PTX := tests/backends/test_ptx.py
+LARGE := tests/backends/test_large.py tests/compiler/test_layouts.py tests/compiler/test_batch_invariance.py
+RELEASED_LESSONS := tests/released/test_lessons.py
+
+.PHONY: lab test lint test-slow test-ptx test-large test-released-lessons test-browser test-peers test-torch-and-jax test-mindspore test-newest notebooks docs accuracy bench
 
 lab: .venv/ready
 	$(BIN)/jupyter lab notebooks/01_tour.ipynb
@@ -12,15 +17,18 @@ lab: .venv/ready
 # the few long tests to the end, on one core.
 test: .venv/ready-for-tests
 	$(BIN)/pytest -n 2 --dist loadscope --no-loadscope-reorder --nbval --nbval-current-env \
-		tests notebooks --ignore tests/backends/test_ptx.py --ignore tests/released/test_lessons.py
+		tests notebooks $(addprefix --ignore ,$(PTX) $(LARGE) $(RELEASED_LESSONS))
 
-test-slow: test-ptx test-released-lessons
+test-slow: test-ptx test-large test-released-lessons
 
 test-ptx: .venv/ready-for-tests
-	$(BIN)/pytest tests/backends/test_ptx.py
+	$(BIN)/pytest $(PTX)
+
+test-large: .venv/ready-for-tests
+	$(BIN)/pytest $(LARGE)
 
 test-released-lessons: .venv/ready-for-tests
-	$(BIN)/pytest tests/released/test_lessons.py
+	$(BIN)/pytest $(RELEASED_LESSONS)
 
 lint: .venv/ready-for-tests
 	$(BIN)/ruff check .
