@@ -120,6 +120,17 @@ def is_observed() -> bool:
 
 
 @contextmanager
+def recorded_by(recording: Recording | None) -> Iterator[None]:
+    """With None, operators run at once, even inside a function that is being recorded."""
+    state = _thread.state
+    before, state.recording = state.recording, recording
+    try:
+        yield
+    finally:
+        state.recording = before
+
+
+@contextmanager
 def observed_by(observer: Observer) -> Iterator[None]:
     state = _thread.state
     before = state.observer, state.recording

@@ -203,7 +203,7 @@ class Recording:
         backend = self._backend()
         key = (backend, self._settings, *outputs)
         graph, plan = self._runs.get(key) or self._runs.put(
-            key, _prepared(outputs, backend, self._settings)
+            key, prepared(outputs, backend, self._settings)
         )
         leaves = [self._values[leaf] for leaf in graph.leaves]
         results = plan(leaves)
@@ -212,7 +212,7 @@ class Recording:
         return results
 
 
-def _prepared(outputs: list[Node], backend: Backend, settings: Settings) -> tuple[Graph, Runner]:
+def prepared(outputs: list[Node], backend: Backend, settings: Settings) -> tuple[Graph, Runner]:
     graph = Graph(_owning(moved_outward(outputs) if settings.options.fuses else outputs))
     key = (backend, settings, graph.structure())
     return graph, _plans.get(key) or _plans.put(key, backend.prepare(graph, settings.options))

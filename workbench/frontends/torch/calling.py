@@ -1,4 +1,4 @@
-"""One call of a converted function: export it for these arguments, check it, and run it."""
+"""One call of a converted function: export it, unless an earlier export still holds, and run it."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,27 +8,48 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
-from workbench.catalog.shaping import copy
 from workbench.frontends.torch import promotion, values
-from workbench.frontends.torch.exporting import Exported, Hole, export
-from workbench.frontends.torch.interpreter import Interpreter
-from workbench.frontends.torch.translation import Translation
-from workbench.runtime import paths
+from workbench.frontends.torch.exporting import Exported, Hole, export, repeated
+from workbench.frontends.torch.program import Program
+from workbench.runtime import paths, tape
+from workbench.runtime.dispatch import is_observed
+from workbench.runtime.lru import Lru
 from workbench.runtime.tensor import Tensor
 
 
-def call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call(
+    fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], kept: Lru[Program]
+) -> Any:
     leaves, structure = pytree.tree_flatten((args, kwargs))
     inputs = [x for x in leaves if _is_array(x)]
     holes = [Hole(tuple(x.shape), values.torch_dtype(x)) if _is_array(x) else x for x in leaves]
-    exported = _export_with_fitting_weights(fn, pytree.tree_unflatten(holes, structure))
-    given = [values.taken(x) for x in exported.arguments(inputs)]
-    results = Interpreter(Translation(exported.graph)).run_function(exported.graph, given)
-    tensors = iter([_own(y, given) for y in results])
-    result, layers = _filled((exported.result, exported.layers), tensors)
+    program, returned = _program_for(fn, pytree.tree_unflatten(holes, structure), holes, kept)
+    result, layers = _filled(returned, iter(program(inputs)))
     if watch := paths.this_thread.watch:
         watch.results |= {paths.below(path): each for path, each in layers.items()}
     return result
+
+
+def _program_for(
+    fn: Callable[..., Any], arguments: Any, leaves: list[Any], kept: Lru[Program]
+) -> tuple[Program, Any]:
+    """Also what the function and its Modules returned, with holes."""
+    # The key only picks the likeliest export. Whether that holds is always checked.
+    key = tuple(x for x in leaves if isinstance(x, Hole | int | float | str))
+    program = None if _is_for_a_tool() else kept.get(key)
+    if program and (results := repeated(fn, arguments, program.exported)):
+        return program, (results[0], {})
+    exported = _export_with_fitting_weights(fn, arguments)
+    program = Program(exported)
+    if exported.transcript.is_complete and not _is_for_a_tool():
+        kept.put(key, program)
+    return program, (exported.result, exported.layers)
+
+
+def _is_for_a_tool() -> bool:
+    """The numerics tools ask which Module made each call, and a transcript does not say."""
+    is_replayed = not all(isinstance(x, tape.GradientTape) for x in tuple(tape.OPEN))
+    return is_replayed or is_observed() or paths.this_thread.watch is not None
 
 
 def _is_array(x: Any) -> bool:
@@ -56,12 +77,6 @@ def _export_with_fitting_weights(fn: Callable[..., Any], arguments: Any) -> Expo
 def _checked(exported: Exported) -> Exported:
     promotion.refuse_mixed_dtypes(exported.graph)
     return exported
-
-
-def _own(y: Any, given: list[Any]) -> Any:
-    """A result never shares memory with an input."""
-    is_given = isinstance(y, torch.Tensor) or any(y is x for x in given)
-    return copy(values.ours(y)) if is_given else y
 
 
 def _filled(result: Any, tensors: Any) -> Any:

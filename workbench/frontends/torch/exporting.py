@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -10,12 +11,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._export.utils import _compiling_state_context
 from torch._subclasses import FakeTensor
 from torch.fx import traceback
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils import _pytree as pytree
 
-from workbench.frontends.torch.modules import Modules
+from workbench.frontends.torch.modules import Family, Modules
+from workbench.frontends.torch.transcript import Transcript
 from workbench.runtime import paths
 
 _ONE_AT_A_TIME = threading.RLock()  # an export patches torch for the whole process
@@ -36,26 +39,35 @@ class Exported:
     program: Any
     result: Any  # what the function returned, with holes
     layers: dict[str, list[Hole]]  # and then what its Modules did, if they are being watched
+    transcript: Transcript
+    family: Family
 
     @property
     def graph(self) -> Any:
         return self.program.graph
 
-    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
-        """What the graph takes: the weights and the constants, and then the inputs."""
+    @functools.cached_property
+    def weights(self) -> list[Any]:
         stored = self.program.state_dict | self.program.constants
         specs = self.program.graph_signature.input_specs
-        return [*(stored[spec.target] for spec in specs if spec.target is not None), *inputs]
+        return [stored[spec.target] for spec in specs if spec.target is not None]
+
+    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
+        """What the graph takes: the weights and the constants, and then the inputs."""
+        return [*self.weights, *inputs]
 
 
 def export(fn: Callable[..., Any], arguments: Any, weights_as: Any = None) -> Exported:
     """`arguments` is (args, kwargs), with holes. `weights_as` is a dtype to cast weights to."""
     holes = [x for x in pytree.tree_leaves(arguments) if isinstance(x, Hole)]
-    root = _Root(fn, arguments, weights_as)
     try:
-        with _ONE_AT_A_TIME, torch.inference_mode(False), torch.enable_grad(), _quietly():
+        with _tracing(), _quietly():
+            root = _Root(fn, arguments, weights_as)
             examples = tuple(torch.empty(x.shape, dtype=x.dtype) for x in holes)
             program = torch.export.export(root, examples, strict=False)
+            (result, layers), transcript, modules = root.given.results
+            transcript.close()
+            return Exported(program, result, layers, transcript, modules.family())
     except GuardOnDataDependentSymNode as error:
         raise NotImplementedError(
             "from_torch: Python needs a tensor's values here, as for `if` or float(), and "
@@ -64,7 +76,33 @@ def export(fn: Callable[..., Any], arguments: Any, weights_as: Any = None) -> Ex
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"
         raise TypeError(f"from_torch: torch cannot trace this call. {reason}") from error
-    return Exported(program, *root.given.results)
+
+
+def repeated(fn: Callable[..., Any], arguments: Any, earlier: Exported) -> list[Any]:
+    """If the call is the earlier one again, a list of its result, with holes; else []."""
+    results = []
+
+    def run(*inputs: Any) -> list[Any]:
+        tensors: list[Any] = []
+        results.append(_with_holes(_call(fn, arguments, inputs), tensors))
+        return tensors
+
+    # A model may ask whether it is being exported, and must get the same answer.
+    with _tracing(), _compiling_state_context(), earlier.family.attributes_put_back():
+        is_same = earlier.family.is_unchanged() and earlier.transcript.is_repeated_by(run)
+    return results if is_same else []
+
+
+@contextlib.contextmanager
+def _tracing() -> Iterator[None]:
+    with _ONE_AT_A_TIME, torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
+def _call(fn: Callable[..., Any], arguments: Any, inputs: Sequence[Any]) -> Any:
+    waiting = iter(inputs)
+    args, kwargs = pytree.tree_map_only(Hole, lambda _: next(waiting), arguments)
+    return fn(*args, **kwargs)
 
 
 @dataclasses.dataclass
@@ -73,6 +111,7 @@ class _Given:
 
     arguments: Any
     weights_as: Any
+    weights: dict[str, Any]
     results: Any = None
 
 
@@ -82,16 +121,24 @@ class _Root(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, fn: Callable[..., Any], arguments: Any, weights_as: Any) -> None:
         super().__init__()
         self.fn = fn
-        self.given = _Given(arguments, weights_as)
+        self.given = _Given(arguments, weights_as, self.weights())
+
+    def weights(self) -> dict[str, Any]:
+        """During the export these are stand-ins."""
+        named = (self.named_parameters, self.named_buffers)
+        return {name: x for each in named for name, x in each(remove_duplicate=False)}
 
     def forward(self, *inputs: Any) -> list[Any]:
-        waiting = iter(inputs)
-        args, kwargs = pytree.tree_map_only(Hole, lambda _: next(waiting), self.given.arguments)
+        originals = {id(x): self.given.weights[name] for name, x in self.weights().items()}
+        transcript = Transcript(inputs, originals)
         modules = Modules(self.fn, keeps_results=paths.this_thread.watch is not None)
-        with modules.followed(), traceback.preserve_node_meta(), _Watcher(self, modules):
-            result = self.fn(*args, **kwargs)
+        watcher = _Watcher(self, modules, transcript)
+        with modules.followed(), traceback.preserve_node_meta(), watcher:
+            result = _call(self.fn, self.given.arguments, inputs)
         tensors: list[Any] = []
-        self.given.results = _with_holes((result, modules.results), tensors)
+        self.given.results = _with_holes((result, modules.results), tensors), transcript, modules
+        transcript.note_outputs(tensors)
+        transcript.is_complete &= not modules.have_changed
         return tensors
 
 
@@ -114,12 +161,18 @@ def _with_holes(result: Any, tensors: list[Any]) -> Any:
 class _Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Sees each of torch's functions as it is traced, and notes what the export would forget."""
 
-    def __init__(self, root: _Root, modules: Modules) -> None:
+    def __init__(self, root: _Root, modules: Modules, transcript: Transcript) -> None:
         super().__init__()
         self._weights = {id(x) for x in (*root.parameters(), *root.buffers())}
         self._dtype, self._modules = root.given.weights_as, modules
+        self._transcript = transcript
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = self._traced(func, args, kwargs)
+        self._transcript.note(func, args, kwargs, result)
+        return result
+
+    def _traced(self, func: Any, args: Any, kwargs: Any) -> Any:
         if func == torch.Tensor.data.__get__:  # which the export cannot follow
             func = torch.Tensor.detach
         notes = {

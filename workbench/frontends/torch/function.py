@@ -1,6 +1,7 @@
 """A torch function or Module, as the same function over our operators.
 
-As with `jit`, each call traces the function anew. So nothing is kept that could go stale.
+As with `jit`, each call runs the function's Python anew, so nothing can go stale. Only if it calls
+torch just as it did before is the earlier export used again.
 """
 
 import importlib.util
@@ -9,10 +10,12 @@ from collections.abc import Callable
 from typing import Any
 
 from workbench.runtime import trees
-from workbench.runtime.dispatch import as_one_graph
 from workbench.runtime.foreign import is_torch_module
 from workbench.runtime.jit import check_callable
+from workbench.runtime.lru import Lru
 from workbench.runtime.tensor import Tensor
+
+MOST_EXPORTS = 8  # that one function keeps, for different shapes and arguments
 
 
 class TorchFunction:
@@ -21,6 +24,10 @@ class TorchFunction:
     def __init__(self, original: Callable[..., Any]) -> None:
         self.original = original
         self.__name__ = getattr(original, "__name__", type(original).__name__)
+        self._kept: Lru[Any] = Lru(MOST_EXPORTS)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TorchFunction, (self.original,)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -35,7 +42,7 @@ class TorchFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         from workbench.frontends.torch.calling import call
 
-        return as_one_graph(call, self.original, args, kwargs)
+        return call(self.original, args, kwargs, self._kept)
 
     def tensors(self, /, *args: Any, **kwargs: Any) -> Any:
         """The result's one Tensor, or a tuple of them all, as the numerics tools want it."""

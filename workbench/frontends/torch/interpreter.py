@@ -1,6 +1,6 @@
 """Running an exported graph, one node at a time, on our operators."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch.utils import _pytree as pytree
 
 from workbench.catalog import axes
 from workbench.catalog.gathering import stop_gradient
+from workbench.catalog.shaping import copy
 from workbench.frontends.torch import aten, promotion, values, writes
 from workbench.frontends.torch.translation import (
     FILLED_LIKE,
@@ -24,9 +25,9 @@ from workbench.runtime.tensor import Tensor
 
 
 class Interpreter:
-    def __init__(self, ways: Translation) -> None:
+    def __init__(self, ways: Translation, live: dict[Any, Any] | None = None) -> None:
         self._ways = ways
-        self._live: dict[Any, Any] = {}  # the value of each node that a later one needs
+        self._live = {} if live is None else live  # the value of each node that a later one needs
         self._detached: set[Any] = set()
 
     def run_function(self, graph: Any, inputs: Sequence[Any]) -> list[Any]:
@@ -38,18 +39,25 @@ class Interpreter:
 
     def _run(self, graph: Any, inputs: Sequence[Any]) -> list[Any]:
         self._live.update(zip(graph.find_nodes(op="placeholder"), inputs, strict=True))
-        last_user = {x: node for node in graph.nodes for x in node.all_input_nodes}
-        for node in graph.nodes:
+        last_user = last_users(graph)
+        *nodes, output = graph.nodes
+        self.advance(nodes, last_user)
+        results = self.results(graph)
+        self.advance([output], last_user)
+        return results
+
+    def advance(self, nodes: Iterable[Any], last_user: dict[Any, Any]) -> None:
+        for node in nodes:
             if node.op == "get_attr":
-                self._live[node] = getattr(graph.owning_module, node.target)
+                self._live[node] = getattr(node.graph.owning_module, node.target)
             elif node.op == "call_function":
                 self._live[node] = self._value_of(node)
-            elif node.op == "output":
-                results = list(self._read(node.args[0]))
             for x in (node, *node.all_input_nodes):
                 if last_user.get(x, node) is node:
                     self._live.pop(x, None)
-        return results
+
+    def results(self, graph: Any) -> list[Any]:
+        return list(self._read(graph.output_node().args[0]))
 
     def _read(self, arguments: Any) -> Any:
         return _plain(map_arg(arguments, self._live.__getitem__))
@@ -110,6 +118,16 @@ class Interpreter:
                 self._live[other] = writes.updated(old, aten.stand_in(other), new, written)
                 if node not in self._detached:
                     self._detached.discard(other)
+
+
+def last_users(graph: Any) -> dict[Any, Any]:
+    return {x: node for node in graph.nodes for x in node.all_input_nodes}
+
+
+def owned(y: Any, given: Sequence[Any]) -> Any:
+    """A result never shares memory with an input."""
+    is_given = isinstance(y, torch.Tensor) or any(y is x for x in given)
+    return copy(values.ours(y)) if is_given else y
 
 
 def _plain(tree: Any) -> Any:

@@ -14,7 +14,7 @@ from workbench.catalog import rounding, shaping
 from workbench.frontends.torch.arrays import as_array, as_torch
 from workbench.ir import dtypes, formats
 from workbench.ir.dtypes import FLOATS, DType
-from workbench.runtime.tensor import Tensor, as_tensor
+from workbench.runtime.tensor import Tensor, as_tensor, wrap
 
 WHO = "from_torch: a tensor"
 
@@ -48,6 +48,19 @@ def taken(x: Any) -> Any:
     """An input or a weight, as a value of the graph."""
     tensor = ours(x)
     return tensor if tensor.dtype in FLOATS else theirs(tensor)
+
+
+def can_share(weight: Any) -> bool:
+    is_plain = weight.is_cpu and weight.layout == torch.strided and not weight.is_neg()
+    return is_plain and _name(weight.dtype) in {each.name for each in FLOATS}
+
+
+def shared(weight: Any) -> Tensor:
+    """A Tensor over the weight's own memory, in which each change in place shows at once.
+
+    A weight that is mapped from a file may lie at any address. No kernel needs its inputs aligned.
+    """
+    return wrap(as_array(weight), shared=True)
 
 
 def ours(x: Any) -> Tensor:

@@ -1,0 +1,113 @@
+"""An export that is kept, and run again with little work in Python.
+
+Some nodes need values: torch computes a mask, or an embedding checks its indices. The nodes up to
+the last of those, the head, are interpreted on every call. The rest always call the same
+operators, so they are recorded once. In a language model that is all but the embeddings.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from workbench.frontends.torch import values
+from workbench.frontends.torch.exporting import Exported
+from workbench.frontends.torch.interpreter import Interpreter, last_users, owned
+from workbench.frontends.torch.translation import NOTES, Translation, Way
+from workbench.runtime import staging
+from workbench.runtime.dispatch import as_one_graph, recorded_by
+from workbench.runtime.settings import current_settings
+from workbench.runtime.tensor import Tensor
+
+MOST_PLANS = 8  # for other settings, and for inputs with other strides
+
+
+class _LongerHeadError(Exception):
+    def __init__(self, length: int) -> None:
+        self.length = length
+
+
+class Program:
+    def __init__(self, exported: Exported) -> None:
+        self.exported, graph = exported, exported.graph
+        self._ways = Translation(graph)
+        self._last_users = last_users(graph)
+        self._places = graph.find_nodes(op="placeholder")
+        self._nodes = [node for node in graph.nodes if node.op not in ("placeholder", "output")]
+        self._head = 0  # how many nodes it has; it grows as they are found to need values
+        weights = zip(self._places, exported.weights, strict=False)
+        self._shared = {node: values.shared(x) for node, x in weights if values.can_share(x)}
+        self._plans = staging.Plans(MOST_PLANS)
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        # With other rounding, the bits depend on where a kernel ends, so the graph stays whole.
+        if staging.is_followed() or current_settings().rounding != "operator":
+            return as_one_graph(self._interpreted, inputs)
+        with recorded_by(None):  # all runs at once, so no weight or input has to be copied
+            return self._in_two_parts(self._taken(inputs))
+
+    def _interpreted(self, inputs: Sequence[Any]) -> list[Any]:
+        given = [values.taken(x) for x in self.exported.arguments(inputs)]
+        results = Interpreter(self._ways).run_function(self.exported.graph, given)
+        return [owned(y, given) for y in results]
+
+    def _taken(self, inputs: Sequence[Any]) -> dict[Any, Any]:
+        given = zip(self._places, self.exported.arguments(inputs), strict=True)
+        shared = self._shared
+        return {
+            node: shared[node] if node in shared else values.taken(x)
+            for node, x in given
+            if node.users
+        }
+
+    def _in_two_parts(self, live: dict[Any, Any]) -> list[Any]:
+        interpreter, given = Interpreter(self._ways, live), list(live.values())
+        done, head = 0, self._head
+        while True:
+            as_one_graph(interpreter.advance, self._nodes[done:head], self._last_users)
+            if head == len(self._nodes):
+                return [owned(y, given) for y in interpreter.results(self.exported.graph)]
+            try:
+                return self._rest(head, live)
+            except _LongerHeadError as error:
+                done, head = head, error.length
+                self._head = head
+
+    def _rest(self, head: int, live: dict[Any, Any]) -> list[Tensor]:
+        if not all(isinstance(x, Tensor | torch.Tensor) for x in live.values()):
+            raise _LongerHeadError(head + 1)
+
+        def rest(*tensors: Tensor) -> list[Tensor]:
+            known = dict(zip(live, tensors, strict=True))
+            torchs = {known[node] for node, x in live.items() if torch.is_tensor(x)}
+            return self._record(head, _Recorder(self._ways, known, torchs))
+
+        tensors = [x if type(x) is Tensor else values.ours(x) for x in live.values()]
+        return self._plans.run(head, rest, tensors)
+
+    def _record(self, head: int, recorder: Interpreter) -> list[Tensor]:
+        for k, node in enumerate(self._nodes[head:], start=head):
+            try:
+                recorder.advance([node], self._last_users)
+            except staging.NeedsValuesError:
+                raise _LongerHeadError(k + 1) from None
+        results = values.all_ours(recorder.results(self.exported.graph))
+        if not all(isinstance(y, Tensor) for y in results):
+            raise _LongerHeadError(len(self._nodes))
+        return list(results)
+
+
+class _Recorder(Interpreter):
+    """Some of its Tensors stand for whole numbers, on which torch would have gone on computing."""
+
+    def __init__(self, ways: Translation, live: dict[Any, Any], torchs: set[Tensor]) -> None:
+        super().__init__(ways, live)
+        self._torchs = torchs
+
+    def _computed(self, node: Any, way: Way) -> Any:
+        if way.may_use_torch and way.name not in NOTES:
+            inputs = pytree.tree_leaves([self._live[x] for x in node.all_input_nodes])
+            if any(isinstance(x, Tensor) and x in self._torchs for x in inputs):
+                raise staging.NeedsValuesError
+        return super()._computed(node, way)
