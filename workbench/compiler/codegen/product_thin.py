@@ -32,15 +32,20 @@ _TEMPLATE = """
 """
 _BY_COLUMNS = '''
     @helper
-    def multiply(room, c, c_row, a_row, b, b_at, step, columns, depth):
-        """Each column of b is contiguous, as in a dense layer. A lane takes one of them."""
-        for j in range(0, columns, {width}):
-            n, at = lanes(columns - j, {width}), b_at + j * step
+    def multiply(room, c, c_row, a_row, b, b_at, b_column, columns, depth):
+        """Each column of b is contiguous, as in a dense layer. A lane takes one at a time."""
+        # A lane's columns follow one another, so it reads one long stream that can be prefetched.
+        share = columns // {width}
+        for turn in range((columns + {width} - 1) // {width}):
+            is_full = turn < share  # else these are the few columns that are left over
+            j, apart = (turn, share) if is_full else (share * {width}, 1)
+            n = lanes({width} if is_full else columns - j, {width})
+            at, step = b_at + j * b_column, apart * b_column
             {totals} = splat({dtype}(0), {width})
             {pairs}
             for run in range({first_run}, depth, {run}):
                 end = min(run + {run}, depth)
-                whole = end - end % {turned} if j + {width} <= columns else run
+                whole = end - end % {turned} if is_full else run
                 {sums} = splat({dtype}(0), {width})
                 for k in range(run, whole, {turned}):
                     {lines} = load_turned(b, at + k, step, {width})
@@ -53,7 +58,7 @@ _BY_COLUMNS = '''
 '''
 _PAIRS = """
     # Each multiply-add waits for the one before it, so two runs are taken side by side.
-    paired = depth - depth % {both} if j + {width} <= columns else 0
+    paired = depth - depth % {both} if is_full else 0
     for run in range(0, paired, {both}):
         s0 = s1 = splat({dtype}(0), {width})
         for k in range(run, run + {run}, {turned}):
@@ -153,7 +158,7 @@ class ThinProductPrinter(ProductPrinter):
             sums=" = ".join(f"s{r}" for r in rows),
             last_steps=self._steps(0),
             additions=[f"u{r} = u{r} + s{r}" for r in rows],
-            stores=[f"store_whole(room, c + {at[r]}, u{r})" for r in rows],
+            stores=[f"scatter(room, c + {at[r]}, apart, n, u{r})" for r in rows],
             loads=[f"s{r} = load_whole(room, u + {at[r]}, {width})" for r in rows],
             keeps=[f"store_whole(room, u + {at[r]}, s{r})" for r in rows],
             flushes=[
