@@ -84,3 +84,13 @@ def test_the_shared_nodes_are_bounded(monkeypatch):
     for n in range(1, 30):
         assert_same_bits(function(X[0, :n]), -X[0, :n] * X[0, :n])
         assert len(recording._known.nodes) <= 13
+
+
+@pytest.mark.parametrize("fuses", [False, True])
+def test_a_value_of_which_only_the_shape_is_used_is_not_computed(fuses):
+    gradient = wb.grad(lambda x: ops.relu(x).sum())
+    with wb.context.settings(mode=wb.GRAPH_MODE, enable_graph_kernel=fuses):
+        assert_same_bits(gradient(X), np.float32(X > 0))
+        explanation = wb.explain(gradient, X)
+    assert [kernel.ops for kernel in explanation.kernels] == [["sum_grad"], ["relu_grad"]]
+    explanation.plot()

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from workbench.catalog import shaping
-from workbench.ir.operator import Operator
+from workbench.ir.operator import Call, Operator
 from workbench.ir.shapes import Shape
 from workbench.ir.tensors import Tensor, runtime
 
@@ -35,6 +35,8 @@ def existing_axis(axis: Any, x: Tensor, who: str) -> int:
 
 def checked_axes(axis: Any, rank: int, who: str) -> Shape:
     """Sorted and not negative. None and () mean every axis."""
+    if type(axis) is int and -rank <= axis < rank:  # the usual case, which needs no more checks
+        return (axis % rank,)
     axis = _plain(axis)
     given = [] if axis is None else axis if isinstance(axis, tuple | list) else [axis]
     axes = sorted(checked_axis(each, rank, who) for each in given)
@@ -72,14 +74,13 @@ def reduce(op: Operator, x: Any, axis: Any, keep_dims: bool, **attributes: Any) 
     axes = checked_axes(axis, x.ndim, f"{op.name}: axis")
     if axes == (x.ndim - 1,):
         return runtime.apply(call, x)
+    return runtime.as_fixed_graph(_reduced_last, x, op.bind(**attributes), axes, keep_dims)
 
-    def moved() -> Tensor:
-        rows = merged_from(_last(x, axes)[0], x.ndim - len(axes))
-        result = runtime.apply(op.bind(**attributes), rows)
-        kept = tuple(1 if k in axes else size for k, size in enumerate(x.shape))
-        return reshaped(result, kept) if keep_dims else result
 
-    return runtime.as_one_graph(moved)
+def _reduced_last(x: Tensor, call: Call, axes: Shape, keep_dims: bool) -> Tensor:
+    result = runtime.apply(call, merged_from(_last(x, axes)[0], x.ndim - len(axes)))
+    kept = tuple(1 if k in axes else size for k, size in enumerate(x.shape))
+    return reshaped(result, kept) if keep_dims else result
 
 
 def along_rows(op: Operator, x: Any, axis: Any) -> Tensor:
@@ -88,10 +89,10 @@ def along_rows(op: Operator, x: Any, axis: Any) -> Tensor:
     axes = checked_axes(-1 if axis is None else axis, x.ndim, f"{op.name}: axis")
     if axes == (x.ndim - 1,):
         return runtime.apply(op.bind(), x)
+    return runtime.as_fixed_graph(_along_last, x, op.bind(), axes)
 
-    def moved() -> Tensor:
-        rows, order = _last(x, axes)
-        result = runtime.apply(op.bind(), merged_from(rows, x.ndim - len(axes)))
-        return transposed(reshaped(result, rows.shape), shaping.inverse(order))
 
-    return runtime.as_one_graph(moved)
+def _along_last(x: Tensor, call: Call, axes: Shape) -> Tensor:
+    rows, order = _last(x, axes)
+    result = runtime.apply(call, merged_from(rows, x.ndim - len(axes)))
+    return transposed(reshaped(result, rows.shape), shaping.inverse(order))

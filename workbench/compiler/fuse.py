@@ -44,7 +44,7 @@ class Group:
         return operation in self.squeezed and operation.typed.kind is MAP
 
     def has_room(self, operation: Operation, stored: bool) -> bool:
-        reads = (self.reads.keys() | set(operation.inputs)) - {operation}
+        reads = (self.reads.keys() | set(operation.needed_inputs)) - {operation}
         scalars = sum(isinstance(node, Scalar) for node in reads)
         return (
             len(reads) - scalars + len(self.stored) + stored <= MAX_ARRAYS
@@ -101,7 +101,7 @@ class Group:
         if squeezed:
             self.squeezed.add(operation)
         self.reads.pop(operation, None)
-        for node in operation.inputs:
+        for node in operation.needed_inputs:
             self.reads.setdefault(node, set()).add(self.reads_squeezed(operation))
 
 
@@ -126,10 +126,19 @@ def _drops_axis(operation: Operation) -> bool:
     return len(operation.shape) < len(operation.domain)
 
 
+def _needed(graph: Graph) -> list[Node]:
+    """The nodes whose values reach an output. Of the others, only the shape matters."""
+    needed = set(graph.outputs)
+    for node in reversed(graph.nodes):
+        if node in needed:
+            needed.update(node.needed_inputs if isinstance(node, Operation) else node.inputs)
+    return [node for node in graph.nodes if node in needed]
+
+
 def separate(graph: Graph) -> list[Group]:
     """No fusion: a kernel for each operation."""
     groups = []
-    for node in graph.nodes:
+    for node in _needed(graph):
         if isinstance(node, Operation):
             groups.append(Group(node.domain, depth=0))
             groups[-1].admit(node, stored=True)
@@ -139,7 +148,7 @@ def separate(graph: Graph) -> list[Group]:
 def fuse(graph: Graph) -> list[Group]:
     """Few kernels, in an order in which they can run."""
     fusion = _Fusion(graph)
-    for node in reversed(graph.nodes):
+    for node in reversed(_needed(graph)):
         fusion.visit(node)
     for group in fusion.groups:
         group.operations.reverse()
@@ -165,7 +174,7 @@ class _Fusion:
             self._earliest[base] = max(self._earliest[base], depth)
         elif isinstance(node, Operation):
             group = self._join_reader(node, list(readers)) or self._run_earlier(node, depth)
-            for source in node.inputs:
+            for source in node.needed_inputs:
                 self._readers[source][group] = None
 
     def _join_reader(self, operation: Operation, readers: list[Group]) -> Group | None:

@@ -120,6 +120,15 @@ class Operation(Step):
     def signature(self) -> Any:
         return self.typed
 
+    @property
+    def needed_inputs(self) -> list[Node]:
+        """Those whose values it reads. The gradient of a sum takes only its shape from x."""
+        if not self.op.kind.is_traced:
+            return list(self.inputs)
+        trace = self.typed.trace
+        used = {trace.result, *(arg for step in trace.steps for arg in step.args)}
+        return [x for x, slot in zip(self.inputs, trace.inputs, strict=True) if slot in used]
+
     def move_to(self, place: Strided, base: Node) -> None:
         """Have the result written into a part of another node's memory."""
         self.place, self.base = place, base

@@ -48,7 +48,7 @@ class GradOperation:
             found = dict(zip(floats, gradients, strict=True))
             return tuple(found[k] if k in found else _zeros_like(inputs[k]) for k in tensors)
 
-        return in_mode_of(fn, body, "GradOperation")
+        return in_mode_of(fn, body, "GradOperation", options=self)
 
 
 def _tensors_in(x: Any) -> list[Tensor]:

@@ -16,7 +16,7 @@ from workbench.catalog import shaping
 from workbench.catalog.addn import add_all
 from workbench.catalog.gradients import summed_to
 from workbench.ir.dtypes import FLOATS, float64
-from workbench.runtime import tape, trees
+from workbench.runtime import purity, tape, trees
 from workbench.runtime.dispatch import note
 from workbench.runtime.jit import call_in_mode, check_callable, is_jitted, jit
 from workbench.runtime.tape import Event, GradientTape
@@ -69,9 +69,13 @@ def _gradients(
     return (value, gradients) if with_value else gradients
 
 
-def in_mode_of(fn: Any, body: Callable[..., Any], who: str) -> Callable[..., Any]:
-    """`body` as one graph, if `fn` would be one."""
-    return jit(body) if is_jitted(fn) else functools.partial(call_in_mode, body, who)
+def in_mode_of(
+    fn: Any, body: Callable[..., Any], who: str, options: Any = None
+) -> Callable[..., Any]:
+    """`body` as one graph, if `fn` would be one. It reads only the attributes of `options`."""
+    if is_jitted(fn):
+        return jit(purity.wrapper(body, fn, options))
+    return purity.wrapper(functools.partial(call_in_mode, body, who), fn, options)
 
 
 def differentiate(

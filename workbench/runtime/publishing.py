@@ -19,6 +19,7 @@ from workbench.catalog.names import Entry
 from workbench.ir.tensors import runtime
 
 _SELF = Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)
+WRITTEN: set[Any] = set()  # all that `run` has defined
 
 
 class _Hint(str):
@@ -64,7 +65,9 @@ def run(source: str, module: str, **known: Any) -> dict[str, Any]:
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     before = {*scope, "__builtins__", "annotations"}
     exec(compile(source, filename, "exec"), scope)
-    return {name: thing for name, thing in scope.items() if name not in before}
+    defined = {name: thing for name, thing in scope.items() if name not in before}
+    WRITTEN.update(defined.values())
+    return defined
 
 
 def _is_operand(x: Any) -> bool:

@@ -1,31 +1,36 @@
 """Recording a function once, where it is known to call the same operators every time.
 
-A user's function never is: it may read any attribute or global. Those of our own that are given
-here depend on nothing but their options, and the shapes, dtypes and strides of their tensors.
+It must depend on nothing but the settings, and the shapes, dtypes and strides of its tensors. We
+know that of some of our own functions, and `purity.py` can prove it of some of a user's.
 """
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NoReturn
 
-from workbench.backends.base import Backend, Runner, leaf_for
+from workbench.backends.base import Backend, leaf_for
 from workbench.ir.graph import Node
+from workbench.ir.tensors import runtime
 from workbench.runtime import tape
-from workbench.runtime.dispatch import is_observed, recorded_by
+from workbench.runtime.dispatch import as_one_graph, is_observed, is_recording, recorded_by
 from workbench.runtime.lru import Lru
-from workbench.runtime.recording import Recording, prepared
+from workbench.runtime.recording import MOST_PLANS, Recording, prepared
 from workbench.runtime.settings import Settings, backend_for, current_settings
 from workbench.runtime.tensor import Tensor, wrap
 
-Function = Callable[..., Sequence[Tensor]]
+Function = Callable[..., Tensor | tuple[Tensor, ...]]
+Runner = Callable[[Sequence[Any]], Any]  # from arrays to what the function returns
 
 
 class NeedsValuesError(Exception):
     """The function read a tensor's values, so its operators may differ from call to call."""
 
 
-def is_followed() -> bool:
-    """Whether a tape or an observer has to be shown each operator."""
-    return bool(tape.OPEN) or is_observed()
+def is_allowed() -> bool:
+    """A tape or an observer has to be shown each operator.
+
+    With any other rounding, the bits depend on where a kernel ends, which might differ here.
+    """
+    return not (tape.OPEN or is_observed()) and current_settings().rounding == "operator"
 
 
 class Plans:
@@ -34,16 +39,30 @@ class Plans:
     def __init__(self, limit: int) -> None:
         self._runners: Lru[Runner] = Lru(limit)
 
-    def run(self, name: Hashable, function: Function, tensors: Sequence[Tensor]) -> list[Tensor]:
+    def run(self, name: Hashable, function: Function, tensors: Sequence[Tensor]) -> Any:
         """`function(*tensors)`, computed at once. Functions of one name must do the same."""
         settings = current_settings()
         backend = backend_for(settings)
-        arrays = [x._array_on(backend) for x in tensors]
-        key = (name, settings, *[(x.shape, x.dtype, x.strides) for x in arrays])
-        runner = self._runners.get(key) or self._runners.put(
-            key, _WithoutValues(settings).runner(function, arrays, backend)
+        arrays, key = [], [name, settings]
+        for x in tensors:
+            array = x._data if type(x._data) is backend.array_type else x._array_on(backend)
+            arrays.append(array)
+            key += array.shape, array.dtype, array.strides
+        runner = self._runners.get(tuple(key)) or self._runners.put(
+            tuple(key), _WithoutValues(settings).runner(function, arrays, backend)
         )
-        return [wrap(y, shared=False) for y in runner(arrays)]
+        return runner(arrays)
+
+
+plans = Plans(MOST_PLANS)
+
+
+def as_fixed_graph(function: Callable[..., Tensor], x: Tensor, *options: Hashable) -> Tensor:
+    """As `as_one_graph`, for a function that depends only on the options and on x's shape."""
+    if is_recording() or not is_allowed():
+        return as_one_graph(function, x, *options)
+    result: Tensor = plans.run((function, options), lambda x: function(x, *options), [x])
+    return result
 
 
 class _WithoutValues(Recording):
@@ -59,16 +78,19 @@ class _WithoutValues(Recording):
     def runner(self, function: Function, arrays: Sequence[Any], backend: Backend) -> Runner:
         inputs: list[Node] = [leaf_for(x) for x in arrays]
         with recorded_by(self):
-            results = function(*map(self._stand_in, inputs))
+            result = function(*map(self._stand_in, inputs))
+        is_single = isinstance(result, Tensor)
+        results = [result] if isinstance(result, Tensor) else result
         outputs = [self._leaf(y) if y._data is not None else y._node for y in results]
         graph, plan = prepared(outputs, backend, self._settings)
         constants = list(self._values.values())
         place = {node: k for k, node in enumerate([*inputs, *self._values])}
         places = [place[leaf] for leaf in graph.leaves]
 
-        def run(arrays: Sequence[Any]) -> list[Any]:
+        def run(arrays: Sequence[Any]) -> Any:
             values = [*arrays, *constants]
-            return plan([values[k] for k in places])
+            found = plan([values[k] for k in places])
+            return wrap(found[0], False) if is_single else tuple([wrap(y, False) for y in found])
 
         return run
 
@@ -76,3 +98,6 @@ class _WithoutValues(Recording):
         tensor = wrap(None, shared=False)
         self.attach(tensor, node)
         return tensor
+
+
+runtime.as_fixed_graph = as_fixed_graph  # type: ignore[assignment]

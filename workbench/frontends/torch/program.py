@@ -17,7 +17,6 @@ from workbench.frontends.torch.interpreter import Interpreter, last_users, owned
 from workbench.frontends.torch.translation import NOTES, Translation, Way
 from workbench.runtime import staging
 from workbench.runtime.dispatch import as_one_graph, recorded_by
-from workbench.runtime.settings import current_settings
 from workbench.runtime.tensor import Tensor
 
 MOST_PLANS = 8  # for other settings, and for inputs with other strides
@@ -41,8 +40,7 @@ class Program:
         self._plans = staging.Plans(MOST_PLANS)
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        # With other rounding, the bits depend on where a kernel ends, so the graph stays whole.
-        if staging.is_followed() or current_settings().rounding != "operator":
+        if not staging.is_allowed():
             return as_one_graph(self._interpreted, inputs)
         with recorded_by(None):  # all runs at once, so no weight or input has to be copied
             return self._in_two_parts(self._taken(inputs))
@@ -78,15 +76,15 @@ class Program:
         if not all(isinstance(x, Tensor | torch.Tensor) for x in live.values()):
             raise _LongerHeadError(head + 1)
 
-        def rest(*tensors: Tensor) -> list[Tensor]:
+        def rest(*tensors: Tensor) -> tuple[Tensor, ...]:
             known = dict(zip(live, tensors, strict=True))
             torchs = {known[node] for node, x in live.items() if torch.is_tensor(x)}
             return self._record(head, _Recorder(self._ways, known, torchs))
 
         tensors = [x if type(x) is Tensor else values.ours(x) for x in live.values()]
-        return self._plans.run(head, rest, tensors)
+        return list(self._plans.run(head, rest, tensors))
 
-    def _record(self, head: int, recorder: Interpreter) -> list[Tensor]:
+    def _record(self, head: int, recorder: Interpreter) -> tuple[Tensor, ...]:
         for k, node in enumerate(self._nodes[head:], start=head):
             try:
                 recorder.advance([node], self._last_users)
@@ -95,7 +93,7 @@ class Program:
         results = values.all_ours(recorder.results(self.exported.graph))
         if not all(isinstance(y, Tensor) for y in results):
             raise _LongerHeadError(len(self._nodes))
-        return list(results)
+        return tuple(results)
 
 
 class _Recorder(Interpreter):

@@ -1,0 +1,276 @@
+"""An export is used again, but never once anything has changed that it depends on."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import workbench as wb
+from tests.peers.from_torch.models import tiny
+from tests.peers.from_torch.test_function import assert_same, mlp, normal
+from workbench.frontends.torch.interpreter import Interpreter
+from workbench.numerics.replay.program import record
+
+X = normal(2, 8)
+
+
+@pytest.fixture
+def exports(monkeypatch):
+    """A list that grows with each export."""
+    made, export = [], torch.export.export
+    monkeypatch.setattr(torch.export, "export", lambda *x, **k: made.append(1) or export(*x, **k))
+    return made
+
+
+def check(ours, theirs, *args):
+    for _ in range(2):
+        assert_same(ours(*args), theirs(*args), 1e-6)
+
+
+IN_PLACE = {
+    "data": lambda model: model[0].weight.data.mul_(2),
+    "numpy": lambda model: model[0].weight.detach().numpy().fill(1),
+    "load_state_dict": lambda m: m.load_state_dict({k: -x for k, x in m.state_dict().items()}),
+}
+OTHERS = {
+    "new data": lambda model: setattr(model[0].weight, "data", normal(16, 8)),
+    "new strides": lambda model: setattr(model[0].weight, "data", normal(8, 16).T),
+    "new weight": lambda model: setattr(model[0], "weight", nn.Parameter(normal(16, 8))),
+    "no bias": lambda model: setattr(model[0], "bias", None),
+    "to": lambda model: model.bfloat16().float(),
+    "assigned": lambda m: m.load_state_dict(
+        {k: -x for k, x in m.state_dict().items()}, assign=True
+    ),
+    "attribute": lambda model: setattr(model[1], "approximate", "tanh"),
+    "submodule": lambda model: model.__setitem__(1, nn.ReLU()),
+    "appended": lambda model: model.append(nn.ReLU()),
+    "forward": lambda model: setattr(model[1], "forward", F.relu),
+    "hook": lambda model: model[2].register_forward_hook(lambda module, x, y: y * 2),
+    "pre-hook": lambda model: model[2].register_forward_pre_hook(lambda module, x: x[0] * 2),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_closed_over"),
+    [(x, False) for x in IN_PLACE | OTHERS] + [(x, True) for x in ("data", "new data", "hook")],
+)
+def test_a_change_to_a_module_takes_effect(name, is_closed_over, exports):
+    model = mlp()
+    ours = wb.jit(wb.from_torch((lambda x: model(x)) if is_closed_over else model))
+    check(ours, model, X)
+    before = model(X)
+    (IN_PLACE | OTHERS)[name](model)
+    assert not torch.equal(before, model(X))
+    check(ours, model, X)
+    assert len(exports) == (1 if name in IN_PLACE else 2)
+
+
+def test_training_and_evaluation():
+    model = nn.Sequential(nn.BatchNorm1d(8), nn.Dropout(0.0))
+    ours = wb.from_torch(model)
+    for is_training in (False, True, False):
+        check(ours, model.train(is_training), X)
+    model[1].train().p = 0.5
+    with pytest.raises(NotImplementedError, match="in training"):
+        ours(X)
+
+
+def test_other_inputs_and_arguments(exports):
+    def fn(x, by, options):
+        return x.flip(options["dims"]) * by
+
+    ours = wb.jit(wb.from_torch(fn))
+    for x in (X, -X, normal(8, 2).T, X[:1], X.double(), X):
+        check(ours, fn, x, 2.0, {"dims": [0]})
+    assert len(exports) == 3
+    whole = torch.arange(4).reshape(2, 2)
+    for by, dims in [(1, [0]), (1.0, [0]), (True, [0]), (1, [1])]:
+        check(ours, fn, whole, by, {"dims": dims})
+    for by in (0.0, -0.0):
+        assert np.signbit(ours(X.abs(), by, {"dims": [0]})).all() == np.signbit(by)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, w: x * w[0].item(),
+        lambda x, w: x * torch.tensor(w.tolist()),
+        lambda x, w: x * torch.tensor(w),
+        lambda x, w: x * x.new_tensor(w),
+        lambda x, w: x * torch.as_tensor(w, dtype=torch.float64),
+        lambda x, w: x[:, w.argmax()],
+    ],
+)
+@pytest.mark.filterwarnings("ignore:To copy construct")
+def test_values_that_are_read_from_a_weight(use):
+    weight = normal(8)
+    ours = wb.from_torch(lambda x: use(x, weight))
+    for _ in range(2):
+        check(ours, lambda x: use(x, weight), X)
+        weight.neg_()
+
+
+def test_arrays_lists_and_numbers_that_change_in_place():
+    array, order, index, number = np.ones(8, np.float32), [0, 1], torch.tensor(1), torch.tensor(1.0)
+    for fn, change in [
+        (lambda x: x * torch.tensor(array), lambda: array.fill(3)),
+        (lambda x: x.permute(order), order.reverse),
+        (lambda x: x[index], index.zero_),
+        (lambda x: x * torch.full((8,), number), number.neg_),
+    ]:
+        ours = wb.from_torch(fn)
+        check(ours, fn, X)
+        change()
+        check(ours, fn, X)
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda x, ids: F.embedding(ids, x) * 2,
+        lambda x, ids: x * x[0, 0].item(),
+        lambda x, ids: x[x > 0].sum() * 2,
+        lambda x, ids: x.masked_fill(ids[:, None] > 0, 0) * 2,
+        lambda x, ids: x.topk(2).values * ids.cumsum(0),
+        lambda x, ids: x.clone().t_()[: x.shape[0]] * x.shape[1],
+    ],
+)
+def test_values_of_the_inputs(fn):
+    ours = wb.jit(wb.from_torch(fn))
+    for x, ids in [(X, [0, 1]), (X.abs(), [1, 1]), (-X, [1, 0])]:
+        assert_same(ours(x, torch.tensor(ids)), fn(x, torch.tensor(ids)), 1e-6)
+
+
+def test_an_index_is_checked_on_every_call():
+    ours = wb.from_torch(nn.Embedding(3, 8))
+    ours(torch.tensor([2]))
+    with pytest.raises(IndexError):
+        ours(torch.tensor([3]))
+
+
+def test_python_runs_on_every_call_and_attributes_are_put_back(exports):
+    class Probe(nn.Module):
+        last, keeps = None, False
+
+        def forward(self, x):
+            log.append(1)
+            if self.keeps:
+                self.last = x
+            return x * 2, len(log)
+
+    log, probe = [], Probe()
+    ours = wb.from_torch(probe)
+    assert [ours(X)[1] for _ in range(3)] == [1, 2, 3]
+    probe.keeps = True
+    ours(X)
+    assert probe.last is None
+    assert len(exports) == 1
+
+
+def test_a_users_own_operator_is_always_exported_again():
+    state = {"by": 2}
+
+    @torch.overrides.wrap_torch_function(lambda x: (x,))
+    def opaque(x):
+        return x * state["by"]
+
+    ours = wb.from_torch(opaque)
+    check(ours, opaque, X)
+    state["by"] = 3
+    check(ours, opaque, X)
+
+
+def test_gradients_use_the_export_and_see_a_new_no_grad(exports):
+    state = {"is_on": True}
+
+    def fn(x):
+        with torch.set_grad_enabled(state["is_on"]):
+            y = x * 2
+        return x * y
+
+    ours = wb.from_torch(fn)
+    check(ours, fn, X)
+    check(wb.grad(ours), lambda x: 4 * x, X)
+    assert len(exports) == 1
+    state["is_on"] = False
+    check(wb.grad(ours), lambda x: 2 * x, X)
+
+
+def test_settings_take_effect():
+    def fn(x):
+        return (x * 3 + 0.3) * x
+
+    x, ours = X.bfloat16(), wb.jit(wb.from_torch(fn))
+    plain = ours(x)
+    for changes in ({"rounding": "kernel"}, {"device_target": "GPU"}):
+        with wb.context.settings(**changes):
+            result = ours(x)
+            assert np.array_equal(result, wb.jit(wb.from_torch(fn))(x))
+        assert np.array_equal(result, plain) == ("rounding" not in changes)
+
+
+def test_torchs_default_dtype_takes_effect():
+    ours = wb.from_torch(lambda x: x * torch.ones(8))
+    assert ours(X).dtype == np.float32
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert ours(X).dtype == np.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_the_tools_and_copies_get_the_model_as_it_is_now():
+    model = mlp()
+    ours = wb.from_torch(model)
+    check(ours, model, X)
+    model._modules["last"] = model._modules.pop("2")
+    steps = record(ours, [X], "test").steps
+    assert [step.path for step in steps if step.op.kind.has_kernel] == ["0", "1", "last.0"]
+    for twin in (copy.deepcopy(ours), pickle.loads(pickle.dumps(ours))):
+        check(twin, model, X)
+
+
+def test_a_result_keeps_the_weights_of_its_own_call():
+    model = mlp()
+    ours, expected = wb.from_torch(model), model(X)
+
+    @wb.jit
+    def then_change(x):
+        y = ours(x)
+        model[0].weight.data.zero_()
+        return y
+
+    ours(X)
+    assert_same(then_change(X), expected, 1e-6)
+
+
+def test_a_weight_at_an_odd_address_is_read_in_place():
+    weight = torch.frombuffer(bytearray(1 + 4 * 80 * 8), dtype=torch.float32, offset=1).view(80, 8)
+
+    def fn(x):
+        return F.linear(x, weight) @ weight + weight[3] + weight.sum(0)
+
+    ours = wb.jit(wb.from_torch(fn))
+    for x in (X, normal(9, 8)):
+        weight.copy_(normal(80, 8) * len(x))
+        check(ours, fn, x)
+
+
+def test_a_language_model_is_exported_once_and_few_nodes_are_interpreted(exports, monkeypatch):
+    model, ids, named = tiny("gpt2", "sdpa")
+    ours = wb.jit(wb.from_torch(model))
+    ours(ids, **named)
+    names, value_of = [], Interpreter._value_of
+    monkeypatch.setattr(
+        Interpreter, "_value_of", lambda it, node: names.append(node.name) or value_of(it, node)
+    )
+    ids, mask = ids.flip(1), named["attention_mask"].flip(0)
+    expected = model(ids, attention_mask=mask).last_hidden_state
+    assert_same(ours(ids, attention_mask=mask).last_hidden_state, expected, 1e-6)
+    assert len(exports) == 1
+    assert "embedding" in names
+    assert "addmm" not in names
