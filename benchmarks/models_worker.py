@@ -31,7 +31,7 @@ class Worker:
             ids = np.random.default_rng(0).integers(model.config.vocab_size, size=(2, 1, length))
             run(torch.from_numpy(ids[0]), use_cache=False)  # on other tokens than are checked
             self.run = functools.partial(run, torch.from_numpy(ids[1]), use_cache=False)
-            return np.asarray(self.run().logits)[0, -1].tolist()
+            return [float(x) for x in np.asarray(self.run().logits)[0, -1]]
         except Exception as error:
             return f"{type(error).__name__}: {error}".splitlines()[0][:120]
 

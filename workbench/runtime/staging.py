@@ -45,7 +45,7 @@ class Plans:
         backend = backend_for(settings)
         arrays, key = [], [name, settings]
         for x in tensors:
-            array = x._data if type(x._data) is backend.array_type else x._array_on(backend)
+            array: Any = x._data if type(x._data) is backend.array_type else x._array_on(backend)
             arrays.append(array)
             key += array.shape, array.dtype, array.strides
         runner = self._runners.get(tuple(key)) or self._runners.put(
@@ -100,4 +100,4 @@ class _WithoutValues(Recording):
         return tensor
 
 
-runtime.as_fixed_graph = as_fixed_graph  # type: ignore[assignment]
+runtime.as_fixed_graph = as_fixed_graph
