@@ -1,5 +1,6 @@
 """An export is used again, but never once anything has changed that it depends on."""
 
+import contextlib
 import copy
 import pickle
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import workbench as wb
 from tests.peers.from_torch.models import tiny
@@ -182,6 +184,29 @@ def test_a_users_own_operator_is_always_exported_again():
     check(ours, opaque, X)
     state["by"] = 3
     check(ours, opaque, X)
+
+
+class AddsAround(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        return (torch.add if func is torch.mul else func)(*args, **(kwargs or {}))
+
+
+class AddsWithin(TorchDispatchMode):
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        return (torch.add if func is torch.ops.aten.mul.Tensor else func)(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("mode", [AddsAround, AddsWithin])
+def test_a_users_mode_has_the_effect_that_it_has_on_a_first_call(mode):
+    def fn(x):
+        with within():
+            return torch.mul(x, x)
+
+    ours = wb.from_torch(fn)
+    for current in (contextlib.nullcontext, mode, contextlib.nullcontext):
+        within = current if mode is AddsWithin else contextlib.nullcontext
+        with current() if mode is AddsAround else contextlib.nullcontext():
+            assert np.array_equal(ours(X), wb.from_torch(fn)(X))
 
 
 def test_gradients_use_the_export_and_see_a_new_no_grad(exports):

@@ -36,12 +36,14 @@ def _program_for(
     """Also what the function and its Modules returned, with holes."""
     # The key only picks the likeliest export. Whether that holds is always checked.
     key = tuple(x for x in leaves if isinstance(x, Hole | int | float | str))
-    program = None if _is_for_a_tool() else kept.get(key)
+    # A mode of the caller's could change any call, where the transcript does not see it.
+    may_keep = not _is_for_a_tool() and not torch._C._len_torch_function_stack()
+    program = kept.get(key) if may_keep else None
     if program and (results := repeated(fn, arguments, program.exported)):
         return program, (results[0], {})
     exported = _export_with_fitting_weights(fn, arguments)
     program = Program(exported)
-    if exported.transcript.is_complete and not _is_for_a_tool():
+    if may_keep and exported.transcript.is_complete:
         kept.put(key, program)
     return program, (exported.result, exported.layers)
 

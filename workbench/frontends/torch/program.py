@@ -14,7 +14,7 @@ from torch.utils import _pytree as pytree
 from workbench.frontends.torch import values
 from workbench.frontends.torch.exporting import Exported
 from workbench.frontends.torch.interpreter import Interpreter, last_users, owned
-from workbench.frontends.torch.translation import NOTES, Translation, Way
+from workbench.frontends.torch.translation import NOTES, SAME_VALUES, Translation, Way
 from workbench.runtime import staging
 from workbench.runtime.dispatch import as_one_graph, recorded_by
 from workbench.runtime.tensor import Tensor
@@ -35,8 +35,13 @@ class Program:
         self._places = graph.find_nodes(op="placeholder")
         self._nodes = [node for node in graph.nodes if node.op not in ("placeholder", "output")]
         self._head = 0  # how many nodes it has; it grows as they are found to need values
-        weights = zip(self._places, exported.weights, strict=False)
-        self._shared = {node: values.shared(x) for node, x in weights if values.can_share(x)}
+        pairs = zip(self._places, exported.weights, strict=False)
+        weights = {node: x for node, x in pairs if node.users}
+        # Weights of whole numbers are constants: the export is dropped if they change.
+        whole = {k: x for k, x in weights.items() if not x.is_floating_point()}
+        self._constants = {k: values.taken(x) for k, x in whole.items()}
+        shared = {k: values.shared(x) for k, x in weights.items() if values.can_share(x)}
+        self._ready = self._constants | shared
         self._plans = staging.Plans(MOST_PLANS)
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
@@ -52,9 +57,8 @@ class Program:
 
     def _taken(self, inputs: Sequence[Any]) -> dict[Any, Any]:
         given = zip(self._places, self.exported.arguments(inputs), strict=True)
-        shared = self._shared
         return {
-            node: shared[node] if node in shared else values.taken(x)
+            node: self._ready[node] if node in self._ready else values.taken(x)
             for node, x in given
             if node.users
         }
@@ -73,15 +77,16 @@ class Program:
                 self._head = head
 
     def _rest(self, head: int, live: dict[Any, Any]) -> list[Tensor]:
-        if not all(isinstance(x, Tensor | torch.Tensor) for x in live.values()):
+        varying = {node: x for node, x in live.items() if x is not self._constants.get(node)}
+        if not all(isinstance(x, Tensor | torch.Tensor) for x in varying.values()):
             raise _LongerHeadError(head + 1)
 
         def rest(*tensors: Tensor) -> tuple[Tensor, ...]:
-            known = dict(zip(live, tensors, strict=True))
-            torchs = {known[node] for node, x in live.items() if torch.is_tensor(x)}
+            known = live | dict(zip(varying, tensors, strict=True))
+            torchs = {known[node] for node, x in varying.items() if torch.is_tensor(x)}
             return self._record(head, _Recorder(self._ways, known, torchs))
 
-        tensors = [x if type(x) is Tensor else values.ours(x) for x in live.values()]
+        tensors = [x if type(x) is Tensor else values.ours(x) for x in varying.values()]
         return list(self._plans.run(head, rest, tensors))
 
     def _record(self, head: int, recorder: Interpreter) -> tuple[Tensor, ...]:
@@ -104,7 +109,8 @@ class _Recorder(Interpreter):
         self._torchs = torchs
 
     def _computed(self, node: Any, way: Way) -> Any:
-        if way.may_use_torch and way.name not in NOTES:
+        has_no_effect = way.name in NOTES or (way.name in SAME_VALUES and not node.users)
+        if way.may_use_torch and not has_no_effect:
             inputs = pytree.tree_leaves([self._live[x] for x in node.all_input_nodes])
             if any(isinstance(x, Tensor) and x in self._torchs for x in inputs):
                 raise staging.NeedsValuesError

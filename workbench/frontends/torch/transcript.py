@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch._subclasses import FakeTensor
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from workbench.frontends.torch.arrays import as_array
 
@@ -67,10 +68,13 @@ class Transcript:
         fixed = None if kwargs or not _is_fixed(args) else tuple(map(self._original, args))
         description = _description(args, kwargs, self._noted)
         self._calls.append(_Call(func, _modes(), fixed, description, result))
-        if func is not torch.Tensor.__setitem__:
-            for y in result if isinstance(result, tuple) else [result]:
+        if isinstance(result, tuple):
+            for y in (y for y in result if y is not None):
                 self._note_result(y)
-        if not _is_torchs(func):
+        elif func is not torch.Tensor.__setitem__:
+            self._note_result(result)
+        is_intercepted = not all(x.is_infra_mode() for x in _get_current_dispatch_mode_stack())
+        if is_intercepted or not _is_torchs(func):
             self.is_complete = False
 
     def _note_result(self, y: Any) -> None:
@@ -127,7 +131,7 @@ class _Prompter(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if func in _QUESTIONS:
             return func(*args, **(kwargs or {}))
         expected, modes, old, description, result = next(self._waiting, _NO_CALL)
-        if func == expected and _modes() == modes:
+        if func == expected and _modes() == modes and not torch._C._len_torch_dispatch_stack():
             if old and not kwargs and len(args) == len(old) and all(map(operator.is_, args, old)):
                 return result
             if _description(args, kwargs, id) == description:
@@ -194,4 +198,5 @@ def _state(weight: Any) -> tuple[Any, ...]:
     """Whole numbers and single numbers can become part of the graph, as sizes or as arguments."""
     is_only_data = weight.is_floating_point() and weight.numel() > 1
     values = None if is_only_data else as_array(weight).tobytes()
-    return weight.data_ptr(), weight.shape, weight.stride(), weight.dtype, weight.device, values
+    place = weight.device, weight.data_ptr(), weight.shape, weight.stride()
+    return place, weight.dtype, weight.requires_grad, values
