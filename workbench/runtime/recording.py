@@ -2,6 +2,7 @@
 
 A graph is recorded anew on every call, and its kernels are found again by its structure. So a
 changed attribute takes effect at once, and `if t > 0:` just runs what has been recorded so far.
+`staging.py` skips this for the functions whose graph cannot change.
 
 Nodes hold no values, so all recordings share them. A function that is called again only looks up
 the nodes that it made the first time, and by its outputs the kernels.
