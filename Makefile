@@ -68,6 +68,7 @@ accuracy: .venv/ready .venv-peers/ready .venv-mindspore/ready
 
 bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.cpu
+	.venv-peers/bin/python -m benchmarks.models
 	.venv-peers/bin/python -m benchmarks.transformer
 	.venv-peers/bin/python -m benchmarks.quantize
 	.venv-peers/bin/python -m benchmarks.verdicts --seed 9 --write

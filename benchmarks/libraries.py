@@ -21,10 +21,10 @@ def _total(*terms: Any) -> Any:
 
 
 def _with_compositions(table: Table) -> Table:
-    relu, softsign, celu, addn = (table[name] for name in ("relu", "softsign", "celu", "addn"))
+    relu, softsign, celu, addn, gelu = (table[x] for x in "relu softsign celu addn gelu".split())
     return table | {
         "chain": lambda a, b, c: relu(softsign(celu(addn(a, b, c))) + a),
-        "bias_gelu": lambda x, bias: table["gelu"](x + bias),
+        "bias_gelu": lambda x, bias: gelu(x + bias),
         "add": operator.add,
         "add_transposed": lambda x: x + x.T,
     }
