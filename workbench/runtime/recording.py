@@ -2,6 +2,7 @@
 
 A graph is recorded anew on every call, and its kernels are found again by its structure. So a
 changed attribute takes effect at once, and `if t > 0:` just runs what has been recorded so far.
+`staging.py` skips this for the functions whose graph cannot change.
 
 Nodes hold no values, so all recordings share them. A function that is called again only looks up
 the nodes that it made the first time, and by its outputs the kernels.
@@ -203,7 +204,7 @@ class Recording:
         backend = self._backend()
         key = (backend, self._settings, *outputs)
         graph, plan = self._runs.get(key) or self._runs.put(
-            key, _prepared(outputs, backend, self._settings)
+            key, prepared(outputs, backend, self._settings)
         )
         leaves = [self._values[leaf] for leaf in graph.leaves]
         results = plan(leaves)
@@ -212,7 +213,7 @@ class Recording:
         return results
 
 
-def _prepared(outputs: list[Node], backend: Backend, settings: Settings) -> tuple[Graph, Runner]:
+def prepared(outputs: list[Node], backend: Backend, settings: Settings) -> tuple[Graph, Runner]:
     graph = Graph(_owning(moved_outward(outputs) if settings.options.fuses else outputs))
     key = (backend, settings, graph.structure())
     return graph, _plans.get(key) or _plans.put(key, backend.prepare(graph, settings.options))
