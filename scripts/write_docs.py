@@ -46,10 +46,12 @@ fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit a
 | `where_used(n, a, b)`, `lane_sum(x)` | In a reduction: skip unused lanes; add the lanes up. |
 | `top_half(x)` | `to_bfloat16` for a number that needs no rounding. |
 | `if first(condition):` | A `where` that is the same for a whole row; only one side is computed. |
-| `scratch(dtype)` | Room to keep a row for the next pass. |
+| `scratch(dtype)` | Room to keep a row for the next pass, or as many elements as asked for. |
 | `tile(dtype)`, `transpose(...)` | Room for some rows of a transposed array; the copy into it. |
+| `transpose_back(...)` | The copy out of such a tile. |
 | `scatter(array, i, step, n, y)` | Write lanes that lie apart. |
 | `positions(i, n)`, `lane(vector, k)` | Each lane's place in its row; one lane of a vector. |
+| `stage`, `part0` | Which of a kernel's launches this is; the results of a row's pieces. |
 | `room` | A thread's own workspace on the CPU, or a block's shared memory on CUDA. |
 | `load_whole(...)`, `store_whole(...)` | `load` and `store` of a full vector, with no checks. |
 | `load_turned(array, at, step, rows)` | Eight columns of a matrix, as vectors. |
