@@ -28,6 +28,17 @@ def exp_rest(r: Any) -> Any:
     return mp.hyp1f1(1, 3, r) / 2  # the same, with no 0 / 0 at r = 0
 
 
+def exp_slope(r: Any) -> Any:
+    """q in exp(r) = 1 + r q(r)"""
+    return mp.hyp1f1(1, 2, r)
+
+
+def exp_even(z: Any) -> Any:
+    """q in exp(r) = (q(r²) + r) / (q(r²) - r)"""
+    r = mp.sqrt(z)
+    return r * mp.coth(r / 2)
+
+
 def log_rest(z: Any) -> Any:
     """q in log((1 + s) / (1 - s)) = 2s + s³ q(s²)"""
     s = mp.sqrt(z)
@@ -38,6 +49,12 @@ def tanh_rest(z: Any) -> Any:
     """q in tanh(x) = x + x³ q(x²)"""
     x = mp.sqrt(z)
     return (mp.tanh(x) - x) / x**3
+
+
+def tanh_over_x(z: Any) -> Any:
+    """tanh(x) = x top(x²) / bottom(x²)"""
+    x = mp.sqrt(z)
+    return mp.tanh(x) / x
 
 
 def erf_rest(z: Any) -> Any:
@@ -108,13 +125,25 @@ def short_exp() -> str:
     return _about(exp_rest, HALF_LN2, accuracy) + _written("EXP_32", top)
 
 
-def short_erfcx() -> str:
-    interval = (0, 10.6)
-    top, bottom, error = lawson(erfcx, interval, (4, 5), lambda x: 1 / erfcx(x))
+def rough_exp() -> str:
+    top, _, error = lawson(exp_slope, HALF_LN2, (4, 0), lambda r: abs(r) / mp.exp(r))
+    accuracy = f"to a relative error in exp(r) of {error:.1e}"
+    return _about(exp_slope, HALF_LN2, accuracy) + _written("EXP_16", top)
+
+
+def near_tanh() -> str:
+    interval = (0, 1)
+    top, _, error = lawson(tanh_rest, interval, (6, 0), lambda z: z / tanh_over_x(z))
+    accuracy = f"to a relative error in tanh(x) of {error:.1e}"
+    return _about(tanh_rest, interval, accuracy) + _written("TANH_32", top)
+
+
+def rational(name: str, function: Function, interval: Interval, degrees: tuple[int, int]) -> str:
+    top, bottom, error = lawson(function, interval, degrees, lambda x: 1 / function(x))
     # A leading 1 saves a multiplication.
     top, bottom = ([each / bottom[-1] for each in part] for part in (top, bottom))
-    about = _about(erfcx, interval, f"to a relative error of {error:.1e}")
-    return about + _written("ERFCX_32_TOP", top) + _written("ERFCX_32_BOTTOM", bottom)
+    about = _about(function, interval, f"to a relative error of {error:.1e}")
+    return about + _written(f"{name}_TOP", top) + _written(f"{name}_BOTTOM", bottom)
 
 
 def inverse_pi() -> str:
@@ -133,16 +162,19 @@ def inverse_pi() -> str:
 def text() -> str:
     with mp.workdps(60):
         fits = [
+            rough_exp(),
             short_exp(),
             interpolated("EXP_64", exp_rest, HALF_LN2, 10),
+            interpolated("EXP_EVEN_32", exp_even, (0, HALF_LN2[1] ** 2), 2),
             interpolated("LOG_32", log_rest, (0, 0.02944), 2),
             interpolated("LOG_64", log_rest, (0, 0.02944), 7),
             interpolated("LOG1P_32", log_rest, (0, 1 / 9), 3),
-            interpolated("TANH_32", tanh_rest, (0, 0.625**2), 4),
+            rational("TANH_16", tanh_over_x, (0, 81), (4, 4)),
+            near_tanh(),
             interpolated("TANH_64", tanh_rest, (0, 0.625**2), 11),
             interpolated("ERF_32", erf_rest, (0, 1), 6),
             interpolated("ERF_64", erf_rest, (0, 1), 12),
-            short_erfcx(),
+            rational("ERFCX_32", erfcx, (0, 10.6), (4, 5)),
             interpolated("ERFCX_64", erfcx_scaled, (-1, 0.81), 23),
             interpolated("SIN_PI_32", sin_pi_rest, (0, 0.2501), 5),
             inverse_pi(),

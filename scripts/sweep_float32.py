@@ -13,7 +13,7 @@ import workbench as wb
 from scripts.sections import ROOT, replace_section, table
 from workbench.catalog import OPERATORS
 
-BOUND = 2.0
+BOUND = 1.0
 
 
 def activations() -> Iterator[tuple[str, dict[str, Any]]]:

@@ -40,6 +40,8 @@ def test_a_cpu_with_no_f16c_and_no_fma():
         for name in ("relu", "softsign", "celu", "gelu", "softplus"):
             for dtype in (wb.float16, wb.float32, wb.float64):
                 bounds.check_value(OPERATORS[name].bind(), inputs_for(dtype))
+        for name in ("tanh", "sigmoid"):
+            bounds.check_value(OPERATORS[name].bind(), inputs_for(wb.float32))
         print(has("f16c"), has("fma"))
     """
     is_arm = platform.machine() in ("aarch64", "arm64")  # every 64-bit Arm has both

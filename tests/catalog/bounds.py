@@ -8,6 +8,7 @@ import workbench as wb
 from tests.support import as_float64, assert_within, backward, run
 
 VALUE = {wb.float16: 0.501, wb.bfloat16: 0.501, wb.float32: 2, wb.float64: 4}
+ACTIVATION = VALUE | {wb.float32: 1}  # at the default attributes
 DERIVATIVE = {wb.float16: 0.501, wb.bfloat16: 0.501, wb.float32: 4, wb.float64: 8}
 
 
@@ -48,7 +49,8 @@ def _bound(table, function, x, conditioned):
 
 def check_value(call, x, conditioned=False):
     exact = functools.partial(call.exact, dtype=x.dtype)
-    assert_within(run(call, x), exact(x), _bound(VALUE, exact, x, conditioned), x)
+    table = ACTIVATION if call.op.family == "activation" and not conditioned else VALUE
+    assert_within(run(call, x), exact(x), _bound(table, exact, x, conditioned), x)
 
 
 def check_derivative(call, x, conditioned=False):

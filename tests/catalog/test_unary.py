@@ -27,6 +27,16 @@ every_operator = pytest.mark.parametrize("call", UNARY, ids=name_of)
 every_activation = pytest.mark.parametrize("call", ACTIVATIONS, ids=name_of)
 every_float = pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 
+# The worst inputs of plainer formulas, which pass 1 ULP there, and those of the present ones.
+HARDEST = {
+    "softsign": [2047.3749, 0.33317056],
+    "tanh": [0.62610734, 0.90113163, 0.9138815, 1.0],
+    "softplus": [0.00046762824],
+    "logsigmoid": [0.00046762824],
+    "hardsigmoid": [1.0000012, 2.9843752],
+    "hardswish": [1.5000002],
+}
+
 
 def with_kinks(call, x):
     return np.concatenate([x, with_neighbours([0, *call.op.kinks], x.dtype)])
@@ -55,6 +65,20 @@ def test_value_and_derivative_on_the_gpu_or_its_simulator(call, dtype):
 def test_every_16_bit_input_on_the_gpu_or_its_simulator(name, dtype):
     with wb.settings(device_target="GPU"):
         check_value(OPERATORS[name].bind(), inputs_for(dtype))
+
+
+@pytest.mark.parametrize("target", ["CPU", "GPU"])
+@pytest.mark.parametrize("name", HARDEST)
+def test_float32_inputs_at_which_the_roundings_add_up(name, target):
+    x = with_neighbours(HARDEST[name], wb.float32)
+    with wb.settings(device_target=target):
+        check_value(OPERATORS[name].bind(), np.concatenate([x, -x]))
+
+
+@pytest.mark.parametrize("name", ["softsign", "tanh"])
+@pytest.mark.parametrize("dtype", FLOATS[:3], ids=name_of)
+def test_an_s_curve_never_passes_its_limits(name, dtype):
+    assert not (np.abs(as_float64(run(OPERATORS[name].bind(), inputs_for(dtype)))) > 1).any()
 
 
 @every_float

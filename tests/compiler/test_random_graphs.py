@@ -8,6 +8,7 @@ from hypothesis.extra import numpy as arrays
 import workbench as wb
 from tests.support import FLOATS, as_float64, assert_same_bits, run_in
 from workbench import ops
+from workbench.ir.special import fma
 
 
 def quick(examples):
@@ -43,6 +44,15 @@ def last(function, **keywords):
 
 
 def softsign(x):
+    if x.dtype != wb.float32:
+        return widened(plain_softsign)(x)
+    x = np.asarray(np.clip(x, np.float32(-1e30), np.float32(1e30)))
+    share = np.float32(1) / (np.float32(1) + np.abs(x))
+    guess = x * share
+    return fma(-(fma(np.abs(x), guess, -x) + guess), share, guess)
+
+
+def plain_softsign(x):
     return np.where(np.isinf(x), np.sign(x), x / (1 + np.abs(x))) if x.dtype.kind == "f" else x
 
 
@@ -55,7 +65,7 @@ EXACT = {
     "neg": (lambda x: -x, widened(np.negative)),
     "abs": (lambda x: abs(x), widened(np.abs)),
     "relu": (lambda x: ops.relu(x), widened(lambda x: np.where(x <= 0, 0 * np.ones_like(x), x))),
-    "softsign": (lambda x: ops.softsign(x) if x.dtype in FLOATS else x, widened(softsign)),
+    "softsign": (lambda x: ops.softsign(x) if x.dtype in FLOATS else x, softsign),
     "addn": (
         lambda x: ops.addn([x, -x * x, x]),
         lambda x: widened(lambda a, b: a + b + a)(x, widened(lambda a: -a * a)(x)),

@@ -8,11 +8,12 @@ from workbench.catalog.registry import activation, variant
 from workbench.ir import functions
 from workbench.ir.dtypes import HALVES, Array
 from workbench.ir.functions import (
+    clip,
     exp,
     expm1,
     fma,
-    minimum,
     short,
+    sigmoid_short,
     where,
     wide,
     wide_has_spare_range,
@@ -167,7 +168,7 @@ def selu_grad_by_output(dy: Value, y: Value) -> Value:
 def sigmoid(x: Value) -> Value:
     """The logistic function, from 0 to 1."""
     if wide_has_spare_range():
-        return 1 / (1 + short(EXP, wide(minimum(-x, 700))))
+        return sigmoid_short(wide(clip(x, -700, 700)))
     e = decay(x).named("e")
     return where(x < 0, e, 1) / (1 + e)
 

@@ -26,6 +26,7 @@ from workbench.ir.functions import (
     minimum,
     narrow,
     short,
+    sigmoid_short,
     where,
     wide,
     wide_has_spare_range,
@@ -46,10 +47,15 @@ CUBIC = LINEAR * 0.044715
 DENSITY = 1 / math.sqrt(2 * math.pi)  # of the normal distribution at 0
 
 
+def _far(within_range: float) -> float:
+    """A float32 operator holds x closer in, so that the u of its gate stays within ±700."""
+    return within_range if wide_has_spare_range() else FAR
+
+
 def _times_sigmoid(x: Value, u: Value) -> Value:
     """x * sigmoid(u), for a u that has the sign of x."""
     if wide_has_spare_range():
-        return x / (1 + short(EXP, minimum(-u, 700)))
+        return x * sigmoid_short(minimum(u, 700))
     e = decay(u).named("e")
     return where(x < 0, x * e, x) / (1 + e)
 
@@ -57,7 +63,7 @@ def _times_sigmoid(x: Value, u: Value) -> Value:
 def _slope_of_times_sigmoid(x: Value, u: Value, du: Operand) -> Value:
     """The derivative of x * sigmoid(u), where du is that of u."""
     if wide_has_spare_range():
-        gate = (1 / (1 + short(EXP, minimum(-u, 700)))).named("gate")
+        gate = sigmoid_short(u).named("gate")
         return narrow(gate * fma(x * du, 1 - gate, 1))
     e = decay(u).named("e")
     share = (1 / (1 + e)).named("share")
@@ -81,13 +87,13 @@ def _gate_slope(x: Array, u: Array, du: Array | float) -> Array:
 @activation(latex=r"x \, \sigma(x)", errs=errors.GATED, counterpart=Counterpart("silu"))
 def silu(x: Value) -> Value:
     """x times its sigmoid; also called Swish."""
-    bounded = wide(maximum(x, -FAR)).named("bounded")
+    bounded = wide(maximum(x, -_far(700))).named("bounded")
     return _times_sigmoid(bounded, bounded)
 
 
 @silu.gradient
 def _(dy: Value, x: Value) -> Value:
-    bounded = wide(clip(x, -FAR, FAR)).named("bounded")
+    bounded = wide(clip(x, -_far(700), _far(700))).named("bounded")
     return dy * _slope_of_times_sigmoid(bounded, bounded, 1)
 
 
@@ -108,13 +114,13 @@ public_gradient(silu, "SiLUGrad")
 @activation(latex=r"x \, \sigma(1.702 \, x)", errs=errors.GATED)
 def fast_gelu(x: Value) -> Value:
     """GELU with a sigmoid in place of the normal distribution."""
-    bounded = wide(maximum(x, -FAR)).named("bounded")
+    bounded = wide(maximum(x, -_far(400))).named("bounded")
     return _times_sigmoid(bounded, 1.702 * bounded)
 
 
 @fast_gelu.gradient
 def _(dy: Value, x: Value) -> Value:
-    bounded = wide(clip(x, -FAR, FAR)).named("bounded")
+    bounded = wide(clip(x, -_far(400), _far(400))).named("bounded")
     return dy * _slope_of_times_sigmoid(bounded, 1.702 * bounded, 1.702)
 
 
@@ -152,7 +158,7 @@ def _normal_reference(x: Array) -> Array:
 @activation(latex=r"x \, \Phi(x)", errs=errors.GATED, counterpart=Counterpart("gelu"))
 def gelu(x: Value, *, approximate: Literal["none", "tanh"] = "none") -> Value:
     """x times the normal distribution function, or times its tanh approximation."""
-    bounded = wide(maximum(x, -FAR)).named("bounded")
+    bounded = wide(maximum(x, -_far(20))).named("bounded")
     if approximate == "tanh":
         return _times_sigmoid(bounded, bounded * fma(CUBIC, bounded * bounded, LINEAR))
     if operator_dtype() == dtypes.float64:
@@ -167,7 +173,7 @@ def gelu(x: Value, *, approximate: Literal["none", "tanh"] = "none") -> Value:
 @gelu.gradient
 def _(dy: Value, x: Value, *, approximate: str) -> Value:
     if approximate == "tanh":
-        bounded = wide(clip(x, -FAR, FAR)).named("bounded")
+        bounded = wide(clip(x, -_far(20), _far(20))).named("bounded")
         square = (bounded * bounded).named("square")
         u, du = bounded * fma(CUBIC, square, LINEAR), fma(3 * CUBIC, square, LINEAR)
         return dy * _slope_of_times_sigmoid(bounded, u, du)
@@ -219,9 +225,10 @@ def gelu_grad(dy: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
 def mish(x: Value) -> Value:
     """x times the tanh of its softplus."""
     # The gate is n / (n + 2), with no log or tanh. It is 1 from x = 20, before n overflows.
-    e = short(EXP, wide(minimum(x, 20))).named("e")
+    bounded = wide(maximum(x, -FAR)).named("bounded")
+    e = short(EXP, minimum(bounded, 20)).named("e")
     n = (e * (e + 2)).named("n")
-    return wide(maximum(x, -FAR)) * (n / (n + 2))
+    return bounded * (n / (n + 2))
 
 
 @mish.gradient

@@ -11,11 +11,12 @@ import numpy as np
 from workbench.catalog import axes, errors, gradients
 from workbench.catalog.names import public, public_gradient
 from workbench.catalog.registry import activation
-from workbench.ir.dtypes import NUMBERS, Array
-from workbench.ir.functions import clip, copysign, fma, isnan, maximum, where
+from workbench.ir.dtypes import HALVES, NUMBERS, Array, float32
+from workbench.ir.functions import clip, copysign, fma, isnan, maximum, minimum, where
 from workbench.ir.parameters import Finite, NonNegative
 from workbench.ir.shapes import Shape
 from workbench.ir.tensors import Tensor, TensorLike, runtime
+from workbench.ir.tracing import operator_dtype
 from workbench.ir.traits import Counterpart
 from workbench.ir.value import Operand, Value
 
@@ -184,7 +185,14 @@ def softsign(x: Value) -> Value:
     """A slow S-curve from -1 to 1."""
     # inf / inf would be NaN. Long before 1e30 the result is 1 in every dtype.
     bounded = clip(x, -1e30, 1e30).named("bounded")
-    return bounded / (1 + abs(bounded))
+    if operator_dtype() != float32:
+        return bounded / (1 + abs(bounded))
+    # The sum and the quotient both round, which would cost 1.5 ULP. So take one step of Newton's
+    # method on y + |x| y - x = 0.
+    share = (1 / (1 + abs(bounded))).named("share")
+    guess = (bounded * share).named("guess")
+    excess = (fma(abs(bounded), guess, -bounded) + guess).named("excess")
+    return fma(-excess, share, guess)
 
 
 @softsign.gradient
@@ -214,7 +222,9 @@ def _(dy: Array, x: Array) -> Array:
 @activation(latex=r"\frac{\min(\max(x + 3, 0), 6)}{6}", kinks={-3: 0, 3: 0}, errs=errors.LEVELS_OFF)
 def hardsigmoid(x: Value) -> Value:
     """A ramp from 0 at x = -3 to 1 at x = 3."""
-    return clip(x + 3, 0, 6) / 6
+    ramp = clip(x + 3, 0, 6)
+    # A product is quicker, and 16 bits do not show the rounding of 1 / 6.
+    return ramp * (1 / 6) if operator_dtype() in HALVES else ramp / 6
 
 
 @hardsigmoid.gradient
@@ -240,6 +250,8 @@ public_gradient(hardsigmoid, "HSigmoidGrad")
 def hardswish(x: Value) -> Value:
     """x times hardsigmoid(x)."""
     bounded = maximum(x, -3).named("bounded")
+    if operator_dtype() in HALVES:  # float32 has digits to spare for these roundings
+        return bounded * minimum((bounded + 3) * (1 / 6), 1)
     sixth = (bounded / 6).named("sixth")
     # Below -1.5 the sum x + 3 is exact. Above, its rounding would be one too many.
     curve = where(x < -1.5, sixth * (bounded + 3), fma(sixth, x, x / 2))

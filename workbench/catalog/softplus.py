@@ -9,7 +9,7 @@ from workbench.catalog.exponential import decay, log_one_plus_exp, logistic
 from workbench.catalog.names import public, public_gradient
 from workbench.catalog.registry import activation, variant
 from workbench.ir.dtypes import Array, float64
-from workbench.ir.functions import exp, log1p, maximum, minimum, narrow, short, where
+from workbench.ir.functions import exp, log1p, maximum, minimum, narrow, short, where, wide
 from workbench.ir.parameters import Finite, NonZero
 from workbench.ir.primitives import EXP, LOG1P
 from workbench.ir.tensors import Tensor, TensorLike, runtime
@@ -25,7 +25,8 @@ _NEVER = 1000.0  # a threshold that changes nothing: softplus is x to the last b
 def softplus(x: Value) -> Value:
     """A smooth ReLU."""
     # 1 + exp(x) drops a small exp(x) and overflows for a large one; this form does neither.
-    return maximum(x, 0) + narrow(short(LOG1P, decay(x)))
+    roomy = wide(x).named("roomy")
+    return maximum(roomy, 0) + short(LOG1P, decay(roomy))
 
 
 @softplus.gradient
@@ -89,7 +90,8 @@ def softplus_by_beta(input: TensorLike, beta: float = 1, threshold: float | None
 )
 def logsigmoid(x: Value) -> Value:
     """log(sigmoid(x)), which is -softplus(-x)."""
-    return minimum(x, 0) - narrow(short(LOG1P, decay(x)))
+    roomy = wide(x).named("roomy")
+    return minimum(roomy, 0) - short(LOG1P, decay(roomy))
 
 
 @logsigmoid.gradient

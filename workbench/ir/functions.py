@@ -161,9 +161,17 @@ def short(full: Primitive, x: Value) -> Value:
 
     A narrower result needs about 26 good bits, not 53, and the polynomial for that is half as
     long. The short forms also cover less: x <= 60 for exp (700 if x is float64), x < 0 for expm1,
-    0 <= x <= 1 for log1p, and 0 <= x <= 30 for erfcx. The short tanh is for 16-bit results only.
+    0 <= x <= 1 for log1p, and 0 <= x <= 30 for erfcx. The short tanh is for 16-bit results only,
+    and for those exp is shorter still, with about 22 good bits.
     """
+    if full is primitives.EXP and operator_dtype() in dtypes.HALVES and x.dtype == dtypes.float32:
+        return primitives.EXP_ROUGH(x)
     return (full if operator_dtype() == dtypes.float64 else primitives.SHORT[full])(x)
+
+
+def sigmoid_short(x: Value) -> Value:
+    """1 / (1 + exp(-x)) for a float32 result, from a float64 x between -700 and 700."""
+    return primitives.SIGMOID_SHORT(x)
 
 
 def wide_has_spare_range() -> bool:

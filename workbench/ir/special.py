@@ -24,6 +24,10 @@ def fma(a: Array, b: Array, c: Array) -> Array:
     return np.asarray(a.astype(np.float64) * b + c).astype(a.dtype)
 
 
+def sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
 def quotient(a: Array, b: Array) -> Array:
     divisor = np.where(b == 0, np.ones_like(b), b)
     return np.where(b == 0, np.zeros_like(a), (a - np.fmod(a, divisor)) // divisor)

@@ -74,5 +74,6 @@ COMPOSED: dict[str, Callable[..., Value]] = {
     "fma": lambda a, b, c: a * b + c,
     "copysign": _copysign,
     "erfcx": _erfcx,
+    "sigmoid_short": lambda x: 1 / (1 + exp(-x)),
     "quotient": _quotient,
 }

@@ -17,6 +17,9 @@ from workbench.ir.tracing import cast
 from workbench.ir.value import Value
 
 INF = math.inf
+LN2 = math.log(2)
+# 2**k may be too small for float32. So it is taken 2**LIFT higher, and its polynomial lower.
+LIFT = 32
 
 
 class _Format:
@@ -37,6 +40,7 @@ class _Format:
         self.exp = fitted.EXP_32 if is_single else fitted.EXP_64
         self.log = fitted.LOG_32 if is_single else fitted.LOG_64
         self.tanh = fitted.TANH_32 if is_single else fitted.TANH_64
+        self.tanh_near = 1.0 if is_single else 0.625  # where that polynomial ends
         self.erf = fitted.ERF_32 if is_single else fitted.ERF_64
         self.erfcx_end = 10.6 if is_single else 28.0  # exp(-x²) is 0 from here
 
@@ -69,7 +73,7 @@ def rounding_error(a: Value, b: Value) -> Value:
 def _reduce(x: Value, tail: Value | None = None) -> tuple[Value, Value]:
     """Split x + tail into k log 2 + r. Returns k + shifter, and exp(r) - 1."""
     f = _Format(x)
-    shifted = fma(x, 1 / math.log(2), f.shifter)
+    shifted = fma(x, 1 / LN2, f.shifter)
     k = shifted - f.shifter
     r = fma(k, -f.ln2_high, x)
     r = fma(k, -f.ln2_low, r) if tail is None else r + fma(k, -f.ln2_low, tail)
@@ -96,31 +100,51 @@ def expm1(x: Value) -> Value:
     return where(abs(x) < 1e-17, x, 2 * fma(half, growth, half - 0.5))
 
 
-def _reduce_short(x: Value) -> tuple[Value, Value]:
-    """As `_reduce`, to about 26 bits in either dtype."""
-    if x.dtype == float32:
-        return _reduce(x)
+def _split(x: Value, unit: float, lift: int = 0) -> tuple[Value, Value]:
+    """Split x into k units + r. Returns 2**(k + lift), and r, which errs by k roundings of unit."""
     f = _Format(x)
-    shifted = fma(x, 1 / math.log(2), f.shifter)
-    r = fma(shifted - f.shifter, -math.log(2), x)
-    return shifted, r * polynomial(r, (*fitted.EXP_32, 1))
+    shifted = fma(x, 1 / unit, f.shifter + lift)
+    return f.power_of_two(shifted), fma(shifted - (f.shifter + lift), -unit, x)
+
+
+def _lowered(coefficients: Sequence[float]) -> list[float]:
+    return [each * 2.0**-LIFT for each in coefficients]
 
 
 def exp_short(x: Value) -> Value:
-    f = _Format(x)
     if x.dtype == float64:  # exp(-700) is as good as 0 for a narrower result
-        shifted, growth = _reduce_short(maximum(x, -700))
-        return fma(f.power_of_two(shifted), growth, f.power_of_two(shifted))
-    # 2**k may be too small for float32, so work 2**32 higher and come down at the end.
-    shifted, growth = _reduce_short(maximum(x, f.exp_range[0]))
-    scale = f.power_of_two(shifted + 32)
-    return fma(scale, growth, scale) * 2.0**-32
+        scale, r = _split(maximum(x, -700), LN2)
+        return scale * polynomial(r, (*fitted.EXP_32, 1, 1))
+    f = _Format(x)
+    x = maximum(x, f.exp_range[0])
+    shifted = fma(x, 1 / LN2, f.shifter + LIFT)
+    k = shifted - (f.shifter + LIFT)
+    r = fma(k, -f.ln2_low, fma(k, -f.ln2_high, x))
+    return f.power_of_two(shifted) * polynomial(r, _lowered((*fitted.EXP_32, 1, 1)))
+
+
+def exp_rough(x: Value) -> Value:
+    """For 16-bit results: one term fewer, and log 2 in one part."""
+    scale, r = _split(maximum(x, _Format(x).exp_range[0]), LN2, LIFT)
+    return scale * polynomial(r, _lowered((*fitted.EXP_16, 1)))
 
 
 def expm1_short(x: Value) -> Value:
-    shifted, growth = _reduce_short(maximum(x, -40))
-    scale = _Format(x).power_of_two(shifted)
+    if x.dtype == float64:
+        scale, r = _split(maximum(x, -40), LN2)
+        growth = r * polynomial(r, (*fitted.EXP_32, 1))
+    else:
+        shifted, growth = _reduce(maximum(x, -40))
+        scale = _Format(x).power_of_two(shifted)
     return fma(scale, growth, scale - 1)
+
+
+def sigmoid_short(x: Value) -> Value:
+    """exp(-r) is (even - r) / (even + r), and that division merges with the sigmoid's own."""
+    scale, r = _split(x, -LN2)
+    even = polynomial(r * r, fitted.EXP_EVEN_32)
+    below = even + r
+    return below / fma(scale, even - r, below)
 
 
 def _log_of_normal(x: Value, extra: Value, tail: Value | None = None) -> Value:
@@ -164,19 +188,29 @@ def log1p_short(x: Value) -> Value:
     return s * polynomial(s * s, (*fitted.LOG1P_32, 2))
 
 
+def _exp_of_twice(x: Value) -> tuple[Value, Value]:
+    """exp(2x) as scale (1 + growth), for tanh, which needs fewer digits the larger x is."""
+    if x.dtype == float64:
+        shifted, growth = _reduce(2 * x)
+        return _Format(x).power_of_two(shifted), growth
+    scale, r = _split(x, LN2 / 2)
+    doubled = [each * 2 ** (6 - k) for k, each in enumerate((*fitted.EXP_32, 1))]
+    return scale, r * polynomial(r, doubled)
+
+
 def tanh(x: Value) -> Value:
     f = _Format(x)
     size = minimum(abs(x), 20)
     near = fma(size * size * size, polynomial(size * size, f.tanh), size)
-    shifted, growth = _reduce(2 * size)
-    scale = f.power_of_two(shifted)
+    scale, growth = _exp_of_twice(size)
     far = 1 - 2 / fma(scale, growth, scale + 1)
-    return copysign(where(size < 0.625, near, far), x)
+    return copysign(where(size < f.tanh_near, near, far), x)
 
 
 def tanh_short(x: Value) -> Value:
-    drop = expm1_short(-2 * abs(x))
-    return copysign(drop / (2 + drop), x)
+    x = clip(x, -10, 10)  # by there the ratio has passed 1
+    top, bottom = (polynomial(x * x, q) for q in (fitted.TANH_16_TOP, fitted.TANH_16_BOTTOM))
+    return clip(x * (top / bottom), -1, 1)
 
 
 def erfcx(x: Value) -> Value:
