@@ -55,7 +55,7 @@ fills several SIMD registers. On CUDA it is what one thread moves in a 128-bit a
 | `load_turned(array, at, step, rows)` | Eight columns of a matrix, as vectors. |
 | `prefetch(array, at)` | A hint that this element will soon be read. |
 | `exp`, `expm1`, `log`, `erf`, ... | Inlined polynomials; see `backends/mathlib/`. |
-| `exp_short`, `expm1_short`, ... | The same with fewer digits or less range, where that will do. |
+| `exp_short`, `exp_rough`, ... | The same with fewer digits or less range, where that will do. |
 
 `workbench/backends/lanes.py` defines each of these in NumPy, which is what the simulator runs.
 """

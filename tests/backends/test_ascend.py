@@ -55,7 +55,9 @@ def test_few_operators_have_no_name_in_mindspore():
 
 
 @pytest.mark.parametrize("dtype", [wb.float32, wb.float64], ids=str)
-@pytest.mark.parametrize(("name", "count"), [("copysign", 2), ("erfcx", 1), ("fma", 3)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("copysign", 2), ("erfcx", 1), ("fma", 3), ("sigmoid_short", 1)]
+)
 def test_a_composed_primitive_is_the_primitive(name, count, dtype):
     values = np.array([-3, -0.0, 0.0, 0.5, 8.9, 9.1, 24.9, 25.1, 700], dtype)
     args = np.meshgrid(*[values] * count)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.catalog.bounds import DERIVATIVE, VALUE
+from tests.catalog.bounds import ACTIVATION, DERIVATIVE, VALUE
 from tests.support import (
     FLOATS,
     as_float64,
@@ -42,7 +42,7 @@ def test_swiglu_rounds_once(dtype, target):
     share = 1 / (1 + np.exp(-gate))
     with wb.settings(device_target=target):
         y, [dx] = ops.swiglu(x).asnumpy(), PULL(wb.jit(ops.swiglu))(x, dy)
-    assert_within(y, gate * share * up, VALUE[dtype])
+    assert_within(y, gate * share * up, ACTIVATION[dtype])
     assert_within(dx.asnumpy()[:, 37:], gate * share * seed, DERIVATIVE[dtype])
     near_root = as_float64((abs(gate + 1.28) < 0.5) * abs(up * seed) / 8)  # as for silu
     by_gate = share * (1 + gate * (1 - share)) * up * seed

@@ -47,9 +47,9 @@ CUBIC = LINEAR * 0.044715
 DENSITY = 1 / math.sqrt(2 * math.pi)  # of the normal distribution at 0
 
 
-def _far(within_range: float) -> float:
-    """A float32 operator holds x closer in, so that the u of its gate stays within ±700."""
-    return within_range if wide_has_spare_range() else FAR
+def _far(in_float32: float) -> float:
+    """Where to hold x. `sigmoid_short` needs it closer in, so that u stays within ±700."""
+    return in_float32 if wide_has_spare_range() else FAR
 
 
 def _times_sigmoid(x: Value, u: Value) -> Value:

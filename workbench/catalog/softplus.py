@@ -25,7 +25,7 @@ _NEVER = 1000.0  # a threshold that changes nothing: softplus is x to the last b
 def softplus(x: Value) -> Value:
     """A smooth ReLU."""
     # 1 + exp(x) drops a small exp(x) and overflows for a large one; this form does neither.
-    roomy = wide(x).named("roomy")
+    roomy = wide(x).named("roomy")  # the sum is made wide too, so that only it is rounded
     return maximum(roomy, 0) + short(LOG1P, decay(roomy))
 
 

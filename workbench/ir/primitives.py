@@ -165,9 +165,6 @@ EXPM1 = _elementary("expm1", np.expm1, lambda d, y, x: d * EXP(x))
 LOG = _elementary("log", np.log, lambda d, y, x: d / x)
 LOG1P = _elementary("log1p", np.log1p, lambda d, y, x: d / (1 + x))
 TANH = _elementary("tanh", np.tanh, lambda d, y, x: d * _tanh_slope(x))
-SIGMOID_SHORT: Primitive = _elementary(
-    "sigmoid_short", special.sigmoid, lambda d, y, x: d * (y * SIGMOID_SHORT(-x))
-)
 SIN: Primitive = _elementary("sin", np.sin, lambda d, y, x: d * COS(x))
 COS: Primitive = _elementary("cos", np.cos, lambda d, y, x: -d * SIN(x))
 ERF = _elementary("erf", special.special("erf"), lambda d, y, x: d * _bell(x))
@@ -193,6 +190,9 @@ SHORT = {
     for full in (EXP, EXPM1, LOG1P, TANH, ERFCX)
 }
 EXP_ROUGH = replace(EXP, name="exp_rough", variant_of=EXP)
+SIGMOID_SHORT: Primitive = _elementary(
+    "sigmoid_short", special.sigmoid, lambda d, y, x: d * (y * SIGMOID_SHORT(-x))
+)
 
 # Only the math library takes these steps, and guards them.
 LIBM_POW = Primitive("libm_pow", unchanged, special.power)

@@ -108,6 +108,7 @@ def _split(x: Value, unit: float, lift: int = 0) -> tuple[Value, Value]:
 
 
 def _lowered(coefficients: Sequence[float]) -> list[float]:
+    """The polynomial to go with a power of two that was lifted."""
     return [each * 2.0**-LIFT for each in coefficients]
 
 
@@ -194,8 +195,8 @@ def _exp_of_twice(x: Value) -> tuple[Value, Value]:
         shifted, growth = _reduce(2 * x)
         return _Format(x).power_of_two(shifted), growth
     scale, r = _split(x, LN2 / 2)
-    doubled = [each * 2 ** (6 - k) for k, each in enumerate((*fitted.EXP_32, 1))]
-    return scale, r * polynomial(r, doubled)
+    terms = (*fitted.EXP_32, 1)  # of r⁶ down to r; these take over the doubling of r
+    return scale, r * polynomial(r, [each * 2 ** (6 - k) for k, each in enumerate(terms)])
 
 
 def tanh(x: Value) -> Value:
