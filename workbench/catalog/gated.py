@@ -65,7 +65,7 @@ def _slope_of_times_sigmoid(x: Value, u: Value, du: Operand) -> Value:
     if wide_has_spare_range():
         gate = sigmoid_short(u).named("gate")
         return narrow(gate * fma(x * du, 1 - gate, 1))
-    e = decay(u).named("e")
+    e = short(EXP, -abs(u), cancels=True).named("e")
     share = (1 / (1 + e)).named("share")
     return narrow(share * where(x < 0, e, 1) + share * share * (x * du * e))
 

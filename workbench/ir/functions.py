@@ -156,15 +156,16 @@ def pow(x: Operand, y: Operand) -> Value:
     return primitives.POWER(x, y)
 
 
-def short(full: Primitive, x: Value) -> Value:
+def short(full: Primitive, x: Value, *, cancels: bool = False) -> Value:
     """A cheaper exp, expm1, log1p, erfcx or tanh, for any operator but a float64 one.
 
     A narrower result needs about 26 good bits, not 53, and the polynomial for that is half as
     long. The short forms also cover less: x <= 60 for exp (700 if x is float64), x < 0 for expm1,
-    0 <= x <= 1 for log1p, and 0 <= x <= 30 for erfcx. The short tanh is for 16-bit results only,
-    and for those exp is shorter still, with about 22 good bits.
+    0 <= x <= 1 for log1p, and 0 <= x <= 30 for erfcx. The short tanh is for 16-bit results only.
+    For those exp is shorter still, with about 22 good bits, unless a later sum `cancels`.
     """
-    if full is primitives.EXP and operator_dtype() in dtypes.HALVES and x.dtype == dtypes.float32:
+    is_rough = operator_dtype() in dtypes.HALVES and x.dtype == dtypes.float32 and not cancels
+    if full is primitives.EXP and is_rough:
         return primitives.EXP_ROUGH(x)
     return (full if operator_dtype() == dtypes.float64 else primitives.SHORT[full])(x)
 
