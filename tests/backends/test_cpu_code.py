@@ -29,6 +29,12 @@ def test_activations_are_vectorised_and_call_no_libm(call):
         assert not LIBM.search(assembly)
 
 
+@pytest.mark.parametrize("name", ["celu", "gelu", "softmax"])
+def test_a_kernel_aligns_its_stack_to_a_cache_line(name):
+    assembly = native.assembly(wb.source(name, "CPU", "float32"))
+    assert re.search(r"andq\s+\$-(64|128|256), %rsp|and\s+sp, x\d+, #0xf+[c80]0", assembly)
+
+
 def test_a_cpu_with_no_f16c_and_no_fma():
     code = """
         import workbench as wb

@@ -36,6 +36,13 @@ def has(feature: str) -> bool:
 
 
 class CpuInstructions(Instructions):
+    def __init__(self, builder: Any) -> None:
+        super().__init__(builder)
+        # Otherwise a register that is spilled to the stack may straddle two cache lines. Beside
+        # stores that skip the cache, that halves a kernel's speed.
+        builder.function.attributes.alignstack = 64
+        builder.function.attributes.add("nounwind")  # llvmlite omits the alignment if it is alone
+
     def apply(self, name: str, args: Sequence[Vector]) -> Vector:
         if name in ("from_float16", "to_float16") and has("f16c"):
             return self._convert_half(name, args[0])
