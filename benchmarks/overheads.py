@@ -68,13 +68,13 @@ print(time.perf_counter() - start, len(passes.buffer))
 """
 
 PEAK = """
-import resource, sys, numpy as np, workbench as wb
+import re, numpy as np, workbench as wb
 from workbench import ops
 
 chain = wb.jit(lambda a, b, c: ops.relu(ops.softsign(ops.celu(ops.addn([a, b, c]))) + a))
 chain(*np.ones((3, 1 << 16), np.float32))
-unit = 1 if sys.platform == "darwin" else 1024
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+# Not ru_maxrss, which starts from the peak of the process that started this one.
+peak = lambda: 1024 * int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
 before = peak()
 inputs = np.ones((3, {}), np.float32)
 for _ in range(3):
