@@ -124,7 +124,7 @@ def start_up() -> dict[str, float]:
 
 
 def hardware() -> str:
-    from workbench.backends.llvm.numba_internals import machine
+    from workbench.native.numba_internals import machine
 
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

@@ -127,7 +127,7 @@ def cell_text(cell: Cell | None) -> str:
 
 
 def tables(results: dict[str, Any]) -> str:
-    from workbench.backends.llvm.numba_internals import machine
+    from workbench.native.numba_internals import machine
 
     versions = [
         f"{name} {each['version']} (NumPy {each['numpy']})" for name, each in results.items()

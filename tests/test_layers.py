@@ -12,6 +12,8 @@ LAYERS = [
     "ir",
     "catalog",
     "compiler",
+    "native",
+    "virtual_gpu",
     "backends",
     "runtime",
     "context dtype primitives tensor",
@@ -64,4 +66,4 @@ def test_there_is_no_circle():
 
 def test_numbas_private_modules_are_imported_in_one_file():
     users = [name for name, path in MODULES.items() if "numba.core" in path.read_text("utf-8")]
-    assert users == ["workbench.backends.llvm.numba_internals"]
+    assert users == ["workbench.native.numba_internals"]

@@ -10,17 +10,17 @@ import pytest
 
 from tests.support import ROOT, output_of, python, start_python
 from workbench import ops
-from workbench.backends import cache
 from workbench.backends.cpu import native
+from workbench.native import cache
 from workbench.runtime import dispatch
 
 # It prints how many functions numba compiled.
 WORK = """
     import sys, numpy as np
     from workbench import ops
-    from workbench.backends.cpu import native
-    compiled, compile_function = [], native.compile_c_function
-    native.compile_c_function = lambda *args: compiled.append(1) or compile_function(*args)
+    from workbench.native import code
+    compiled, compile_function = [], code.compile_c_function
+    code.compile_c_function = lambda *args: compiled.append(1) or compile_function(*args)
     dtypes = ["f4", "i4", "f2"]
     turn = int(sys.argv[1]) if sys.argv[1:] else 0
     for dtype in dtypes[turn:] + dtypes[:turn]:

@@ -70,7 +70,7 @@ def test_any_number_of_threads_and_any_width_of_registers():
     from workbench.backends.cpu.instructions import has
 
     narrower = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c"}
-    is_x86 = "x86" in wb.backends.llvm.numba_internals.machine()[0] and has("fma")
+    is_x86 = "x86" in wb.native.numba_internals.machine()[0] and has("fma")
     settings = [{"NUMBA_NUM_THREADS": 1}, {"NUMBA_NUM_THREADS": 5} | (narrower if is_x86 else {})]
     settings += [{"NUMBA_CPU_NAME": "generic"}]
     printed = [output_of(start_python(DIGEST, **each)).split() for each in settings]

@@ -22,10 +22,9 @@ def _version_of(distribution: str) -> str:
 
 
 def _info(args: argparse.Namespace) -> int:
-    from workbench.backends import cache
     from workbench.backends.cpu import threads
     from workbench.backends.cuda import driver
-    from workbench.backends.llvm import numba_internals
+    from workbench.native import cache, numba_internals
 
     triple, cpu, features = numba_internals.machine()
     notable = ["sse2", "sse4.2", "avx", "avx2", "avx512f", "fma", "f16c", "neon", "sve"]

@@ -7,9 +7,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from workbench.backends import signals
 from workbench.backends.base import Backend
 from workbench.compiler.options import Options
+from workbench.native import signals
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from workbench.backends import signals
+from workbench.native import signals
 
 
 def kernel(function: Callable[..., None]) -> Any:

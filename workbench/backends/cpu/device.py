@@ -15,6 +15,7 @@ from workbench.compiler.options import Options
 from workbench.compiler.plan import Launch, Plan
 from workbench.ir.dtypes import Array, uint8
 from workbench.ir.graph import Graph
+from workbench.native.code import Code
 
 # Work is counted in steps on one element. A chunk is worth about ten microseconds.
 SMALLEST_CHUNK = 1 << 18
@@ -48,7 +49,7 @@ class Cpu(Backend):
         return launch
 
 
-def _stage(code: native.Code, work: Work, numbers: list[int]) -> Launch:
+def _stage(code: Code, work: Work, numbers: list[int]) -> Launch:
     room = -(-work.workspace // memory.ALIGNMENT) * memory.ALIGNMENT
     job = threads.Job(code, work.size, _chunk(work), room)
     layout = [np.array(numbers, np.int64)] if numbers else []

@@ -15,10 +15,10 @@ from workbench.backends.llvm.instructions import (
     element_type,
     vector_type,
 )
-from workbench.backends.llvm.numba_internals import cgutils, machine
 from workbench.backends.llvm.squares import joined
 from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
+from workbench.native.numba_internals import cgutils, machine
 
 _PREFETCH_BYTES = 2048
 _PAGE = 4096  # bytes; the smallest that there is

@@ -1,39 +1,25 @@
-"""Machine code for a kernel: from memory, from the disk cache, or from numba."""
+"""Machine code for a CPU kernel, from its text."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import llvmlite
-import numba
-from llvmlite import binding as llvm
 from numba import extending, types
 
-from workbench.backends import cache, lanes, signals
+from workbench.backends import lanes
 from workbench.backends.cpu.instructions import CpuInstructions
 from workbench.backends.llvm import registration, vector_types
-from workbench.backends.llvm.numba_internals import (
+from workbench.backends.source import define, parameter_hints
+from workbench.native import signals
+from workbench.native.code import Code, code_of
+from workbench.native.numba_internals import (
     compile_c_function,
-    compiler_lock,
-    machine,
     typing,
 )
-from workbench.backends.source import define, parameter_hints
 
 MOST_KERNELS = 512
 
 registration.register("cpu", CpuInstructions, extending, typing)
-
-
-class Code:
-    """A C function in memory, where it stays for as long as this object lives."""
-
-    def __init__(self, symbol: str, object_file: bytes) -> None:
-        target = llvm.Target.from_triple(machine()[0]).create_target_machine()
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address(symbol)
 
 
 def parameter_types(function: Callable[..., None]) -> list[Any]:
@@ -56,16 +42,3 @@ def assembly(source: str) -> str:
     function = define(source, "kernel")
     with signals.deferred():
         return compile_c_function(function, parameter_types(function), with_assembly=True).assembly
-
-
-def code_of(function: Callable[..., None], parameters: Sequence[Any], identity: str) -> Code:
-    """The function as machine code. `identity` must decide that code."""
-    with signals.deferred(), compiler_lock:
-        name = f"cpu_{cache.key(identity, numba.__version__, llvmlite.__version__, *machine())}.bin"
-        content = cache.read(name)
-        if content is None:
-            compiled = compile_c_function(function, parameters)
-            content = compiled.symbol.encode() + b"\n" + compiled.object_file
-            cache.write(name, content)
-        symbol, _, object_file = content.partition(b"\n")
-        return Code(symbol.decode(), object_file)

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import extending, types
 
 from workbench.backends.llvm.instructions import I32, I64
-from workbench.backends.llvm.numba_internals import cgutils, machine
 from workbench.compiler.codegen.targets import MAX_ARGUMENTS
+from workbench.native.numba_internals import cgutils, machine
 
 _WORD = types.int64
 

@@ -20,8 +20,9 @@ import numba
 import numpy as np
 from numba import types
 
-from workbench.backends.cpu import native, system
+from workbench.backends.cpu import system
 from workbench.backends.cpu.system import atomic_add, call, call_kernel, peek, poke
+from workbench.native.code import Code, code_of
 
 # Byte offsets in a job, and on the board. Each of the board's counters has a cache line to itself.
 KERNEL, SIZE, CHUNK, CHUNKS, ROOM = 0, 8, 16, 24, 32
@@ -37,7 +38,7 @@ class Job(ctypes.Structure):
 
     _fields_ = tuple((name, ctypes.c_int64) for name in "kernel size chunk chunks room".split())
 
-    def __init__(self, code: native.Code, size: int, chunk: int, room: int = 0) -> None:
+    def __init__(self, code: Code, size: int, chunk: int, room: int = 0) -> None:
         super().__init__(code.address, size, chunk, -(-size // chunk), room)
         self.code = code
 
@@ -123,7 +124,7 @@ def _help(board: int, thread: int) -> None:
 
 def _compiled(function: Callable[..., None], *parameters: Any) -> Callable[..., None]:
     """The function as machine code. One that takes a Python object starts out with the GIL."""
-    code = native.code_of(function, [types.int64] * len(parameters), function.__name__)
+    code = code_of(function, [types.int64] * len(parameters), function.__name__)
     prototype = ctypes.PYFUNCTYPE if ctypes.py_object in parameters else ctypes.CFUNCTYPE
     compiled: Any = prototype(None, *parameters)(code.address)
     compiled.code = code

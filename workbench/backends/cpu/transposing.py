@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from workbench.backends.llvm.instructions import I64
-from workbench.backends.llvm.numba_internals import cgutils
 from workbench.backends.llvm.squares import load_turned
 from workbench.compiler.codegen.targets import TURNED
+from workbench.native.numba_internals import cgutils
 
 _SIDE = TURNED
 

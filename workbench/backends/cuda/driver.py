@@ -9,13 +9,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from workbench.backends import cache, lanes, signals
+from workbench.backends import lanes
 from workbench.backends.cuda import toolkit
 from workbench.backends.cuda.toolkit import why_unusable as why_unusable
 from workbench.backends.pool import Pool
 from workbench.backends.source import define, parameter_hints
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array, DType
+from workbench.native import cache, signals
 
 MOST_KERNELS = 512
 OUR_STREAM = 1  # CUDA's number for its legacy default stream, where all our kernels go

@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba import types
 
 from workbench.backends.llvm.instructions import I32, I64
-from workbench.backends.llvm.numba_internals import cgutils
 from workbench.backends.llvm.vector_types import Call
+from workbench.native.numba_internals import cgutils
 
 STRIDES_STATE = ir.LiteralStructType([I64, I64, I64])  # the next number, the stop and the step
 

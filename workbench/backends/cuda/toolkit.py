@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backends import signals
+from workbench.native import signals
 
 Version = tuple[int, int]
 

@@ -10,7 +10,6 @@ from numba import types
 from workbench.backends import lanes
 from workbench.backends.llvm import squares
 from workbench.backends.llvm.instructions import I32, I64
-from workbench.backends.llvm.numba_internals import cgutils
 from workbench.backends.llvm.vector_types import (
     Call,
     CountType,
@@ -23,6 +22,7 @@ from workbench.compiler.codegen.targets import SCRATCH_LENGTH, TURNED
 from workbench.compiler.codegen.tiles import TILE_BYTES
 from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
+from workbench.native.numba_internals import cgutils
 
 OPERATORS: dict[Any, str] = {
     **{getattr(operator, name): name for name in "add sub mul lt le gt ge eq ne".split()},

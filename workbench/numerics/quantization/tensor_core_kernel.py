@@ -14,8 +14,8 @@ import numba
 import numpy as np
 from numba import types
 
-from workbench.backends import signals
 from workbench.ir.dtypes import Array
+from workbench.native import signals
 
 _EXPONENT = 0x7FF << 52  # its bits in a float64
 _OVERFLOW = 2.0**128  # float32 ends just below this

@@ -17,6 +17,7 @@ from collections import defaultdict
 from pathlib import Path
 
 MOST_BYTES = 128 << 20
+KERNEL_FOLDERS = "ir", "compiler", "native", "backends"
 
 _CHECKSUM_BYTES = 32
 # The folder may hold a user's own files too. numba adds some for each CUDA kernel, in __pycache__.
@@ -33,16 +34,15 @@ def directory() -> Path:
 
 
 @functools.cache
-def _helpers_digest() -> bytes:
-    """A kernel's text calls into these files, so its code is stale when one of them changes."""
+def _helpers_digest(folders: tuple[str, ...]) -> bytes:
+    """Compiled code calls into these folders' files, so it is stale when one of them changes."""
     package = Path(__file__).parent.parent
-    sources = "ir/*.py", "compiler/**/*.py", "backends/**/*.py"
-    files = [path for pattern in sources for path in package.glob(pattern)]
+    files = [path for folder in folders for path in package.glob(f"{folder}/**/*.py")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).digest()
 
 
-def key(*parts: str) -> str:
-    return hashlib.sha256(_helpers_digest() + "\0".join(parts).encode()).hexdigest()[:32]
+def key(*parts: str, folders: tuple[str, ...] = KERNEL_FOLDERS) -> str:
+    return hashlib.sha256(_helpers_digest(folders) + "\0".join(parts).encode()).hexdigest()[:32]
 
 
 def _checksum(name: str, content: bytes) -> bytes:
