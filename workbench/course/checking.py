@@ -1,9 +1,10 @@
 """Defining an exercise, checking an answer to it, and showing its solution."""
 
+import contextlib
 import difflib
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from html import escape
 from importlib import resources
@@ -20,6 +21,8 @@ Status = Literal["right", "wrong", "blank"]
 
 HEADLINES = {"right": "✓ Right.", "wrong": "✗ Not yet.", "blank": "Not tried yet."}
 REPLACED = "This is not the course's exercise of that name."
+# A checker's source is the name of its module, or one of these.
+COURSE, LOCKED_CELL = "the course", "a locked cell"
 _INVITATION = "Write your answer above, and run the cell again."
 
 
@@ -93,7 +96,9 @@ class Solution:
         return self.markdown
 
 
-EXERCISES: dict[str, Exercise] = {}
+EXERCISES: dict[str, Exercise] = {}  # the latest of each name
+_BY_SOURCE: dict[tuple[str, str], Exercise] = {}  # by source and name, the latest last
+_trusted: list[tuple[str, ...]] = []  # the sources of each `only_from` that is in force
 COURSE_NAMES: set[str] = set()
 # Each is told the column and the status of every verdict.
 LISTENERS: list[Callable[[str, str], None]] = []
@@ -107,7 +112,9 @@ def exercise(name: str, *, hint: str, solution: str | None = None) -> Callable[[
     """
 
     def register(checker: Checker) -> Checker:
-        is_ours = str(getattr(checker, "__module__", "")).startswith("workbench.course.")
+        module = str(getattr(checker, "__module__", ""))
+        # A wrapper around one of the course's checkers may have copied the name of its module.
+        is_ours = module.startswith("workbench.course.") and name not in COURSE_NAMES
         if is_ours:
             COURSE_NAMES.add(name)
         replaces = name in COURSE_NAMES and not is_ours
@@ -118,9 +125,36 @@ def exercise(name: str, *, hint: str, solution: str | None = None) -> Callable[[
                 stacklevel=2,
             )
         EXERCISES[name] = Exercise(checker, hint, solution, replaces)
+        credit(name, COURSE if is_ours else module)
         return checker
 
     return register
+
+
+def credit(name: str, source: str) -> None:
+    """Record where the latest checker of this name came from."""
+    _BY_SOURCE.pop((source, name), None)
+    _BY_SOURCE[source, name] = EXERCISES[name]
+
+
+@contextlib.contextmanager
+def only_from(*sources: str) -> Iterator[None]:
+    """Within the block, `check` uses no checker from elsewhere, such as a learner's own.
+
+    Exported nbgrader tests call this and `credit`, so both keep their names.
+    """
+    _trusted.append(sources)
+    try:
+        yield
+    finally:
+        _trusted.pop()
+
+
+def _in_force() -> dict[str, Exercise]:
+    if not _trusted:
+        return EXERCISES
+    # The outermost block decides, so that a hand-in cannot widen what its marker trusts.
+    return {name: task for (source, name), task in _BY_SOURCE.items() if source in _trusted[0]}
 
 
 def column(name: str, replaces: bool) -> str:
@@ -176,7 +210,10 @@ def solution(name: str) -> Solution:
 def _find(name: str, who: str) -> Exercise:
     if not isinstance(name, str):
         raise TypeError(f"{who}: name must be an exercise's name, got {type(name).__name__}")
-    if name not in EXERCISES:
-        near = difflib.get_close_matches(name, EXERCISES) or list(EXERCISES)
-        raise ValueError(f"{who}: there is no exercise {name!r}; try {', '.join(near)}")
-    return EXERCISES[name]
+    tasks = _in_force()
+    if name in tasks:
+        return tasks[name]
+    if name in EXERCISES:
+        raise ValueError(f"{who}: the checker of {name!r} is not the course's or the instructor's")
+    near = difflib.get_close_matches(name, EXERCISES) or list(EXERCISES)
+    raise ValueError(f"{who}: there is no exercise {name!r}; try {', '.join(near)}")
