@@ -12,7 +12,7 @@ SIZES = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6], np.float32)
 CODES = np.random.default_rng(0).integers(0, 16, (300, 1000), np.uint8)  # several chunks
 VALUES = np.concatenate([SIZES, -SIZES])[CODES]
 PACKED = CODES[:, ::2] + 16 * CODES[:, 1::2]
-EXACTLY = "--rtol 0 --atol 0"
+EXACTLY = "--rtol 0 --atol 0 --equal-nan"
 
 
 def as_f4(packed):

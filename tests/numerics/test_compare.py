@@ -18,10 +18,10 @@ def test_it_counts_what_isclose_counts(rtol, atol):
     actual, expected = noisy(0)
     actual.flat[:6] = np.nan, np.nan, 1, np.inf, np.inf, 1
     expected.flat[:6] = np.nan, 1, np.nan, np.inf, -np.inf, np.inf
-    result = wb.compare(actual, expected, rtol, atol)
+    result = wb.compare(actual, expected, rtol, atol, equal_nan=True)
     assert result.mismatches == (~np.isclose(actual, expected, rtol, atol, equal_nan=True)).sum()
     assert (result.nan_mismatches, result.inf_mismatches, result.count) == (2, 2, actual.size)
-    assert wb.compare(actual, expected, rtol, atol, equal_nan=False).nan_mismatches == 3
+    assert wb.compare(actual, expected, rtol, atol).nan_mismatches == 3
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -56,7 +56,7 @@ def test_defaults_follow_the_narrower_dtype():
     for dtype, rtol in [(np.float16, 1e-3), (ml_dtypes.bfloat16, 1.6e-2), (np.float32, 1.3e-6)]:
         assert wb.compare(x.astype(dtype), x).rtol == wb.compare(x, x.astype(dtype)).rtol == rtol
     for format_ in wb.formats.FORMATS.values():
-        assert wb.compare(x.astype(format_.dtype), x).ok
+        assert wb.compare(np.abs(x).astype(format_.dtype), np.abs(x)).ok
     assert wb.compare(x, x, atol=1).rtol == 1e-7
 
 
@@ -120,19 +120,68 @@ def test_digits_beyond_float64_count():
 def test_a_pass_that_says_little_carries_a_caution():
     tiny = np.float32([1e-6, 3e-6])
     assert "zeros would pass too" in str(wb.compare(0 * tiny, tiny))
-    assert "1 of 2 (50%) elements are NaN on both" in str(wb.compare([np.nan, 1], [np.nan, 1]))
+    matched = wb.compare([np.nan, 1], [np.nan, 1], equal_nan=True)
+    assert "1 of 2 (50%) elements are NaN on both" in str(matched)
     assert "in output [1], every" in str(wb.compare((tiny, 0 * tiny), (tiny, tiny)))
     assert "caution" not in str(wb.compare(tiny + 1, np.ones(2))) + str(wb.compare(tiny, 0))
 
 
 def test_check_dtype():
     half, single = np.ones(3, np.float16), np.ones(3, np.float32)
-    wb.assert_close(half, single)
+    wb.assert_close(half, single, check_dtype=False)
+    assert wb.compare(half, single)
     wb.assert_close(half.astype(">f2"), wb.Tensor(half), check_dtype=True)
     with pytest.raises(AssertionError, match="actual has dtype float16, but expected has dtype f"):
         wb.assert_close(half, single, check_dtype=True)
     with pytest.raises(TypeError, match=r"actual\[1\] has dtype float16"):
         wb.compare((half, half), (half, single), check_dtype=True)
+
+
+@pytest.mark.parametrize("hold", [lambda x: x, lambda x: {"y": [x, x[:1]]}, wb.Tensor])
+def test_nan_fails_unless_it_is_allowed(hold):
+    x = hold(np.float32([np.nan, 1]))
+    assert not wb.compare(x, x)
+    with pytest.raises(AssertionError, match=r"NaN on both sides +1; .*equal_nan=True"):
+        wb.assert_close(x, x)
+    wb.assert_close(x, x, equal_nan=True)
+
+
+@pytest.mark.parametrize("nothing", [np.empty(0), np.empty((3, 0)), [], {}, (np.ones(1), {})])
+def test_an_empty_result_is_not_close_to_a_number(nothing):
+    for check in (wb.compare, wb.assert_close):
+        with pytest.raises(AssertionError, match="is empty"):
+            check(nothing, 1.0)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2])
+def test_a_result_does_not_choose_its_tolerance_by_its_dtype(dtype):
+    expected = np.linspace(1, 2, 50, dtype=np.float32)
+    actual = expected.astype(dtype)
+    for sides in [(actual, expected), ([actual], [expected]), (list(actual), list(expected))]:
+        with pytest.raises(AssertionError, match="check_dtype=False"):
+            wb.assert_close(*sides)
+    with pytest.raises(AssertionError, match="dtype"):
+        wb.assert_close(actual[:1], np.float32(1))
+    with pytest.raises(AssertionError, match=r"1\.3e-06 \* "):
+        wb.assert_close(actual, expected, atol=1e-6)
+    wb.assert_close(actual, expected, rtol=0.13)
+    wb.assert_close(actual, expected.astype(np.float64))
+
+
+def test_a_result_that_was_widened_fails_but_python_numbers_suit_any_dtype():
+    for actual, expected in [(np.ones(2), np.ones(2, np.float32)), (np.int32(1), np.int64(1))]:
+        with pytest.raises(AssertionError, match="dtype"):
+            wb.assert_close(actual, expected)
+    wb.assert_close(np.zeros(2, np.float16), 0)
+    wb.assert_close(np.int32([[1, 2]]), [[1, 2]])
+    wb.assert_close(0.1, np.float32(0.1))
+
+
+def test_the_line_that_tolerance_suggests_passes_a_nan_that_is_right():
+    inputs = [np.float32([-1, 2, 3])]
+    line = wb.tolerance("log", *inputs).pytest_line
+    exec(line, {"wb": wb, "inputs": inputs, "actual": np.float32([np.nan, *np.log([2, 3])])})
+    assert "equal_nan" not in wb.tolerance("log", inputs[0][1:]).pytest_line
 
 
 @pytest.mark.parametrize("flag", ["equal_nan", "check_dtype"])

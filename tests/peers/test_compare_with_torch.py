@@ -43,11 +43,11 @@ def test_the_default_tolerances_are_torchs(ours, theirs):
 
 @pytest.mark.parametrize(
     ("actual", "expected", "options"),
-    [(NAN, NAN, {"equal_nan": False}), (ONES.half(), ONES, {"check_dtype": True})],
+    [(NAN, NAN, {"equal_nan": True}), (ONES.half(), ONES, {"check_dtype": False})],
 )
-def test_where_a_default_is_looser_an_option_makes_it_torchs(actual, expected, options):
-    assert verdicts(actual, expected) == (True, False)
-    assert verdicts(actual, expected, **options) == (False, False)
+def test_nan_and_another_dtype_need_torchs_options(actual, expected, options):
+    assert verdicts(actual, expected) == (False, False)
+    assert verdicts(actual, expected, **options) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -58,8 +58,10 @@ def test_where_a_default_is_looser_an_option_makes_it_torchs(actual, expected, o
         (torch.tensor([math.inf]).half(), torch.tensor([7e4]), {"check_dtype": False}),
         (ONES.to(torch.float8_e4m3fn), (ONES * 1.125).to(torch.float8_e4m3fn), {}),
         (ONES, ONES.numpy(), {}),
+        (ONES.half(), ONES.double(), {}),
+        (ONES.half(), ONES, {"rtol": 0, "atol": 0}),
     ],
-    ids=["one number", "one tolerance", "overflow", "float8", "two libraries"],
+    ids=["one number", "one tolerance", "overflow", "float8", "two libraries", "exact", "told"],
 )
 def test_the_other_stated_differences(actual, expected, options):
     assert verdicts(actual, expected, **options) == (True, False)

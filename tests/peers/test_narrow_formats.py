@@ -19,7 +19,7 @@ def test_every_code_is_torchs(name):
     format_ = wb.formats.get(tensor.dtype)
     assert format_ is wb.formats.get(getattr(jnp, name))
     np.testing.assert_array_equal(format_.decode(np.arange(256)), tensor.double())
-    assert wb.compare(tensor, tensor.double(), 0, 0)
+    assert wb.compare(tensor, tensor.double(), 0, 0, equal_nan=True)
     assert wb.audit(lambda x: x.double().sqrt(), "sqrt", format_, via="torch")
 
 

@@ -24,6 +24,7 @@ def add_to(subparsers: Any) -> None:
     add("expected", type=Path, metavar="B", help="the reference")
     add("--rtol", type=float, help="default: by the narrower dtype")
     add("--atol", type=float, help="default: by the narrower dtype")
+    add("--equal-nan", action="store_true", help="let NaN match NaN")
     add("--key", action="append", default=[], help="compare only this named array; may be repeated")
     add("--dtype", help="of files that do not say; for two different ones: bfloat16,float32")
     add("--shape", help="of raw and text files, such as 64,128")
@@ -62,7 +63,7 @@ def _hints(args: argparse.Namespace, side: int) -> Hints:
 def _compare(args: argparse.Namespace) -> int:
     paths = args.actual.expanduser(), args.expected.expanduser()
     hints = _hints(args, 0), _hints(args, 1)
-    outcome = compare_files(paths, hints, args.key, args.rtol, args.atol)
+    outcome = compare_files(paths, hints, args.key, args.rtol, args.atol, args.equal_nan)
     print(json.dumps(_as_dict(outcome), indent=2) if args.json else "\n".join(_as_lines(outcome)))
     if outcome.problems:
         first, *others = outcome.problems.values()

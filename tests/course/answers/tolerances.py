@@ -17,7 +17,7 @@ isclose = np.vectorize(close)""",
         'def strict_test(kernel): return wb.audit(kernel, "celu")',
         """def strict_test(kernel):
     for x in (wb.formats.float16.values(), np.float16([1, 2, 3])):
-        wb.assert_close(kernel(x), wb.exact(ops.celu, x), 4.9e-4, 3e-8)
+        wb.assert_close(kernel(x), wb.exact(ops.celu, x), 4.9e-4, 3e-8, equal_nan=True)
     return True""",
         """def strict_test(kernel):
     x = np.append(wb.formats.float16.values(), np.float16([1, -1, 2]))

@@ -35,6 +35,7 @@ def compare_files(
     keys: Sequence[str],
     rtol: float | None,
     atol: float | None,
+    equal_nan: bool,
 ) -> Outcome:
     """An outcome with at least one result. Every header is checked before any data is read."""
     files = [find_members(path, hint, keys) for path, hint in zip(paths, hints, strict=True)]
@@ -53,7 +54,7 @@ def compare_files(
             a, b = map(settling.with_own_format, pair, hints)
             held = a.own_format, b.own_format
             comparer = Comparer(a.shape, (a.dtype, b.dtype), rtol, atol, "compare", held)
-            result = comparer.run(streaming.chunks(a, b))
+            result = comparer.run(streaming.chunks(a, b), equal_nan)
             if len(stored) > 1 and not keys:
                 _check_bit_patterns(name, result, stored, pairs)
             outcome.results[name] = result

@@ -30,8 +30,10 @@ DEFAULTS = {
 }
 
 
-def default_tolerances(format_: Format, is_on_both_sides: bool) -> tuple[float, float]:
+def default_tolerances(format_: Format | None, is_on_both_sides: bool) -> tuple[float, float]:
     """Beyond the table, one ULP. The coarsest formats get only what a correct rounding needs."""
+    if format_ is None:  # integers
+        return 0.0, 0.0
     if format_.name in DEFAULTS and format_ == formats.FORMATS[format_.name]:
         return DEFAULTS[format_.name]
     if format_.bits >= 8 and format_.fraction_bits >= 2:
@@ -90,8 +92,7 @@ class Comparer:
         self._overflows = ours
         self._format = max(filter(None, (ours, theirs)), key=lambda f: f.eps, default=None)
         name = self._format.name if self._format else dtypes[0].name
-        defaults = default_tolerances(self._format, ours == theirs) if self._format else (0.0, 0.0)
-        default_rtol, default_atol = defaults
+        default_rtol, default_atol = default_tolerances(self._format, ours == theirs)
         self.result = Comparison(
             shape,
             (dtypes[0].name, dtypes[1].name),
@@ -101,7 +102,7 @@ class Comparer:
             _format=self._format,
         )
 
-    def run(self, chunks: Iterable[Chunk], equal_nan: bool = True) -> Comparison:
+    def run(self, chunks: Iterable[Chunk], equal_nan: bool) -> Comparison:
         for actual, expected, positions in chunks:
             with np.errstate(all="ignore"):
                 self._add(actual, expected, positions, equal_nan)
@@ -123,7 +124,9 @@ class Comparer:
         finite = np.isfinite(a) & np.isfinite(e)
         ulps = gap / self._format.spacing(e) if self._format else gap
         result.count += a.size
-        result._both_nan += int((np.isnan(a) & np.isnan(e)).sum())
+        both_nan = int((np.isnan(a) & np.isnan(e)).sum())
+        result._both_nan += both_nan * bool(equal_nan)
+        result._refused_nan += both_nan * (not equal_nan)
         largest = float(np.abs(e).max(where=finite, initial=0))
         result._largest_expected = max(result._largest_expected, largest)
         result._lengthen(_length(np.where(finite, x, 0)) for x in (a, e, gap))

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.ir import formats
 from workbench.ir.dtypes import Array, DType
-from workbench.numerics.accuracy.closeness import CHUNK, Chunk, Comparer
+from workbench.numerics.accuracy.closeness import CHUNK, Chunk, Comparer, default_tolerances
 from workbench.numerics.accuracy.outputs import SEQUENCES, ShapeMismatch, by_key, is_several, paired
 from workbench.numerics.accuracy.outputs_report import combined
 from workbench.numerics.accuracy.report import Comparison
@@ -25,7 +25,7 @@ def compare(
     rtol: float | None = None,
     atol: float | None = None,
     *,
-    equal_nan: bool = True,
+    equal_nan: bool = False,
     check_dtype: bool = False,
     dtype: Any = None,
 ) -> Comparison:
@@ -33,9 +33,11 @@ def compare(
 
     Each side is an array or tensor of NumPy, workbench, torch, jax or MindSpore; or a tuple, list
     or dict of such outputs, which are compared in pairs. Shapes must be equal, unless `expected`
-    is one number. A tolerance left out follows the narrower dtype of each pair. `dtype` names the
-    format that `actual`'s floats are in, where their dtype does not tell: "tf32", or your own.
+    is one number. NaN fails, unless `equal_nan` lets it match NaN. A tolerance left out follows
+    the narrower dtype of each pair. `dtype` names the format that `actual`'s floats are in, where
+    their dtype does not tell: "tf32", or your own.
     """
+    check_dtype = False if check_dtype is None else check_dtype
     return _Check("compare", rtol, atol, equal_nan, check_dtype, dtype).run(actual, expected)
 
 
@@ -45,14 +47,15 @@ def assert_close(
     rtol: float | None = None,
     atol: float | None = None,
     *,
-    equal_nan: bool = True,
-    check_dtype: bool = False,
+    equal_nan: bool = False,
+    check_dtype: bool | None = None,
     dtype: Any = None,
 ) -> None:
     """Raise an AssertionError with `compare`'s report, unless every element passes.
 
-    Unlike `torch.testing.assert_close`, by default it lets NaN match NaN and lets the dtypes
-    differ. For torch's strictness in both, pass `equal_nan=False, check_dtype=True`.
+    A result must not choose its own tolerance by coming in a narrower dtype. So the dtypes may
+    differ only if `expected` is float64, as `wb.exact`'s result is, or if you give a tolerance or
+    `check_dtype=False`. With `check_dtype=True` they must always be equal.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
     result = _Check("assert_close", rtol, atol, equal_nan, check_dtype, dtype).run(actual, expected)
@@ -68,7 +71,7 @@ class _Check:
     rtol: Any
     atol: Any
     equal_nan: bool
-    check_dtype: bool
+    check_dtype: bool | None
     dtype: Any
 
     def run(self, actual: Any, expected: Any) -> Comparison:
@@ -80,7 +83,7 @@ class _Check:
             return self._outputs(actual, expected, "")
         array = to_numpy(expected, f"{self.who}: expected")
         if array.ndim == 0:
-            return self._against_number(actual, array, "")
+            return self._against_number(actual, expected, "")
         return self._outputs(actual, array, "")
 
     def _outputs(self, actual: Any, expected: Any, where: str) -> Comparison:
@@ -92,39 +95,62 @@ class _Check:
             return self._nothing()
         if not (is_several(actual) or is_several(expected)):
             a = to_numpy(actual, f"{self.who}: actual{where}")
-            return self._arrays(a, to_numpy(expected, f"{self.who}: expected{where}"), where)
+            e = to_numpy(expected, f"{self.who}: expected{where}")
+            return self._arrays(a, e, where, _has_dtype(actual) and _has_dtype(expected))
         pairs = paired(actual, expected, self.who, where)
         results = {key: self._outputs(*pairs[key], f"{where}[{key!r}]") for key in pairs}
         return combined(results) if results else self._nothing()
 
-    def _against_number(self, actual: Any, number: Array, where: str) -> Comparison:
+    def _against_number(self, actual: Any, number: Any, where: str) -> Comparison:
         __tracebackhide__ = True
-        if not is_several(actual) or _is_ragged_numbers(actual):
-            a = to_numpy(actual, f"{self.who}: actual{where}")
-            return self._arrays(a, np.broadcast_to(number, a.shape), where)
-        results = {
-            key: self._against_number(output, number, f"{where}[{key!r}]")
-            for key, output in by_key(actual).items()
-        }
-        return combined(results) if results else self._nothing()
+        if is_several(actual) and not _is_ragged_numbers(actual):
+            if outputs := by_key(actual).items():
+                each = {k: self._against_number(y, number, f"{where}[{k!r}]") for k, y in outputs}
+                return combined(each)
+        elif (a := to_numpy(actual, f"{self.who}: actual{where}")).size:
+            e = np.broadcast_to(to_numpy(number, f"{self.who}: expected"), a.shape)
+            return self._arrays(a, e, where, _has_dtype(actual) and _has_dtype(number))
+        raise ShapeMismatch(f"{self.who}: actual{where} is empty, but expected is a number")
 
-    def _arrays(self, a: Array, e: Array, where: str) -> Comparison:
+    def _arrays(self, a: Array, e: Array, where: str, are_typed: bool = True) -> Comparison:
         __tracebackhide__ = True
         ours, theirs = f"{self.who}: actual{where} has", f"but expected{where} has"
         if a.shape != e.shape:
             raise ShapeMismatch(f"{ours} shape {a.shape}, {theirs} shape {e.shape}")
-        if self.check_dtype and a.dtype.name != e.dtype.name:
-            raise DtypeMismatch(f"{ours} dtype {a.dtype.name}, {theirs} dtype {e.dtype.name}")
+        rtol, atol = self.rtol, self.atol
+        if a.dtype.name != e.dtype.name:
+            differ = f"{ours} dtype {a.dtype.name}, {theirs} dtype {e.dtype.name}"
+            if self.check_dtype:
+                raise DtypeMismatch(differ)
+            is_free = self.check_dtype is not None or self.dtype is not None or not are_typed
+            if not is_free and _judged_as(e).name != "float64":
+                rtol, atol = self._stated_tolerances(e.dtype, differ)
         given = None if self.dtype is None else formats.get(self.dtype, self.who)
         dtypes, held = (
             (_judged_as(a), _judged_as(e)),
             (given if formats.of(a.dtype) else None, None),
         )
-        comparer = Comparer(a.shape, dtypes, self.rtol, self.atol, self.who, held)
+        comparer = Comparer(a.shape, dtypes, rtol, atol, self.who, held)
         return comparer.run(_chunks(a, e), self.equal_nan)
+
+    def _stated_tolerances(self, expected: DType, differ: str) -> tuple[Any, Any]:
+        """For dtypes that differ. One that is left out follows `expected`, never the result."""
+        __tracebackhide__ = True
+        if self.rtol is None and self.atol is None:
+            advice = "to compare them all the same, give rtol and atol, or check_dtype=False"
+            raise DtypeMismatch(f"{differ}; {advice}")
+        rtol, atol = default_tolerances(formats.of(expected), is_on_both_sides=True)
+        return rtol if self.rtol is None else self.rtol, atol if self.atol is None else self.atol
 
     def _nothing(self) -> Comparison:
         return self._arrays(np.empty(0), np.empty(0), "")
+
+
+def _has_dtype(x: Any) -> bool:
+    """Python's own numbers have none, and so suit any."""
+    if isinstance(x, SEQUENCES):
+        return len(x) > 0 and _has_dtype(x[0])
+    return type(x) not in (bool, int, float)
 
 
 def _is_ragged_numbers(x: Any) -> bool:

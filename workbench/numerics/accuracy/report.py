@@ -53,7 +53,8 @@ class Comparison(Report):
     _points: list[Array] = field(default_factory=list)  # a sample: |expected|, difference, failed
     _format: Format | None = None  # that of `ulp_dtype`, for floats
     _lengths: tuple[float, ...] = (0.0, 0.0, 0.0)  # of actual, expected and their difference
-    _both_nan: int = 0
+    _both_nan: int = 0  # NaNs that passed, because each had a NaN opposite
+    _refused_nan: int = 0  # those that would have, with `equal_nan`
     _largest_expected: float = 0.0
 
     @property
@@ -116,6 +117,9 @@ class Comparison(Report):
         if self.nan_mismatches or self.inf_mismatches:
             special = f"{self.nan_mismatches:,} NaN and {self.inf_mismatches:,} inf mismatches"
             rows.append(("not finite", f"{special}, which no tolerance passes"))
+        if self._refused_nan:
+            advice = "if that is right, give equal_nan=True, or --equal-nan to the command"
+            rows.append(("NaN on both sides", f"{self._refused_nan:,}; {advice}"))
         if self.region:
             spans = [f"{a}" if a == b else f"{a}:{b + 1}" for a, b in self.region]
             rows.append(("where", f"all within [{', '.join(spans)}]"))

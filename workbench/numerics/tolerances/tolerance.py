@@ -147,6 +147,7 @@ def _advise(whole: Program, rounding: str, reference: str) -> Tolerance:
     if rounding == "kernel" and any(node.dtype in HALVES for node in program.nodes):
         pair = line_for(program, "operator")[:2]
         looser = pair if pair[0] > 1.1 * rtol or pair[1] > 2 * atol else None
+    nan = ", equal_nan=True" * any(np.isnan(x).any() for x in _chunks(exact))
     later = functools.partial(_planted, whole, rounding)
     return Tolerance(
         rtol=rtol,
@@ -160,7 +161,7 @@ def _advise(whole: Program, rounding: str, reference: str) -> Tolerance:
         missed=[trial.name for trial in trials[1:] if not trial.failures],
         trials=trials,
         unstable=unstable,
-        pytest_line=f"wb.assert_close(actual, {reference}, rtol={rtol:g}, atol={atol:g})",
+        pytest_line=f"wb.assert_close(actual, {reference}, rtol={rtol:g}, atol={atol:g}{nan})",
         _exact=np.require(exact, requirements=["C", "O", "W"]),
         _correct=correct,
         _bugs={name: y for name, _, y in bugs} if program is whole else later,

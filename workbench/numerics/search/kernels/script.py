@@ -11,6 +11,7 @@ from workbench.numerics.search.kernels.layouts import CONTIGUOUS, LAYOUTS
 from workbench.numerics.search.kernels.outcomes import Outcome
 
 MOST_LISTED = 16  # values of an input; a larger one is drawn again from its seed
+_SAME = "rtol=0, atol=0, equal_nan=True"
 _RESERVED = "actual args found gradients held report run".split()
 
 
@@ -88,12 +89,12 @@ class _Script:
             return ["print(actual)"]
         if outcome.kind == outcomes.WRITES:
             k = outcome.position
-            return [f"wb.assert_close({self.names[k]}_held, {self._buffer(k)}, rtol=0, atol=0)"]
+            return [f"wb.assert_close({self.names[k]}_held, {self._buffer(k)}, {_SAME})"]
         if outcome.kind in (outcomes.WRONG_SHAPE, outcomes.WRONG_DTYPE):
             return self._form(outcome)
         fn, inputs = self.definitions.spell(reference), ", ".join(self.names[: self.count])
         if outcome.diagnosis is None:  # the result is of integers
-            return [f"wb.assert_close(actual, wb.exact({fn}, {inputs}))"]
+            return [f"wb.assert_close(actual, wb.exact({fn}, {inputs}), rtol=0, atol=0)"]
         actual = self._gradients(outcome) if outcome.is_gradient else "actual"
         report = f"report = wb.diagnose({fn}, [{inputs}], {actual})"
         return [report, 'assert report.verdict != "bug", report']
@@ -129,7 +130,7 @@ class _Script:
             "",
             "found = run()",
             f"for _ in range({10 * self.judge.runs}):",
-            "    wb.assert_close(run(), found, rtol=0, atol=0)",
+            f"    wb.assert_close(run(), found, {_SAME})",
         ]
 
 

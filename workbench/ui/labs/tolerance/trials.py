@@ -52,7 +52,8 @@ class Trials:
         """`wb.tolerance`'s line, for any tolerance."""
         if (rtol, atol) == self.suggested:
             return self.suggested_line
-        return f"{self.suggested_line.rpartition(', rtol=')[0]}, rtol={rtol!r}, atol={atol!r})"
+        old = "rtol={:g}, atol={:g}".format(*self.suggested)
+        return self.suggested_line.replace(old, f"rtol={rtol!r}, atol={atol!r}")
 
     def fails(self, name: str, rtol: float, atol: float) -> Array:
         return ~passes(self.gaps[name], self.exact, rtol, atol)
