@@ -36,6 +36,9 @@ from workbench.runtime.parameter import Parameter
 from workbench.runtime.user_operators import operator
 from workbench.tensor import Tensor
 
+# This function hides its package as an attribute, which `from ... import` does not mind.
+from workbench.virtual_gpu.block import virtual_gpu
+
 if TYPE_CHECKING:
     from workbench import ui
     from workbench.numerics import (
@@ -109,6 +112,7 @@ __all__ = [
     "uint64",
     "ulp_error",
     "value_and_grad",
+    "virtual_gpu",
 ]
 
 _NUMERICS = """assert_close assert_kernel audit blame check_kernel compare diagnose exact formats
