@@ -177,6 +177,23 @@ def test_assert_kernel_raises_with_the_report():
     assert str(caught.value) == str(wb.check_kernel(kernels.squeezes, "softmax", "1 n", seed=3))
 
 
+def test_weights_and_variables_are_in_the_reproducer_only():
+    weights, settings = np.random.default_rng(0).normal(size=10_000), {"token": "made-up-token"}
+
+    def kernel(x, scale=0.987654):
+        return x * x.dtype.type(scale * weights[len(settings)])
+
+    report = wb.check_kernel(kernel, negated, "n")
+    with pytest.raises(AssertionError) as caught:
+        wb.assert_kernel(kernel, negated, "n")
+    private = "made-up-token", "0.987654", "pickle"
+    assert all(each in report.reproducer for each in private)
+    for text in (str(caught.value), repr(report), report._repr_html_(), str(report.to_dict())):
+        assert len(text) < 5000
+        assert ".reproducer" in text
+        assert not any(each in text for each in private)
+
+
 def test_the_clue_before_shrinking_is_kept_if_the_small_case_suggests_another():
     def sees_the_next_key(q, k, v):
         return kernels.masked_attention(q, k, v, np.tri(len(q), k=1, dtype=bool))

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from workbench.introspection.report import Code, Part, Report, Table
+from workbench.introspection.report import Part, Report, Table
 from workbench.numerics.diagnosis.report import Diagnosis
 from workbench.numerics.search.kernels.outcomes import IMPOSSIBLE, INCONCLUSIVE, PASSED, REFUSED
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 FAILED = "failed"
 OUTCOMES = (PASSED, INCONCLUSIVE, IMPOSSIBLE, REFUSED, FAILED)
+# The script holds the kernel's source, variables and weights, which must not end up in a log.
+WHERE_TO_REPRODUCE = "For a script that reproduces this, print wb.check_kernel(...).reproducer."
 
 
 class Tried(NamedTuple):
@@ -58,7 +60,8 @@ class KernelCheck(Report):
 
     def to_dict(self) -> dict[str, Any]:
         diagnosis = None if self.diagnosis is None else self.diagnosis.to_dict()
-        return super().to_dict() | {"diagnosis": diagnosis}
+        reproducer = f"# {WHERE_TO_REPRODUCE}" if self.failure else ""
+        return super().to_dict() | {"diagnosis": diagnosis, "reproducer": reproducer}
 
     def _title(self) -> str:
         if self.failure:
@@ -72,7 +75,7 @@ class KernelCheck(Report):
     def _parts(self) -> list[Part]:
         parts = self._failure(self.failure) if self.failure else self._coverage()
         parts = [self._title(), *parts, *self.notes]
-        return [*parts, "To reproduce:", Code(self.reproducer.rstrip())] if self.failure else parts
+        return [*parts, WHERE_TO_REPRODUCE] if self.failure else parts
 
     def _failure(self, failure: Failure) -> list[Part]:
         case, first = failure.case, self.cases[-1]
