@@ -1,13 +1,16 @@
 """Whatever is wrong with a CUDA installation, the message names the cause and what to run."""
 
+import contextlib
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 
 from tests.backends.gpu_marks import needs_numba_cuda, on_stand_in
 from tests.support import ROOT, python
 from workbench.backends.cuda import toolkit
+from workbench.runtime import foreign
 
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 
@@ -24,6 +27,7 @@ for attempt in (lambda: wb.ops.relu([-1.0, 2.0]), lambda: driver.ptx(wb.source("
         print(error)
 """
 SIMULATED, PTX = "[0. 2.]", "//"
+REFUSED = "This machine has a GPU, but it cannot be used, because "
 
 
 def report(*damage, **environment):
@@ -77,12 +81,49 @@ def test_an_import_that_fails_is_a_reason_and_no_crash(error):
         ("import os; os.environ['NUMBA_ENABLE_CUDASIM'] = '1'", "NUMBA_ENABLE_CUDASIM is set"),
     ],
 )
-def test_the_simulator_outlives_a_compiler_that_is_unusable(damage, cause):
+def test_without_a_gpu_the_simulator_outlives_a_compiler_that_is_unusable(damage, cause):
     first = "import sys; sys.meta_path.sort(key=lambda x: 'NumbaCuda' not in str(x))"
-    reason, running, compiling = report(first, damage)
+    reason, running, compiling = report(first, damage, CUDA_VISIBLE_DEVICES=-1)
     assert cause in reason
     assert running == SIMULATED
     assert reason in compiling
+
+
+@needs_numba_cuda
+def test_an_old_numba_cuda_is_named_even_if_it_does_not_import():
+    old = "from importlib import metadata; metadata.version = lambda name: '0.28.2'"
+    reason, running, _ = report(old, failing_import("numba.cuda", "ImportError()"))
+    assert reason.startswith("numba-cuda 0.28.2 is older than 0.30")
+    assert reason in running
+
+
+@pytest.mark.parametrize(
+    ("status", "simulate", "installed", "expected"),
+    [
+        (0, "0", True, True),
+        (803, "", True, True),  # the driver's library and its kernel module do not match
+        (100, "0", True, False),  # no device
+        (0, "1", True, False),
+        (0, "0", False, False),
+    ],
+)
+def test_when_simulating_would_hide_a_fault(status, simulate, installed, expected, monkeypatch):
+    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", simulate)
+    monkeypatch.setattr(
+        toolkit, "_driver_library", lambda: SimpleNamespace(cuInit=lambda _: status)
+    )
+    monkeypatch.setattr(toolkit.importlib.util, "find_spec", lambda name: installed or None)
+    assert toolkit.is_meant_for_gpu() == expected
+
+
+@pytest.mark.parametrize(
+    ("found", "message"), [("2.9.1+cu128", "needs torch 2.13, but 2.9.1"), ("2.13.0+cpu", None)]
+)
+def test_an_old_torch_is_named(found, message, monkeypatch):
+    monkeypatch.setattr(foreign.metadata, "version", lambda name: found)
+    with pytest.raises(ImportError, match=message) if message else contextlib.nullcontext():
+        foreign.require_torch("from_torch")
+    assert EXTRAS["torch"] == ["torch>={}.{},<2.14".format(*foreign.TORCH)]
 
 
 @needs_numba_cuda
@@ -109,10 +150,11 @@ def test_kernels_compile_without_row_stack_and_numpy_is_left_as_it_was():
 )
 def test_cuda_13_is_refused_where_only_12_runs(machine, cause):
     reason, running, compiling = report(**machine)
-    assert (running, compiling) == (SIMULATED, PTX)
+    assert compiling == PTX
     if toolkit.linker_version() < (13, 0):
-        assert reason == "None"
+        assert (reason, running) == ("None", "[0. 2.]")
     else:
+        assert running.startswith(REFUSED + reason)
         assert cause in reason
         assert f'`pip install "{EXTRAS["cuda12"][0]}"`' in reason
 
@@ -139,4 +181,4 @@ def refuse(self):
 driver._Linker.complete, nvjitlink.version = refuse, lambda: {linker}"""
     reason, running, _ = report(damage)
     assert advice in reason
-    assert running == SIMULATED
+    assert running.startswith(REFUSED + reason)

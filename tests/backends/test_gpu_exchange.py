@@ -3,8 +3,10 @@
 A race between streams cannot be provoked at will, so these look at the calls that prevent one.
 """
 
+import contextlib
 import gc
 import importlib
+import sys
 import weakref
 from types import SimpleNamespace
 
@@ -41,6 +43,8 @@ def host_as_device(monkeypatch):
 
     monkeypatch.setattr(driver, "why_unusable", lambda: None)
     monkeypatch.setattr(driver, "borrow", borrow)
+    monkeypatch.setattr(driver, "device_id", lambda: 0)
+    monkeypatch.setattr(driver, "device_holding", lambda address: 0)
 
 
 @pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.bool_], ids=name_of)
@@ -66,6 +70,12 @@ def test_foreign_arrays_are_borrowed_in_place(dtype, host_as_device):
 def test_what_cannot_be_borrowed_is_refused(foreign, error, message, host_as_device):
     with pytest.raises(error, match=f"relu: x {message}"):
         ops.relu(foreign)
+
+
+def test_an_array_interface_on_another_gpu_is_refused(host_as_device, monkeypatch):
+    monkeypatch.setattr(driver, "device_holding", {X.ctypes.data: 3}.get)
+    with pytest.raises(ValueError, match="relu: x is on GPU 3, but kernels run on GPU 0"):
+        ops.relu(HostMemory(X))
 
 
 def test_only_device_memory_is_exported():
@@ -124,6 +134,57 @@ def test_a_kernel_follows_the_lenders_work_and_precedes_its_next(mode, cuda, ord
     x, theirs = lender(cuda)
     assert_same_bits(run_in(mode, ops.relu, x), np.maximum(X, 0))
     assert order == [(OURS, theirs), OURS, (theirs, OURS)]
+
+
+@pytest.fixture
+def torch(cuda, monkeypatch):
+    """As much of torch as we ask about streams. Set `current.cuda_stream` to choose one."""
+    current = SimpleNamespace(cuda_stream=0)
+    streams = SimpleNamespace(is_initialized=lambda: True, current_stream=lambda device: current)
+    mock = SimpleNamespace(Tensor=OnlyDlpack, cuda=streams, current=current)
+    monkeypatch.setitem(sys.modules, "torch", mock)
+    return mock
+
+
+@real_gpu
+@pytest.mark.parametrize("direction", ["borrowed", "lent"])
+def test_a_side_stream_of_torch_waits_until_we_have_read(direction, cuda, order, torch):
+    ours, side = ops.neg(X), cuda.stream()
+    ours.__dlpack__()
+    x = torch.Tensor(ops.neg(X)) if direction == "borrowed" else ours
+    order.clear()
+    ops.relu(x)
+    assert order == [OURS]
+    torch.current.cuda_stream = theirs = int(side)
+    y = ops.relu(x)
+    assert order[-3:] == [(OURS, theirs), OURS, (theirs, OURS)]
+    assert_same_bits(y, np.maximum(0 - X, 0))
+
+
+@real_gpu
+def test_the_host_waits_for_a_kernel_if_the_lenders_stream_is_unknown(cuda, order, monkeypatch):
+    x, stream = OnlyDlpack(ops.neg(X)), cuda.cudadrv.driver.Stream
+    monkeypatch.setattr(stream, "synchronize", lambda self: order.append(("host", int(self))))
+    order.clear()
+    ops.relu(x)
+    assert order == [OURS, ("host", OURS)]
+
+
+@real_gpu
+@pytest.mark.parametrize("mode", MODES)
+def test_memory_stays_with_its_device(mode, cuda, monkeypatch):
+    first, home = ops.neg(X), driver.device_id()
+    idle = ops.neg(X)._data.flat  # which is now in the pool
+    visited = []
+    monkeypatch.setattr(driver, "device_id", lambda: 7)
+    monkeypatch.setattr(driver, "on_device", lambda k: contextlib.nullcontext(visited.append(k)))
+    others = [ops.neg(X) for _ in range(4)]
+    assert all(y._data.flat is not idle and y.__dlpack_device__() == (2, 7) for y in others)
+    assert first.__dlpack_device__() == (2, home)
+    with pytest.raises(ValueError, match=f"is on GPU {home}, but kernels run on GPU 7"):
+        run_in(mode, ops.add, first, others[0])
+    assert_same_bits(ops.neg(Tensor(first.asnumpy())), X)
+    assert visited == [home, 7]
 
 
 @real_gpu

@@ -23,7 +23,7 @@ def _version_of(distribution: str) -> str:
 
 def _info(args: argparse.Namespace) -> int:
     from workbench.backends.cpu import threads
-    from workbench.backends.cuda import driver
+    from workbench.backends.cuda import driver, toolkit
     from workbench.native import cache, numba_internals
 
     triple, cpu, features = numba_internals.machine()
@@ -31,6 +31,7 @@ def _info(args: argparse.Namespace) -> int:
     simd = [name for name in notable if f"+{name}" in features.split(",")]
     baseline = "sse2" if triple.startswith("x86") else "neon"
     reason = driver.why_unusable()
+    instead = "unusable" if toolkit.is_meant_for_gpu() else "simulated"
     files = [path for path in cache.directory().glob("*") if path.is_file()]
     megabytes = sum(path.stat().st_size for path in files) / 1e6
     packages = ["numpy", "numba", "llvmlite", "ml_dtypes", "jupyterlab", "numba-cuda", "mindspore"]
@@ -41,7 +42,7 @@ def _info(args: argparse.Namespace) -> int:
         ("CPU", f"{cpu} ({triple})"),
         ("SIMD", " ".join(simd) or baseline),
         ("threads", threads.count()),
-        ("GPU", f"simulated, because {reason}" if reason else driver.device_name()),
+        ("GPU", f"{instead}, because {reason}" if reason else driver.device_name()),
         ("cache", f"{cache.directory()} ({len(files)} files, {megabytes:.1f} MB)"),
     ]
     print(text_table(rows))

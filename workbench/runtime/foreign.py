@@ -1,8 +1,10 @@
 """Noticing a function that was written for torch, where one over our operators is needed."""
 
+import re
 import sys
 import traceback
 from collections.abc import Callable
+from importlib import metadata
 from typing import Any, TypeVar
 
 from workbench.runtime import trees
@@ -10,6 +12,20 @@ from workbench.runtime import trees
 T = TypeVar("T")
 
 ADVICE = "If the function is written for torch, convert it first with wb.from_torch(fn)."
+# We use private names of torch, so pyproject.toml holds it to this one minor version.
+TORCH = (2, 13)
+
+
+def require_torch(who: str) -> None:
+    """Raise an ImportError, without importing torch, if it is missing or too old for us."""
+    oldest = ".".join(map(str, TORCH))
+    advice = f'Run: pip install "torch=={oldest}.*"'
+    try:
+        found = metadata.version("torch")
+    except metadata.PackageNotFoundError:
+        raise ImportError(f"{who} needs torch. {advice}") from None
+    if tuple(map(int, re.findall(r"\d+", found))) < TORCH:
+        raise ImportError(f"{who} needs torch {oldest}, but {found} is installed. {advice}")
 
 
 def is_torch_module(x: Any) -> bool:

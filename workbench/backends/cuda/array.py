@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backends.cuda import driver
+from workbench.backends.cuda import driver, streams
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array, DType
 from workbench.ir.shapes import Shape, c_strides
@@ -15,7 +15,8 @@ from workbench.ir.shapes import Shape, c_strides
 class DeviceArray:
     """A flat run of device memory, with a shape and strides. The strides are in bytes.
 
-    If the memory is borrowed, `stream` is the one on which its lender may be working with it.
+    `device` is the number of the GPU that holds it. If the memory is shared with another library,
+    `stream` is the one on which that library may be working with it.
     """
 
     def __init__(
@@ -23,13 +24,15 @@ class DeviceArray:
         flat: Any,
         shape: Shape,
         dtype: DType,
+        device: int,
         strides: Shape | None = None,
-        stream: int | None = None,
+        stream: streams.Stream | None = None,
         read_only: bool = False,
     ) -> None:
         self.flat = flat
         self.shape = shape
         self.dtype = dtype
+        self.device = device
         self.strides = strides or c_byte_strides(shape, dtype)
         self.stream = stream
         self.read_only = read_only
@@ -38,7 +41,9 @@ class DeviceArray:
 
     def reshape(self, shape: Shape) -> "DeviceArray":
         """Of a C-ordered array only."""
-        result = DeviceArray(self.flat, shape, self.dtype, None, self.stream, self.read_only)
+        result = DeviceArray(
+            self.flat, shape, self.dtype, self.device, None, self.stream, self.read_only
+        )
         result.base = self  # whose death would hand the memory back to the pool
         return result
 
@@ -52,24 +57,29 @@ class DeviceArray:
     def wait_for_lender(self) -> None:
         """Before work that reads this array is queued."""
         if self.stream:
-            driver.make_wait(driver.OUR_STREAM, until=self.stream)
+            streams.wait_for(self.stream, self.device)
 
     def hold_back_lender(self) -> None:
         """After such work is queued, or the lender could overwrite what we have yet to read."""
         if self.stream:
-            driver.make_wait(self.stream, until=driver.OUR_STREAM)
+            streams.hold_back(self.stream, self.device)
 
     def copy(self) -> "DeviceArray":
-        self.wait_for_lender()
-        flat = driver.copy(self.flat)
-        self.hold_back_lender()
-        return DeviceArray(flat, self.shape, self.dtype, self.strides)
+        with driver.on_device(self.device):
+            self.wait_for_lender()
+            flat = driver.copy(self.flat)
+            self.hold_back_lender()
+        return DeviceArray(flat, self.shape, self.dtype, self.device, self.strides)
 
     def to_host(self) -> Array:
         if math.prod(self.shape) == 0:
             return np.empty(self.shape, self.dtype)
-        self.wait_for_lender()
-        flat = self.flat.copy() if isinstance(self.flat, np.ndarray) else self.flat.copy_to_host()
+        if isinstance(self.flat, np.ndarray):
+            flat = self.flat.copy()
+        else:
+            with driver.on_device(self.device):
+                self.wait_for_lender()
+                flat = self.flat.copy_to_host()
         return np.asarray(np.ndarray(self.shape, self.dtype, flat, strides=self.strides), order="C")
 
 

@@ -57,13 +57,14 @@ class Gpu(Backend):
         self, count: int, shape: Shape, dtype: DType, strides: Shape
     ) -> Callable[[], DeviceArray]:
         count = max(count, 1)
-        kind, size = (count, dtypes.storage_dtype(dtype)), count * dtype.itemsize
-        take = functools.partial(self._pool.take, kind, size, lambda: self._empty(count, dtype))
-        give_back = functools.partial(self._pool.give_back, kind, size)
+        stored, size, pool = dtypes.storage_dtype(dtype), count * dtype.itemsize, self._pool
 
         def allocate() -> DeviceArray:
-            array = DeviceArray(take(), shape, dtype, strides)
-            array.return_to_pool = weakref.finalize(array, give_back, array.flat)
+            device = self._current_device()
+            kind = device, count, stored
+            flat = pool.take(kind, size, lambda: self._empty(count, dtype))
+            array = DeviceArray(flat, shape, dtype, device, strides)
+            array.return_to_pool = weakref.finalize(array, pool.give_back, kind, size, flat)
             array.return_to_pool.atexit = False
             return array
 
@@ -81,11 +82,16 @@ class Gpu(Backend):
         def launch(arrays: list[Any]) -> None:
             if partials:
                 arrays = [*(allocate() for allocate in partials), *arrays]
-            arguments, borrowed = [], []
+            arguments, borrowed, device = [], [], self._current_device()
             for x in arrays:
                 if type(x) is not DeviceArray:  # a scalar goes by value
                     arguments.append(x.view(dtypes.storage_dtype(x.dtype))[()])
                     continue
+                if x.device != device:
+                    raise ValueError(
+                        f"A Tensor is on GPU {x.device}, but kernels run on GPU {device}, which "
+                        "is this thread's current device. Tensor(t.asnumpy()) copies it across."
+                    )
                 arguments.append(memory(x.flat))
                 if x.stream:
                     x.wait_for_lender()
@@ -101,6 +107,10 @@ class Gpu(Backend):
     _upload = staticmethod(driver.upload)
     _empty = staticmethod(driver.empty)
 
+    @staticmethod
+    def _current_device() -> int:
+        return driver.device_id()
+
     def _configure(self, printer: Printer, source: str, work: Work, layout: list[int]) -> Start:
         blocks = min(work.blocks, MAX_BLOCKS)
         return driver.configured(source, blocks, work.threads, [work.size, *layout])
@@ -112,6 +122,10 @@ class SimulatedGpu(Gpu):
     def adopt(self, array: Any) -> DeviceArray:
         _refuse_if_large(math.prod(array.shape))
         return super().adopt(array)
+
+    @staticmethod
+    def _current_device() -> int:
+        return 0
 
     @staticmethod
     def _memory(flat: Any) -> Any:
@@ -157,8 +171,13 @@ def gpu_or_simulator(allow_simulator: bool) -> Gpu:
     reason = driver.why_unusable()
     if reason is None:
         return _gpu()
-    if broken := toolkit.why_no_simulator():
-        raise RuntimeError(f"The GPU target can neither run nor be simulated, because {broken}.")
+    if toolkit.why_no_simulator():
+        raise RuntimeError(f"The GPU target can neither run nor be simulated, because {reason}.")
+    if toolkit.is_meant_for_gpu():
+        raise RuntimeError(
+            f"This machine has a GPU, but it cannot be used, because {reason}. "
+            "To simulate one instead, start Python with CUDA_VISIBLE_DEVICES=-1."
+        )
     if not allow_simulator:
         raise RuntimeError(
             f"The GPU target cannot run, because {reason}. "

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from importlib import metadata
@@ -21,7 +22,7 @@ from workbench.native import cache, signals
 MOST_KERNELS = 512
 OUR_STREAM = 1  # CUDA's number for its legacy default stream, where all our kernels go
 
-# All launches go to one stream, in order, so a block is free as soon as its array dies.
+# A device's launches go to one stream, in order, so a block is free as soon as its array dies.
 pool: Pool[Any] = Pool(limit=1 << 32)
 
 
@@ -41,6 +42,13 @@ def _cuda() -> Any:
     registration.register("cuda", CudaInstructions, extending, typing)
     functions.register(extending, typing)
     return cuda
+
+
+@functools.cache
+def _api() -> Any:
+    """NVIDIA's bindings of the driver. Each function returns a status, and then its results."""
+    _cuda()
+    return importlib.import_module("cuda.bindings.driver")
 
 
 def _defined(source: str, name: str, filename: str | None = None) -> Any:
@@ -78,12 +86,16 @@ def ptx(source: str, capability: tuple[int, int] = (9, 0)) -> str:
     return str(text)
 
 
-@functools.lru_cache(maxsize=MOST_KERNELS)
-@signals.deferred()
 def compiled(source: str) -> Any:
     """The kernel for the current device, through numba's disk cache where that works."""
+    return _compiled(source, tuple(_cuda().get_current_device().compute_capability))
+
+
+@functools.lru_cache(maxsize=MOST_KERNELS)
+@signals.deferred()
+def _compiled(source: str, capability: tuple[int, int]) -> Any:
     cuda = _cuda()
-    target = cuda.get_current_device().compute_capability, toolkit.linker_version()
+    target = capability, toolkit.linker_version()
     name = f"cuda_{cache.key(source, str(target), metadata.version('numba-cuda'))}"
     # numba caches only functions that have a file and a module. One signature to a file keeps
     # racing processes from mixing up their entries.
@@ -117,10 +129,9 @@ def configured(
     source: str, blocks: int, threads: int | tuple[int, int], sizes: list[int]
 ) -> Callable[[list[Any]], None]:
     """A function that launches the kernel on our stream, on the sizes and its own arguments."""
-    kernel = compiled(source)
     from workbench.backends.cuda.launching import Launcher
 
-    return Launcher(kernel, blocks, threads, OUR_STREAM, sizes)
+    return Launcher(lambda: compiled(source), blocks, threads, OUR_STREAM, sizes)
 
 
 def empty(count: int, dtype: DType) -> Any:
@@ -176,8 +187,31 @@ def make_wait(stream: int, *, until: int) -> None:
         event.wait(cuda.external_stream(stream))
 
 
+def finish_our_work() -> None:
+    """Make the host wait for all that is queued on our stream."""
+    _cuda().external_stream(OUR_STREAM).synchronize()
+
+
 def device_id() -> int:
-    return int(_cuda().get_current_device().id)
+    """This thread's current device. The driver is asked first, as numba-cuda is slow to answer."""
+    failed, device = _api().cuCtxGetDevice()
+    return int(_cuda().get_current_device().id if failed else device)
+
+
+def on_device(device: int) -> contextlib.AbstractContextManager[Any]:
+    """Make a device current for a `with` block. Each has a default stream of its own."""
+    return contextlib.nullcontext() if device == device_id() else _cuda().gpus[device]
+
+
+def device_holding(address: int) -> int:
+    """Managed memory and the host's belong to no one device, and count as the current one's."""
+    api = _api()
+    names = ["MEMORY_TYPE", "IS_MANAGED", "DEVICE_ORDINAL"]
+    asked = [getattr(api.CUpointer_attribute, f"CU_POINTER_ATTRIBUTE_{name}") for name in names]
+    failed, found = api.cuPointerGetAttributes(len(asked), asked, address)
+    if failed or found[0] != api.CUmemorytype.CU_MEMORYTYPE_DEVICE or found[1]:
+        return device_id()
+    return int(found[2])
 
 
 def device_name() -> str:

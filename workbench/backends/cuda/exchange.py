@@ -1,6 +1,7 @@
 """Sharing device memory with torch, CuPy and others, by the CUDA Array Interface and DLPack."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from workbench.backends import dlpack
 from workbench.backends.cuda import driver
 from workbench.backends.cuda.array import DeviceArray, c_byte_strides
 from workbench.backends.cuda.driver import OUR_STREAM
+from workbench.backends.cuda.streams import Stream, Unnamed
 from workbench.backends.dlpack import NO_WAITING, Memory
 from workbench.ir import dtypes
 
@@ -27,12 +29,21 @@ def borrow(owner: Any, who: str) -> DeviceArray:
     if reason := driver.why_unusable():
         raise RuntimeError(f"{who} is in a GPU's memory, but {reason}.")
     interface, device = getattr(owner, "__cuda_array_interface__", {}), dlpack.device_of(owner)
-    if device and device[0] == dlpack.CUDA and device[1] != (ours := driver.device_id()):
-        raise ValueError(f"{who} is on GPU {device[1]}, but kernels run on GPU {ours}")
+    if (holder := _holder(interface, device)) != (ours := driver.device_id()):
+        raise ValueError(f"{who} is on GPU {holder}, but kernels run on GPU {ours}")
     # Before version 3, which is where torch is, the interface says nothing of streams.
     if device and interface.get("version", 0) < 3:
-        return _on_device(dlpack.borrow(owner, who, OUR_STREAM), None, who)
+        is_torchs = "torch" in sys.modules and isinstance(owner, sys.modules["torch"].Tensor)
+        stream = Unnamed.TORCH if is_torchs else Unnamed.UNKNOWN
+        return _on_device(dlpack.borrow(owner, who, OUR_STREAM), stream, who)
     return _on_device(_described_by(interface, owner, who), _checked(interface, who), who)
+
+
+def _holder(interface: dict[str, Any], device: dlpack.Device | None) -> int:
+    """The GPU that has the array. DLPack names it, and the array interface does not."""
+    if device is None:
+        return driver.device_holding(interface["data"][0])
+    return device[1] if device[0] == dlpack.CUDA else driver.device_id()
 
 
 def _described_by(interface: dict[str, Any], owner: Any, who: str) -> Memory:
@@ -59,17 +70,17 @@ def _is_stream(stream: Any) -> bool:
     return isinstance(stream, int) and stream > 0
 
 
-def _on_device(memory: Memory, stream: int | None, who: str) -> DeviceArray:
+def _on_device(memory: Memory, stream: Stream | None, who: str) -> DeviceArray:
     shape, strides, dtype, size = memory.shape, memory.strides, memory.dtype, memory.dtype.itemsize
     if math.prod(shape) == 0:
-        return DeviceArray(driver.empty(1, dtype), shape, dtype)
+        return DeviceArray(driver.empty(1, dtype), shape, dtype, driver.device_id())
     if any(stride < 0 or stride % size for stride in strides):
         raise ValueError(f"{who} has strides {strides} on the GPU; make it contiguous first")
     if memory.address % size:
         raise ValueError(f"{who} is not aligned to its {size}-byte elements; copy it first")
     span = 1 + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True)) // size
     flat = driver.borrow(memory.address, span, dtype, memory.owner)
-    return DeviceArray(flat, shape, dtype, strides, stream, memory.read_only)
+    return DeviceArray(flat, shape, dtype, driver.device_id(), strides, stream, memory.read_only)
 
 
 def is_on_real_gpu(array: Any) -> bool:
@@ -91,7 +102,7 @@ def interface_of(array: DeviceArray) -> dict[str, Any]:
 
 
 def dlpack_device(array: Any) -> dlpack.Device:
-    return (dlpack.CUDA, driver.device_id()) if is_on_real_gpu(array) else dlpack.HOST
+    return (dlpack.CUDA, array.device) if is_on_real_gpu(array) else dlpack.HOST
 
 
 def dlpack_capsule(array: DeviceArray, request: dlpack.Request) -> Any:
@@ -109,8 +120,11 @@ def _lend(array: DeviceArray, stream: int | None) -> Memory:
         raise ValueError(f"stream must be None, -1 or a positive int; got {stream!r}")
     array.keep_out_of_pool()
     if stream != NO_WAITING:
-        array.wait_for_lender()
-        driver.make_wait(stream or OUR_STREAM, until=OUR_STREAM)
+        with driver.on_device(array.device):
+            array.wait_for_lender()
+            driver.make_wait(stream or OUR_STREAM, until=OUR_STREAM)
+    # The consumer may write to it from now on. Its stream is not kept, as that may be destroyed.
+    array.stream = array.stream or Unnamed.TORCH
     address = driver.address(array.flat) if math.prod(array.shape) else 0
     device = dlpack_device(array)
     return Memory(address, array.shape, array.strides, array.dtype, device, array.read_only, array)

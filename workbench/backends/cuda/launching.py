@@ -4,6 +4,7 @@
 that is settled once, and the call goes to cuda.core, which is what numba-cuda ends up calling too.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from cuda import core
@@ -15,20 +16,20 @@ class Launcher:
 
     def __init__(
         self,
-        kernel: Any,
+        compile_kernel: Callable[[], Any],
         blocks: int,
         threads: int | tuple[int, int],
         stream: int,
         sizes: list[int],
     ) -> None:
-        [compiled] = kernel.overloads.values()
-        self._library, self._stream, self._sizes = compiled.library, stream, sizes
+        self._compile_kernel, self._stream, self._sizes = compile_kernel, stream, sizes
         self._config = core.LaunchConfig(grid=blocks, block=threads)
         self._loaded = self._load()
 
     def _load(self) -> tuple[int, Any, Any]:
         """numba-cuda gives this thread a context if it has none, and loads the kernel into it."""
-        function = self._library.get_cufunc()
+        [compiled] = self._compile_kernel().overloads.values()  # for the current device
+        function = compiled.library.get_cufunc()
         return _context(), core.Stream.from_handle(self._stream), function.kernel
 
     def __call__(self, arguments: list[Any]) -> None:

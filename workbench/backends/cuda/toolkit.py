@@ -8,8 +8,10 @@ import ctypes
 import functools
 import importlib
 import importlib.util
+import os
 import re
 import sys
+from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,10 @@ from workbench.native import signals
 
 Version = tuple[int, int]
 
+# We use private names of numba-cuda, so pyproject.toml holds it to this one minor version.
+NUMBA_CUDA = (0, 30)
+# What cuInit returns where there is a driver and no GPU: CUDA_ERROR_STUB_LIBRARY and _NO_DEVICE.
+NO_GPU = (34, 100)
 OLDEST_GPU_FOR_CUDA_13 = (7, 5)
 # CUDA 12's packages have other names, so pip leaves these in place, and they are the ones loaded.
 CUDA_13_LIBRARIES = "nvidia-nvvm nvidia-nvjitlink nvidia-cuda-nvrtc"
@@ -40,7 +46,7 @@ def why_no_compiler() -> str | None:
     """What stands in the way of compiling to PTX, which needs no driver; or None."""
     if importlib.util.find_spec("numba_cuda") is None:
         return f"numba-cuda is not installed. {_how_to_install()}"
-    if reason := why_no_simulator():
+    if reason := _too_old() or why_no_simulator():
         return reason
     from numba import config, cuda
 
@@ -70,10 +76,27 @@ def why_no_simulator() -> str | None:
     return None
 
 
+def is_meant_for_gpu() -> bool:
+    """Whether there is a GPU, and numba-cuda to use it. To simulate would then hide a fault."""
+    wants_simulator = os.environ.get("NUMBA_ENABLE_CUDASIM", "0") not in ("", "0")
+    if wants_simulator or importlib.util.find_spec("numba_cuda") is None:
+        return False
+    with contextlib.suppress(OSError):
+        return _driver_library().cuInit(0) not in NO_GPU
+    return False
+
+
 def linker_version() -> Version:
     """Of the library that is really loaded, which pip's list of packages does not tell."""
     major, minor = importlib.import_module("cuda.bindings.nvjitlink").version()
     return major, minor
+
+
+def _too_old() -> str | None:
+    found = metadata.version("numba-cuda")
+    if tuple(map(int, re.findall(r"\d+", found))) >= NUMBA_CUDA:
+        return None
+    return f"numba-cuda {found} is older than {_text(NUMBA_CUDA)}. {_how_to_install()}"
 
 
 def _load_despite_numpy() -> None:
@@ -87,12 +110,16 @@ def _load_despite_numpy() -> None:
         vars(np).pop("row_stack", None)
 
 
+def _driver_library() -> ctypes.CDLL:
+    """The driver is asked directly, as numba-cuda may be missing or broken."""
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
 def _driver_version() -> Version | None:
-    """The newest CUDA that the driver runs. It is asked directly, as numba-cuda may be missing."""
+    """The newest CUDA that the driver runs."""
     with contextlib.suppress(OSError, AttributeError):
-        library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
         version = ctypes.c_int()
-        if library.cuDriverGetVersion(ctypes.byref(version)) == 0:
+        if _driver_library().cuDriverGetVersion(ctypes.byref(version)) == 0:
             return version.value // 1000, version.value % 1000 // 10
     return None
 
@@ -166,7 +193,7 @@ def _how_to_install() -> str:
 
 def _install_command(major: int) -> str:
     """This names numba-cuda and not our extra, which pip finds only inside a clone."""
-    return f'pip install "numba-cuda[cu{major}]>=0.30"'
+    return f'pip install "numba-cuda[cu{major}]=={_text(NUMBA_CUDA)}.*"'
 
 
 def _run(*commands: str) -> str:

@@ -4,13 +4,12 @@ As with `jit`, each call runs the function's Python anew, so nothing can go stal
 torch just as it did before is the earlier export used again.
 """
 
-import importlib.util
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 from workbench.runtime import trees
-from workbench.runtime.foreign import is_torch_module
+from workbench.runtime.foreign import is_torch_module, require_torch
 from workbench.runtime.jit import check_callable
 from workbench.runtime.lru import Lru
 from workbench.runtime.tensor import Tensor
@@ -64,8 +63,7 @@ def from_torch(fn_or_module: Callable[..., Any]) -> Callable[..., Any]:
         return fn_or_module
     if not is_torch_module(fn_or_module):
         check_callable(fn_or_module, "from_torch", "a function or a torch Module")
-    if importlib.util.find_spec("torch") is None:
-        raise ImportError("from_torch needs torch: pip install 'operator-workbench[torch]'")
+    require_torch("from_torch")
     return TorchFunction(fn_or_module)
 
 
