@@ -1,4 +1,4 @@
-"""What IPython shows after a slip in the call of a widget."""
+"""What IPython shows after a slip in the call of a widget, or in the definition of an operator."""
 
 import json
 import pickle
@@ -39,6 +39,11 @@ SLIPS = {
     "wb.ui.roofline(size=3)": (1, "must be one of"),
     "wb.ui.summation_lab(cuont=3)": (1, "unexpected keyword argument 'cuont'"),
     'wb.ui.float_inspector("1 5")': (1, "cannot read '1 5'"),
+    "@wb.operator\ndef f(x, alpha=1.0): return x * alpha": (1, "as in (x, *, alpha=1.0)"),
+    "@wb.operator(latex='x')\ndef f(x, alpha=1.0): return x": (1, "as in (x, *, alpha=1.0)"),
+    "@wb.operator\ndef f(x, alpha): return x\nf(x, alpha=2)": (1, "attributes come after a *"),
+    "@wb.operator\ndef f(x, **rest): return x": (1, "cannot take **kwargs"),
+    "@wb.operator(dtypes='flaot16')\ndef f(x): return x": (1, "flaot16"),
 }
 # In a process of its own, since a shell changes `sys` for good.
 SHELL = """

@@ -13,6 +13,7 @@ from workbench.compiler.fuse import MAX_SCALARS
 from workbench.ir.dtypes import FLOATS, as_dtype
 from workbench.ir.operator import MOST_INPUTS, Operator
 from workbench.runtime.jit import check_callable
+from workbench.runtime.tracebacks import shortened, with_short_errors
 
 
 class UserOperator(Operator):
@@ -22,6 +23,9 @@ class UserOperator(Operator):
                 f"{self.name}: an operator takes at most {MOST_INPUTS} inputs "
                 f"and {MAX_SCALARS} attributes"
             )
+        for name in attributes.keys() & set(self.inputs):
+            message = f"{name} is an input, given by position; attributes come after a * in the def"
+            raise shortened(TypeError(f"{self.name}: {message}"))
         return super().__call__(*inputs, **attributes)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -48,6 +52,7 @@ def operator(
 ) -> Callable[[Callable[..., Any]], UserOperator]: ...
 
 
+@with_short_errors
 def operator(
     formula: Callable[..., Any] | None = None, /, *, dtypes: Iterable[Any] = FLOATS, latex: str = ""
 ) -> Any:
@@ -62,6 +67,7 @@ def operator(
     if not isinstance(latex, str):
         raise TypeError(f"operator: latex must be a str, got {type(latex).__name__}")
 
+    @with_short_errors
     def define(formula: Callable[..., Any]) -> UserOperator:
         check_callable(formula, "operator")
         name = getattr(formula, "__name__", "").strip("<>") or "formula"
