@@ -12,7 +12,7 @@ import numpy as np
 import workbench as wb
 from workbench.catalog import OPERATORS
 from workbench.ir.kinds import MAP
-from workbench.runtime.tensor import apply
+from workbench.runtime.tensor import apply, taken_as_constant
 
 ROOT = Path(__file__).parent.parent
 FLOATS = (wb.float16, wb.bfloat16, wb.float32, wb.float64)
@@ -36,6 +36,8 @@ class Net(wb.nn.Cell):
 
 def run_in(mode, fn, *inputs, **settings):
     """fn's result or results as arrays."""
+    # Graph mode would copy an array, and its kernels would then never meet the array's strides.
+    inputs = [taken_as_constant(x) if type(x) is np.ndarray else x for x in inputs]
     with wb.settings(**MODES[mode], **settings):
         result = Net(fn)(*inputs)
     return [y.asnumpy() for y in result] if isinstance(result, list | tuple) else result.asnumpy()

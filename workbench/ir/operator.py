@@ -63,6 +63,7 @@ class Operator:
     gradient_of: "Operator | None" = None  # if this is a gradient, then of what,
     position: int = 0  # and for which input
     parameters: Parameters | None = None  # by default, read from the formula
+    reads_globals: bool = False  # as a user's formula may, so that its traces can go stale
 
     def __post_init__(self) -> None:
         self.__doc__ = inspect.getdoc(self.formula) or ""
@@ -149,9 +150,17 @@ class Operator:
     def bind(self, **attributes: Any) -> "Call":
         """This operator with checked attributes."""
         try:
-            return self._bind(**attributes)
+            call = self._bind(**attributes)
         except TypeError:  # perhaps only unhashable: let the checks say what is wrong
-            return self._bind_anew(**attributes)
+            call = self._bind_anew(**attributes)
+        if self.reads_globals and self._is_stale(call.form):
+            self._forms.clear()  # kernels are found by their Form, so they go with it
+            self._bind.cache_clear()
+            call = self._bind(**attributes)
+        return call
+
+    def _is_stale(self, form: "Form") -> bool:
+        return not form.traces_the_same()
 
     def _bind_anew(self, **given: Any) -> "Call":
         for name in given.keys() - self.attributes.keys():
@@ -218,6 +227,7 @@ def _backward_of(op: Operator, position: int) -> Operator:
         rules=Rules(reference=functools.partial(pick, reference) if reference else None),
         gradient_of=op,
         position=position,
+        reads_globals=op.reads_globals,
         parameters=Parameters(("dy", *op.inputs), op.variadic, op.apart, op.attributes),
     )
 
@@ -245,6 +255,14 @@ class Form:
         if types not in self._typed:
             self._typed[types] = self._trace(types, self._promote(types))
         return self._typed[types]
+
+    def traces_the_same(self) -> bool:
+        """Whether the formula still takes the steps that it took, for each dtype so far."""
+        by_dtype = {typed.dtype: (types, typed) for types, typed in list(self._typed.items())}
+        return all(
+            self._trace(types, dtype).trace.outline() == typed.trace.outline()
+            for dtype, (types, typed) in by_dtype.items()
+        )
 
     def _promote(self, types: Sequence[InputType]) -> DType:
         op = self.op

@@ -123,6 +123,12 @@ class Trace:
             known[value] = run(value, [known[arg] for arg in value.args])
         return known[self.result]
 
+    def outline(self) -> list[Any]:
+        """Equal for two traces of the same steps. Numbers go in as text: NaN is NaN, -0.0 not 0."""
+        place = {value: k for k, value in enumerate([*self.inputs, *self.steps])}
+        steps = [(x.primitive, x.dtype, repr(x.number), *map(place.get, x.args)) for x in place]
+        return [*steps, place[self.result]]
+
 
 def trace(formula: Callable[..., Operand], input_dtypes: Sequence[DType], dtype: DType) -> Trace:
     """Trace `formula` on inputs of the given dtypes, for an operator on tensors of `dtype`."""

@@ -1,5 +1,6 @@
 """All that we use of numba beyond its documented API. pyproject.toml caps its version for this."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -23,8 +24,12 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+@functools.cache
 def machine() -> tuple[str, str, str]:
-    """The triple, the CPU and the features that numba compiles for."""
+    """The triple, the CPU and the features that we compile for.
+
+    They are part of each kernel's name on disk, so they stay put if numba's variables change.
+    """
     triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
     return triple, cpu, features
 
@@ -41,6 +46,12 @@ class _Codegen(codegen.JITCPUCodegen):  # type: ignore[misc]
     def __init__(self) -> None:
         self._managers: list[Any] = []
         super().__init__("kernel")
+
+    def _get_host_cpu_name(self) -> str:
+        return machine()[1]
+
+    def _get_host_cpu_features(self) -> str:
+        return machine()[2]
 
     def _module_pass_manager(self, **options: Any) -> Any:
         self._managers.append(super()._module_pass_manager(**options))

@@ -1,5 +1,6 @@
 """From what a user passes to a NumPy array that the kernels can read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,22 @@ def readable(array: Array, who: str) -> Array:
     """The array itself if possible; a copy if its bytes are swapped or misaligned."""
     if type(array) is np.ndarray and array.dtype in dtypes.ALL and array.flags.aligned:
         return array
-    if hasattr(array, "mask"):
-        raise TypeError(f"{who} is a masked array, whose mask would be lost; use .filled()")
+    _refuse_masks(array, who)
     array = np.asarray(array)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     if native not in dtypes.ALL:
         raise TypeError(f"{who} must have a dtype among {dtypes.names(dtypes.ALL)}; got {native}")
     return array if array.dtype == native and array.flags.aligned else array.astype(native)
+
+
+def _refuse_masks(data: Any, who: str) -> None:
+    """NumPy would take the values under a mask, from any depth of a list."""
+    if isinstance(data, np.ndarray):
+        if hasattr(data, "mask"):
+            raise TypeError(f"{who} is a masked array, whose mask would be lost; use .filled()")
+    elif isinstance(data, Sequence) and not set(map(type, data)) <= {bool, int, float}:
+        for k, item in enumerate(data):
+            _refuse_masks(item, f"{who}[{k}]")
 
 
 def copied(data: Any, dtype: DType | None, who: str) -> Array:
@@ -50,6 +60,11 @@ def snapshot(array: Array) -> Array:
     return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)
 
 
+def have_same_bits(a: Array, b: Array) -> bool:
+    bits = dtypes.bits_dtype(a.dtype)
+    return a.dtype == b.dtype and np.array_equal(a.view(bits), b.view(bits))
+
+
 def holds_floats(data: Any) -> bool:
     """Python's floats, which have more digits than the float32 that they become by default."""
     is_python = isinstance(data, float | list | tuple) and not _holds_arrays(data)
@@ -59,7 +74,7 @@ def holds_floats(data: Any) -> bool:
 def _from_library(data: Any, who: str) -> Array:
     if hasattr(data, "__array__"):
         try:
-            return np.asarray(data)
+            return np.asanyarray(data)  # with its mask, if it has one
         except TypeError:  # how torch refuses bfloat16, for which NumPy has no dtype of its own
             if dlpack.device_of(data) is None:
                 raise
@@ -72,6 +87,8 @@ def _from_python(data: Any, dtype: DType | None, who: str) -> tuple[Array, DType
         array = np.array(data)
     except ValueError:
         raise ValueError(f"{who} is ragged: its rows must all have the same length") from None
+    if array.dtype.kind not in "SUO":  # which are refused below, and may nest without end
+        _refuse_masks(data, who)
     if _holds_arrays(data) or array.dtype.kind not in "iufO":
         return readable(array, who), dtype
     if array.dtype.kind in "iuO" or (array.size and array.max() >= 2.0**63):

@@ -100,7 +100,7 @@ def differentiate(
     sources: list[Tensor] = []
     for position in dict.fromkeys(positions):
         args[position] = _sources_in(args[position], sources, f"{who}: input {position}")
-    forward = GradientTape(sources, given)
+    forward = GradientTape(sources, () if purity.may_write(fn, args) else [*sources, *given])
     value = forward.run(fn, *args)
     backward = _Backward(forward, _seeds(value, seed, who, seed_name))
     gradients = [trees.mapped(args[position], backward.gradient_of) for position in positions]

@@ -92,7 +92,10 @@ def _plan(call: Call, values: list[Any], settings: Settings) -> tuple[Runner, Ty
 
 
 def as_one_graph(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """Call the function, recording its operators, and run them when it has returned."""
+    """Call the function, recording its operators, and run them when it has returned.
+
+    They read their inputs only then. A function that may write to those calls `expect_writes`.
+    """
     state = _thread.state
     if state.recording is not None:
         return function(*args, **kwargs)
@@ -109,6 +112,18 @@ def run_recorded() -> None:
     """Run what this thread has recorded so far, if anything."""
     if recording := _thread.state.recording:
         recording.run()
+
+
+def expect_writes() -> None:
+    """From now on, each recorded operator reads shared memory as it is when that is called."""
+    if recording := _thread.state.recording:
+        recording.may_write = True
+
+
+def reads_late() -> bool:
+    """Whether an operator that is called now would see later writes to its inputs."""
+    recording = _thread.state.recording
+    return recording is not None and not recording.may_write
 
 
 def is_recording() -> bool:

@@ -9,7 +9,7 @@ from workbench.backends.base import to_host
 from workbench.backends.cuda import exchange
 from workbench.ir.dtypes import Array
 from workbench.runtime import tape
-from workbench.runtime.dispatch import run_recorded
+from workbench.runtime.dispatch import expect_writes, run_recorded
 from workbench.runtime.recording import Handle
 
 
@@ -79,6 +79,7 @@ class Lender(Handle):
     def _prepare_for_writes(self) -> None:
         """Recorded operators and open tapes must see the values as they are now."""
         run_recorded()
+        expect_writes()
         for each in tuple(tape.OPEN):
             each.keep_values_of(self)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from workbench.runtime import purity, settings, staging
-from workbench.runtime.dispatch import as_one_graph, is_recording
+from workbench.runtime.dispatch import as_one_graph, expect_writes, is_recording, reads_late
 from workbench.runtime.foreign import call_ours, is_torch_module, refuse_torch_result
 from workbench.runtime.tensor import Tensor, wrap_arrays
 
@@ -31,8 +31,13 @@ def call_in_mode(fn: Callable[..., T], who: str, /, *args: Any, **kwargs: Any) -
     if kwargs:
         kwargs = {name: wrap_arrays(x, f"{who}: {name}") for name, x in kwargs.items()}
     if settings.current_settings().mode == settings.GRAPH_MODE:
-        result: T = as_one_graph(call_ours, fn, *args, **kwargs)
-        return result
+        return as_one_graph(_call_recorded, fn, args, kwargs)
+    return call_ours(fn, *args, **kwargs)
+
+
+def _call_recorded(fn: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
+    if reads_late() and purity.may_write(fn, (args, kwargs)):
+        expect_writes()
     return call_ours(fn, *args, **kwargs)
 
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from workbench.runtime import publishing
+from workbench.runtime import publishing, trees
 from workbench.runtime.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,6 +39,20 @@ def wrapper(function: F, wrapped: Any, options: Any = None) -> F:
     vars(function)["_parts"] = wrapped, options
     _wrappers.add(function)  # since `functools.wraps` would copy the attribute to any function
     return function
+
+
+def may_write(function: Any, arguments: Any) -> bool:
+    """Whether the call might write to memory that its tensors share. If in doubt, it might."""
+    if type(function) is functools.partial and function not in _wrappers:
+        return may_write(function.func, (arguments, function.args, function.keywords))
+    if getattr(type(function), "only_reads", False):
+        return False
+    given = list(trees.leaves(arguments))
+    if not all(isinstance(x, Tensor) or type(x) in _CONSTANTS for x in given):
+        return True
+    # A pure function reads its arguments alone, so with none shared a proof would spare no copy.
+    is_shared = any(isinstance(x, Tensor) and x._shared for x in given)
+    return not is_shared or Proof.of(function) is None
 
 
 class _ImpureError(Exception):

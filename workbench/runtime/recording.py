@@ -111,7 +111,12 @@ def scalar_argument(number: float, call: Call, typed: Typed, position: int) -> d
 
 
 class Recording:
-    def __init__(self, settings: Settings, observer: Observer | None) -> None:
+    """If the code being recorded `may_write` to shared memory, operators read copies of that."""
+
+    def __init__(
+        self, settings: Settings, observer: Observer | None, may_write: bool = False
+    ) -> None:
+        self.may_write = may_write
         self._observer = observer
         self._lock = threading.RLock()  # a recorded tensor can be handed to another thread
         self._start(settings)
@@ -124,6 +129,7 @@ class Recording:
         self._settings = settings
         self._values: dict[Node, Any] = {}
         self._leaves: dict[int, tuple[Node, Any]] = {}
+        self._copies: dict[int, Handle] = {}  # by the id of the shared array
         self._with_numbers: dict[Any, Node] = {}
         self._waiting: list[weakref.ref[Handle]] = []
 
@@ -157,7 +163,18 @@ class Recording:
         handle._data, handle._node, handle._recording = None, node, self
         self._waiting.append(weakref.ref(handle))
 
+    def _as_it_is_now(self, shared: Handle) -> Handle:
+        """A copy. An unchanged array keeps the one that it has, and so stays one leaf."""
+        array, copy = shared._computed(), self._copies.get(id(shared._data))
+        is_comparable = copy is not None and isinstance(array, np.ndarray)
+        if copy is None or not is_comparable or not arrays.have_same_bits(array, copy._peek()):
+            copy = self._copies[id(array)] = shared._snapshot()
+            copy._shared = True  # so that it stays on the host, to be compared
+        return copy
+
     def _leaf(self, handle: Handle) -> Node:
+        if self.may_write and handle._shared:
+            handle = self._as_it_is_now(handle)
         if known := self._leaves.get(id(handle._computed())):
             return known[0]
         array = handle._array_on(self._backend())

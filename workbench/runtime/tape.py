@@ -34,13 +34,15 @@ class Event(NamedTuple):
 class Tape:
     """Notes each call that depends on the `sources`. It keeps all their tensors alive."""
 
-    def __init__(self, sources: Iterable[Handle], arguments: Iterable[Handle] = ()) -> None:
+    def __init__(
+        self, sources: Iterable[Handle], unwritten: Iterable[Handle] | None = None
+    ) -> None:
+        """Nothing will write to the `unwritten`, by default the sources, so they need no copy."""
         self.events: list[Event] = []
         self.followed = set(sources)
         self.thread = threading.get_ident()
         self.gave_floats = False  # to Python or NumPy, where nothing is noted
-        # To copy these would double the cost of most gradients, and their caller is waiting.
-        self._arguments = {*self.followed, *arguments}
+        self._unwritten = set(self.followed if unwritten is None else unwritten)
         self._uses: dict[Handle, list[tuple[list[Any], int]]] = {}
 
     def run(self, function: Callable[..., T], /, *args: Any) -> T:
@@ -67,11 +69,12 @@ class Tape:
         for k, x in enumerate(inputs):
             if isinstance(x, Handle):
                 self._uses.setdefault(x, []).append((values, k))
-                if x._shared and x not in self._arguments:
+                if x._shared and x not in self._unwritten:
                     self.keep_values_of(x)
 
     def keep_values_of(self, x: Handle) -> None:
         """Someone can write to this tensor from now on, so give its earlier uses a copy."""
+        self._unwritten.discard(x)
         if uses := self._uses.pop(x, None):
             copy = x._snapshot()
             for values, k in uses:

@@ -14,7 +14,7 @@ from workbench.ir.operator import Call, Operator
 from workbench.ir.tensors import runtime
 from workbench.ir.value import Value
 from workbench.runtime import arrays, tape, trees
-from workbench.runtime.dispatch import as_one_graph, dispatch, is_observed, is_recording
+from workbench.runtime.dispatch import as_one_graph, dispatch, is_observed, is_recording, reads_late
 from workbench.runtime.exchange import Lender
 from workbench.runtime.methods import Methods
 from workbench.runtime.recording import SCALAR_TYPES, Handle
@@ -171,7 +171,7 @@ def as_tensor(x: Any, who: str, beside: DType | None = None) -> Tensor:
         read = arrays.readable if isinstance(x, np.ndarray) else exchange.borrow
         tensor = wrap(read(x, who), shared=True)
         # A graph reads its inputs later, when the array may hold something else.
-        return tensor._snapshot() if is_recording() else tensor
+        return tensor._snapshot() if reads_late() else tensor
     if _is_taped(x):
         return _stacked(x, who)
     is_wide = beside is not None and beside == dtypes.float64 and arrays.holds_floats(x)
@@ -210,6 +210,12 @@ def wrap_arrays(x: Any, who: str) -> Any:
     if type(x) in (list, tuple) and any(isinstance(y, list | tuple) or _is_array(y) for y in x):
         return type(x)(wrap_arrays(item, who) for item in x)
     return x
+
+
+def taken_as_constant(x: Any) -> Any:
+    """For a stopwatch: arguments that nothing will write to, and that are therefore not copied."""
+    x = wrap_arrays(x, "an input")
+    return trees.mapped(x, lambda y: wrap(y._computed(), False) if isinstance(y, Tensor) else y)
 
 
 def apply(call: Call, *inputs: Any) -> Tensor:

@@ -3,6 +3,7 @@
 import io
 import pickle
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import Any, overload
 
 import cloudpickle
@@ -11,12 +12,41 @@ from workbench.catalog import USER_OPERATORS
 from workbench.catalog.errors import UNKNOWN
 from workbench.compiler.fuse import MAX_SCALARS
 from workbench.ir.dtypes import FLOATS, as_dtype
-from workbench.ir.operator import MOST_INPUTS, Operator
+from workbench.ir.operator import MOST_INPUTS, Form, Operator
+from workbench.ir.value import Primitive
 from workbench.runtime.jit import check_callable
+from workbench.runtime.purity import Proof
 from workbench.runtime.tracebacks import shortened, with_short_errors
+
+_BUILT_IN = ("workbench.ir.", "workbench.catalog.")
+
+
+class _FormulaProof(Proof):
+    """A formula may also use what is built in, which never changes."""
+
+    def _admit(self, x: Any) -> None:
+        is_ours = type(x) is FunctionType and str(x.__module__).startswith(_BUILT_IN)
+        if not is_ours and type(x) not in (Primitive, Operator):
+            super()._admit(x)
 
 
 class UserOperator(Operator):
+    """Like any Python function, it uses the values that its globals have when it is called."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.reads_globals = True
+        self._proof = _FormulaProof.of(self.formula)
+
+    def _is_stale(self, form: Form) -> bool:
+        """Where the bytecode tells which names the formula reads, it need not be traced again."""
+        if self._proof is None:
+            return super()._is_stale(form)
+        if self._proof.holds():
+            return False
+        self._proof = _FormulaProof.of(self.formula)
+        return True
+
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         if len(inputs) > MOST_INPUTS or len(self.attributes) > MAX_SCALARS:
             raise ValueError(

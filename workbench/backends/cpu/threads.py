@@ -137,8 +137,13 @@ def run_alone() -> Callable[..., None]:
     return _compiled(_run_alone, ctypes.c_void_p, ctypes.py_object)
 
 
+@functools.cache
 def count() -> int:
-    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    """The cores that this process may use, or NUMBA_NUM_THREADS.
+
+    numba reads that variable again whenever it compiles. We keep the first answer, because the
+    board and every kernel's workspace have room for exactly that many threads.
+    """
     return int(numba.config.NUMBA_NUM_THREADS)
 
 

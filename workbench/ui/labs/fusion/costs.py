@@ -16,6 +16,7 @@ from workbench.ir.dtypes import FLOATS, Array, DType
 from workbench.numerics import exact, ulp_error
 from workbench.runtime.autodiff import grad
 from workbench.runtime.jit import call_in_mode
+from workbench.runtime.tensor import taken_as_constant
 from workbench.tensor import Tensor
 from workbench.ui.timing import best_time
 
@@ -82,7 +83,7 @@ def running(fused: bool, rounding: str, target: str = "CPU") -> AbstractContextM
 def measure(fn: Callable[..., Any], inputs: Sequence[Any]) -> list[Cost]:
     """Run `fn` on the CPU with and without fusion, under each rounding habit."""
     right = _listed(exact(fn, *inputs))
-    run = functools.partial(call_in_mode, fn, "fusion_viewer", *inputs)
+    run = functools.partial(call_in_mode, fn, "fusion_viewer", *taken_as_constant(inputs))
     costs = []
     for fused in (False, True):
         for rounding in ROUNDINGS:

@@ -21,7 +21,7 @@ from workbench.ir.products import DOT
 from workbench.ir.rows import ROW_INDEX, Reduction
 from workbench.ir.value import PRIMITIVES, Value
 from workbench.runtime.jit import call_in_mode
-from workbench.runtime.tensor import apply
+from workbench.runtime.tensor import apply, taken_as_constant
 from workbench.ui.timing import best_time
 
 
@@ -104,7 +104,7 @@ def _steps_taken(steps: Sequence[GraphNode]) -> list[GraphNode]:
 
 def speed_of(fn: Callable[..., Any], *inputs: Any) -> Speed:
     explanation = explain(fn, *inputs)
-    seconds = best_time(functools.partial(call_in_mode, fn, "roofline", *inputs))
+    seconds = best_time(functools.partial(call_in_mode, fn, "roofline", *taken_as_constant(inputs)))
     return Speed(count_operations(explanation), explanation.bytes_moved, seconds)
 
 
