@@ -6,8 +6,9 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
-from workbench.backends.llvm.instructions import I32, I64
+from workbench.backends.llvm.instructions import I64
 from workbench.compiler.codegen.targets import MAX_ARGUMENTS
+from workbench.native.float_rules import default_float_rules
 from workbench.native.numba_internals import cgutils, machine
 
 _WORD = types.int64
@@ -95,22 +96,3 @@ def call_kernel(
     restore = default_float_rules(builder, machine()[0])
     builder.call(builder.inttoptr(address, kind.as_pointer()), [start, stop, *arrays])
     restore()
-
-
-def default_float_rules(builder: Any, triple: str) -> Callable[[], Any]:
-    """Set the CPU's register that says how to round and whether to flush. Returns the way back."""
-
-    def intrinsic(name: str, result: Any, *args: Any) -> Any:
-        kind = ir.FunctionType(result, [each.type for each in args])
-        return builder.call(builder.module.declare_intrinsic(name, fnty=kind), args)
-
-    if triple.startswith("x86_64"):
-        before, default = (cgutils.alloca_once_value(builder, I32(n)) for n in (0, 0x1F80))
-        intrinsic("llvm.x86.sse.stmxcsr", ir.VoidType(), before)
-        intrinsic("llvm.x86.sse.ldmxcsr", ir.VoidType(), default)
-        return lambda: intrinsic("llvm.x86.sse.ldmxcsr", ir.VoidType(), before)
-    if triple.startswith(("aarch64", "arm64")):
-        before = intrinsic("llvm.aarch64.get.fpcr", I64)
-        intrinsic("llvm.aarch64.set.fpcr", ir.VoidType(), I64(0))
-        return lambda: intrinsic("llvm.aarch64.set.fpcr", ir.VoidType(), before)
-    return lambda: None
