@@ -62,6 +62,7 @@ def test_defaults_follow_the_narrower_dtype():
 
 def test_integers_are_compared_exactly():
     assert wb.compare(np.array([2**62 + 1]), np.array([2**62])).max_abs == 1
+    assert wb.compare(np.array([2.0**53, 0.5]), np.array([2**53 + 1, 0]), 0, 0).max_abs == 1
     assert wb.compare(np.array([2**64 - 1], np.uint64), np.array([-1])).max_abs == 2.0**64
     assert wb.compare(np.array([3], np.uint8), np.array([5], np.uint8), atol=2).ok
     assert wb.compare([True, False], [True, True]).mismatches == 1
@@ -112,7 +113,6 @@ def test_digits_beyond_float64_count():
         one, huge = np.longdouble(1), np.longdouble(1e300) ** 2
         assert not wb.compare(one + one / 2**60, one, 0, 0)
         assert not wb.compare(2 * huge, huge)
-        assert not wb.compare(np.array([2**53 + 1]), np.array([2.0**53]), 0, 0)
         assert not wb.compare(np.ones(1, ml_dtypes.bfloat16), one + one / 2**60, 0, 0)
     assert wb.compare(np.ones(2, np.longdouble), np.ones(2)).dtypes == ("float64", "float64")
 

@@ -43,4 +43,4 @@ def test_files_that_torch_and_safetensors_write(tmp_path):
     torch.save(tensors, tmp_path / "a.pt")
     for name in ("a.safetensors", "a.pt"):
         paths = str(tmp_path / name), str(tmp_path / "values.npz")
-        assert main(["compare", *paths, "--rtol", "0", "--atol", "0"]) == 0
+        assert main(["compare", *paths, "--rtol", "0", "--atol", "0", "--equal-nan"]) == 0

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from workbench.catalog.arithmetic import div, real_div, reciprocal
+from workbench.catalog.double_double import roomy
 from workbench.catalog.names import public
 from workbench.catalog.registry import elementwise, variant
 from workbench.ir import dtypes
@@ -53,10 +54,13 @@ def _downward(x: Value, y: Value) -> tuple[Value, Value]:
 
 
 def _floored(x: Array, y: Array) -> Array:
-    """For the references. NumPy gives NaN for inf // y, where the limit is infinite."""
+    """For the references. NumPy's own gives NaN for inf // y, and is off by one near 2**53."""
     if x.dtype.kind != "f" and y.dtype.kind != "f":
         return np.floor_divide(x, y)
-    return np.where(np.isinf(x), x / y, np.floor_divide(x, y, dtype=np.longdouble)).astype(float)
+    rest = np.fmod(x, y, dtype=float)  # which is exact
+    is_above = (rest != 0) & ((rest < 0) != (y < 0))
+    whole = np.rint(((roomy(x) - rest) / y - is_above).astype(float))
+    return np.where(np.isnan(rest), x / y, np.copysign(whole, x / y))
 
 
 def _truncated(x: Array, y: Array) -> Array:

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import numpy as np
 
 from workbench.catalog import axes
+from workbench.catalog.double_double import roomy
 from workbench.catalog.examples import Draw, example
 from workbench.catalog.logic import where
 from workbench.catalog.names import public
 from workbench.catalog.registry import on_tensors
-from workbench.ir import dtypes
 from workbench.ir.dtypes import ALL, INTEGERS, Array, int64
 from workbench.ir.kinds import GATHER, SEGMENT_SUM
 from workbench.ir.parameters import Apart
@@ -41,7 +41,7 @@ def _segment_sums(x: Array, indices: Array, edges: Array) -> Array:
     result = np.zeros((len(x), len(edges) - 1, x.shape[2]), x.dtype)
     is_used = np.diff(edges) > 0
     if indices.size:
-        terms = dtypes.roomy(x[:, indices])
+        terms = roomy(x[:, indices])
         result[:, is_used] = np.add.reduceat(terms, edges[:-1][is_used], axis=1)
     return result
 

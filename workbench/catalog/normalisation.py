@@ -59,7 +59,7 @@ def _deviations(x: Array) -> Array:
 
 
 def _spread(x: Array, epsilon: float) -> Array:
-    return np.sqrt(exact_sum(_deviations(x) ** 2) / x.shape[-1] + epsilon)
+    return np.sqrt(exact_sum(np.square(_deviations(x))) / x.shape[-1] + epsilon)
 
 
 @along_axes(
@@ -259,7 +259,7 @@ def _(dy: Value, x: Value, *, keep_dims: bool) -> Value:
 
 @variance.reference
 def _(x: Array, *, keep_dims: bool) -> Array:
-    return np.asarray(exact_sum(_deviations(x) ** 2, keep_dims) / x.shape[-1]).astype(float)
+    return np.asarray(exact_sum(np.square(_deviations(x)), keep_dims) / x.shape[-1], float)
 
 
 @variance.gradient_reference

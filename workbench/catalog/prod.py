@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import reductions
+from workbench.catalog.double_double import doubled
 from workbench.catalog.names import public
 from workbench.catalog.registry import along_axes
 from workbench.ir import dtypes
@@ -49,9 +50,9 @@ def _product(x: Value, of_the_others: bool) -> Value:
 
 
 def _exact_products(x: Array) -> Array:
-    """For the references: the products of the first 0, 1, 2, ... elements, in long double."""
-    start = np.ones((*x.shape[:-1], 1), np.longdouble)
-    return np.cumprod(np.concatenate([start, x], axis=-1), axis=-1)
+    """For the references: the products of the first 0, 1, 2, ... elements, with no overflow."""
+    start = np.ones((*x.shape[:-1], 1))
+    return np.multiply.accumulate(doubled(np.concatenate([start, x], axis=-1)), axis=-1)
 
 
 def _drift(y: Array, x: Array, *, keep_dims: bool) -> Array:
@@ -80,7 +81,7 @@ def _(dy: Value, x: Value, *, keep_dims: bool) -> Value:
 def _(x: Array, *, keep_dims: bool) -> Array:
     if x.dtype.kind != "f":
         return np.asarray(x.prod(axis=-1, keepdims=keep_dims, dtype=x.dtype))
-    return np.asarray(x.prod(axis=-1, keepdims=keep_dims, dtype=np.longdouble)).astype(float)
+    return _exact_products(x)[..., slice(-1, None) if keep_dims else -1].astype(float)
 
 
 @prod.gradient_reference

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import axes, errors, shaping
+from workbench.catalog.double_double import roomy
 from workbench.catalog.names import public
 from workbench.catalog.registry import along_axes
 from workbench.ir import dtypes
@@ -55,9 +56,10 @@ def row_mean(x: Value) -> Value:
 
 
 def exact_sum(x: Array, keep_dims: bool = True) -> Array:
-    """For the references: NumPy's pairwise sum, with the extra digits of long double if any."""
-    total = np.sum(np.ascontiguousarray(x, dtypes.ROOMY.get()), axis=-1, keepdims=keep_dims)
-    return np.asarray(total)
+    """For the references: the sums of the rows, in the type of `roomy`."""
+    if isinstance(x, np.ndarray):
+        x = np.ascontiguousarray(x)  # along any other axis, NumPy's sum is not pairwise
+    return roomy(roomy(x).sum(axis=-1, keepdims=keep_dims))
 
 
 def finite_mean(x: Array) -> Array:
@@ -165,8 +167,8 @@ def mean(x: Value, *, keep_dims: bool = False) -> Value:
     """The average. That of integers is summed in 64 bits and truncated toward zero."""
     if x.dtype in FLOATS:
         return row_mean(x)
-    roomy = dtypes.uint64 if x.dtype == dtypes.uint64 else dtypes.int64
-    return quotient(row_sum(cast(x, roomy)), row_length(roomy))
+    widest = dtypes.uint64 if x.dtype == dtypes.uint64 else dtypes.int64
+    return quotient(row_sum(cast(x, widest)), row_length(widest))
 
 
 @mean.gradient
@@ -176,8 +178,10 @@ def _(dy: Value, x: Value, *, keep_dims: bool) -> Value:
 
 @mean.reference
 def _(x: Array, *, keep_dims: bool) -> Array:
-    average = exact_sum(x, keep_dims) / x.shape[-1]
-    return np.asarray(average).astype(x.dtype)
+    if x.dtype.kind == "f":
+        return np.asarray(exact_sum(x, keep_dims) / x.shape[-1], float)
+    total = np.asarray(x.astype(object).sum(axis=-1, keepdims=keep_dims), object)
+    return np.asarray(np.sign(total) * (abs(total) // max(x.shape[-1], 1)), x.dtype)
 
 
 @mean.gradient_reference

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from workbench.catalog import axes, errors
+from workbench.catalog.double_double import roomy
 from workbench.catalog.names import public
 from workbench.catalog.reductions import exact_sum, rms, size_of_mean
 from workbench.catalog.registry import along_axes, on_tensors
@@ -50,7 +51,7 @@ def _times(x: Value, scale: Value) -> Value:
 
 
 def _root(x: Array, epsilon: float) -> Array:
-    return np.sqrt(exact_sum(np.square(dtypes.roomy(x))) / x.shape[-1] + epsilon)
+    return np.sqrt(exact_sum(np.square(roomy(x))) / x.shape[-1] + epsilon)
 
 
 @along_axes(kind=ROW, latex=r"\gamma \, \frac{x}{\sqrt{\frac{1}{n} \sum_j x_j^2 + \epsilon}}")
@@ -65,9 +66,9 @@ def _(dy: Value, x: Value, gamma: Value, *, epsilon: Value) -> tuple[Value, Valu
     x, scale, inverse = _scaled(x, epsilon)
     # The part of the pull that lies along x changes nothing. It is taken off in float64, as it
     # may be nearly all; its sum needs no scale, and so shares a pass with that of the squares.
-    roomy, pull = cast(x, float64), (cast(dy, float64) * gamma).named("pull")
-    along = (row_sum(pull * roomy) / row_length() * scale * scale).named("along")
-    return narrow(fma(roomy, -along, pull) * inverse), narrow(_times(x, scale) * dy)
+    x64, pull = cast(x, float64), (cast(dy, float64) * gamma).named("pull")
+    along = (row_sum(pull * x64) / row_length() * scale * scale).named("along")
+    return narrow(fma(x64, -along, pull) * inverse), narrow(_times(x, scale) * dy)
 
 
 @rms_norm.reference
@@ -78,7 +79,7 @@ def _(x: Array, gamma: Array, *, epsilon: float) -> Array:
 @rms_norm.gradient_reference
 def _(dy: Array, x: Array, gamma: Array, *, epsilon: float) -> tuple[Array, Array]:
     root = _root(x, epsilon)
-    z, g = x / root, dtypes.roomy(dy) * gamma
+    z, g = x / root, roomy(dy) * gamma
     return ((g - z * exact_sum(g * z) / x.shape[-1]) / root).astype(float), (dy * z).astype(float)
 
 
@@ -131,7 +132,7 @@ def rms_norm_grad_gamma(dy: Value, x: Value, scale: Scale, *, keep_dims: bool = 
 
 @rms_norm_grad_gamma.reference
 def _(dy: Array, x: Array, scale: Array, *, keep_dims: bool) -> Array:
-    return exact_sum(dy * (dtypes.roomy(x) * scale), keep_dims).astype(float)
+    return exact_sum(dy * (roomy(x) * scale), keep_dims).astype(float)
 
 
 @on_tensors(kind=REDUCE, casts=True, errs=ErrorRule(is_monotone=False))
@@ -154,7 +155,8 @@ def _(dy: Value, x: Value, *, epsilon: Value, keep_dims: bool) -> Value:
 
 @inverse_rms.gradient_reference
 def _(dy: Array, x: Array, *, epsilon: float, keep_dims: bool) -> Array:
-    return (-dy * x / (x.shape[-1] * _root(x, epsilon) ** 3)).astype(float)
+    root = _root(x, epsilon)
+    return (-dy * (x / root) / (x.shape[-1] * root * root)).astype(float)
 
 
 def _over_last_axes(x: Tensor, gamma: Tensor | None, first: int, epsilon: float) -> Tensor:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import axes, errors, joining, logic, views
+from workbench.catalog.double_double import roomy
 from workbench.catalog.names import public
 from workbench.catalog.registry import elementwise
-from workbench.ir import dtypes
 from workbench.ir.dtypes import Array
 from workbench.ir.functions import fma, where, wide
 from workbench.ir.operator import Operator
@@ -41,7 +41,7 @@ def _(dy: Value, x: Value, partner: Value, cos: Value, sin: Value, is_first: Val
 
 @rotary_position_embedding.reference
 def _(x: Array, partner: Array, cos: Array, sin: Array, is_first: Array) -> Array:
-    along, across = dtypes.roomy(x) * cos, dtypes.roomy(partner) * sin
+    along, across = roomy(x) * cos, roomy(partner) * sin
     return np.where(is_first, along - across, along + across).astype(float)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import axes, errors, shaping
+from workbench.catalog.double_double import roomy
 from workbench.catalog.examples import Draw, example
 from workbench.catalog.names import public
 from workbench.catalog.registry import on_tensors
@@ -20,8 +21,8 @@ from workbench.ir.tensors import Tensor, TensorLike, runtime
 def cumsum(x: Array, *, exclusive: bool = False, reverse: bool = False) -> Array:
     """Running sums. Floats are added in float64, and each sum is rounded once."""
     order = slice(None, None, -1 if reverse else 1)
-    roomy = np.longdouble if x.dtype.kind == "f" else x.dtype
-    sums = np.cumsum(x[:, order], axis=1, dtype=roomy).astype(x.dtype)
+    terms = roomy(x) if x.dtype.kind == "f" else x
+    sums = np.add.accumulate(terms[:, order], axis=1).astype(x.dtype)
     if exclusive:
         sums = np.concatenate([np.zeros_like(sums[:, :1]), sums[:, :-1]], axis=1)
     return sums[:, order]

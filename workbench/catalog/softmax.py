@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from workbench.catalog import axes, gradients, shaping
+from workbench.catalog.double_double import roomy
 from workbench.catalog.names import public
 from workbench.catalog.reductions import exact_sum, finite_mean, rms, size_of_mean, sum_
 from workbench.catalog.registry import along_axes
-from workbench.ir import dtypes
 from workbench.ir.dtypes import Array
 from workbench.ir.functions import log1p, narrow, short, where, wide
 from workbench.ir.kinds import ROW
@@ -31,12 +31,13 @@ def below_top(x: Value) -> Value:
 
 
 def _scores(x: Array) -> Array:
-    return np.where(x == np.inf, 0, x - x.max(axis=-1, keepdims=True, initial=-np.inf))
+    top, is_infinite = x.max(axis=-1, keepdims=True, initial=-np.inf), x == np.inf
+    return roomy(np.where(is_infinite, 0, x)) - np.where(is_infinite, 0, top)
 
 
 def _probabilities(x: Array) -> Array:
-    """For the references; in long double, whose extra digits their differences need."""
-    weights = np.exp(_scores(dtypes.roomy(x)))
+    """For the references; not yet rounded, as their differences need the extra digits."""
+    weights = np.exp(_scores(x))
     return weights / exact_sum(weights)
 
 
@@ -67,7 +68,7 @@ def _(x: Array) -> Array:
 def _(dy: Array, x: Array) -> Array:
     p = _probabilities(x)
     dy = np.broadcast_to(dy, p.shape)
-    lead = dy - np.take_along_axis(dy, p.argmax(axis=-1)[..., None], axis=-1)
+    lead = roomy(dy) - np.take_along_axis(dy, x.argmax(axis=-1)[..., None], axis=-1)
     return (p * (lead - exact_sum(p * lead))).astype(float)
 
 
@@ -164,18 +165,17 @@ def _(dy: Value, x: Value) -> Value:
 
 @log_softmax.reference
 def _(x: Array) -> Array:
-    scores = _scores(dtypes.roomy(x))
-    others = np.exp(np.sort(scores, axis=-1)[..., :-1])
-    result = scores - np.log1p(exact_sum(others))
-    return np.where(np.isnan(scores).any(axis=-1, keepdims=True), np.nan, result).astype(float)
+    others = np.exp(_scores(np.sort(x, axis=-1))[..., :-1])
+    result = (_scores(x) - np.log1p(exact_sum(others))).astype(float)
+    return np.where(np.isnan(result).any(axis=-1, keepdims=True), np.nan, result)
 
 
 @log_softmax.gradient_reference
 def _(dy: Array, x: Array) -> Array:
     p = _probabilities(x)
     dy = np.broadcast_to(dy, p.shape)
-    is_top = np.arange(p.shape[-1]) == p.argmax(axis=-1)[..., None]
-    at_top = dy * exact_sum(np.where(is_top, 0, p)) - p * exact_sum(np.where(is_top, 0, dy))
+    is_top = np.arange(p.shape[-1]) == x.argmax(axis=-1)[..., None]
+    at_top = dy * exact_sum(p * ~is_top) - p * exact_sum(np.where(is_top, 0, dy))
     return np.where(is_top, at_top, dy - p * exact_sum(dy)).astype(float)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, KeysView
-from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -136,13 +135,9 @@ def widened(x: Array) -> Array:
         return np.asarray(x, np.float64)
 
 
-# What the references work in where float64 would lose its last bits. The tools that replay a
-# narrower kernel many times need no such bits, and set it to float64, which is far quicker.
-ROOMY: ContextVar[type] = ContextVar("roomy", default=np.longdouble)
-
-
-def roomy(x: Array) -> Array:
-    return np.asarray(x, ROOMY.get())
+def is_long_double(dtype: DType) -> bool:
+    """Whether it is a float wider than float64. Apple silicon and Windows have none."""
+    return dtype.kind == "f" and dtype.itemsize > 8
 
 
 def convert(array: Array, dtype: DType) -> Array:

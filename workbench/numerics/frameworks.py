@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.frontends.torch.arrays import AS_INTEGERS, as_array, as_torch
 from workbench.ir import formats
-from workbench.ir.dtypes import Array, DType
+from workbench.ir.dtypes import Array, DType, is_long_double
 from workbench.runtime import autodiff
 from workbench.tensor import Tensor
 
@@ -35,11 +35,7 @@ def to_numpy(x: Any, who: str) -> Array:
             array = np.asarray(x)
         except ValueError:
             raise ValueError(f"{who} is ragged: its rows must all have the same length") from None
-    if (
-        array.dtype.kind not in "biu"
-        and array.dtype != np.longdouble
-        and not formats.of(array.dtype)
-    ):
+    if not (array.dtype.kind in "biu" or is_long_double(array.dtype) or formats.of(array.dtype)):
         got = array.dtype if hasattr(x, "dtype") else type(x).__name__
         hint = formats.lookalike(got)
         raise TypeError(f"{who} must be an array or tensor of real numbers, got {got}{hint}")

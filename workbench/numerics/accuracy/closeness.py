@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from workbench.ir import formats
-from workbench.ir.dtypes import Array, DType, widened
+from workbench.ir.dtypes import Array, DType, is_long_double, widened
 from workbench.ir.formats import Format
 from workbench.numerics.accuracy.report import SHOWN, Comparison, Mismatch, excess, worst_of
 from workbench.numerics.accuracy.ulp import same
@@ -111,13 +111,7 @@ class Comparer:
     def _add(self, actual: Array, expected: Array, at: Array, equal_nan: bool) -> None:
         result = self.result
         a, e = widened(actual), widened(expected)
-        if actual.dtype.kind in "iu" and expected.dtype.kind in "iu":
-            gap = _integer_gaps(actual, expected)
-        elif _outgrows_float64(actual) or _outgrows_float64(expected):
-            long_a, long_e = (x.astype(np.longdouble) for x in (actual, expected))
-            gap = widened(gaps(long_a, long_e, self._overflows))
-        else:
-            gap = gaps(a, e, self._overflows)
+        gap = self._gaps(actual, expected, a, e)
         if not equal_nan:
             gap[np.isnan(a)] = np.nan
         failed = ~passes(gap, e, result.rtol, result.atol)
@@ -140,6 +134,17 @@ class Comparer:
             flat = at[bad]
             self._add_region(flat)
             self._add_worst(flat, actual[bad], expected[bad], gap[bad], ulps[bad])
+
+    def _gaps(self, actual: Array, expected: Array, a: Array, e: Array) -> Array:
+        """`a` and `e` are the two in float64, which long doubles and large integers outgrow."""
+        if longs := [x.dtype for x in (actual, expected) if is_long_double(x.dtype)]:
+            sides = actual.astype(longs[0]), expected.astype(longs[0])
+            return widened(gaps(*sides, self._overflows))
+        gap = gaps(a, e, self._overflows)
+        if not any(x.dtype.kind in "iu" and x.itemsize == 8 for x in (actual, expected)):
+            return gap
+        exact = np.abs(a - e + (_lost(actual, a) - _lost(expected, e)))
+        return np.where(np.isfinite(exact), exact, gap)
 
     def _add_maxima(self, gap: Array, size: Array, ulps: Array, counted: Array) -> None:
         result = self.result
@@ -192,18 +197,9 @@ def _python(value: Any) -> float:
     return int(value) if value.dtype.kind in "biu" else float(value)
 
 
-def _outgrows_float64(x: Array) -> bool:
-    if x.dtype.kind in "iu":
-        return int(x.max()) > 2**53 or int(x.min()) < -(2**53)
-    return x.itemsize > 8
-
-
-def _integer_gaps(a: Array, b: Array) -> Array:
-    """float64 cannot tell large integers apart, so subtract their two halves separately."""
-
-    def halves(x: Array) -> tuple[Array, Array]:
-        x = x.astype(np.uint64 if x.dtype.kind == "u" else np.int64)
-        return widened(x >> x.dtype.type(32)), widened(x & x.dtype.type(0xFFFFFFFF))
-
-    (a_high, a_low), (b_high, b_low) = halves(a), halves(b)
-    return np.asarray(np.abs((a_high - b_high) * 2.0**32 + (a_low - b_low)))
+def _lost(x: Array, rounded: Array) -> Array | float:
+    """What float64 rounded off integers. It holds each half of a 64-bit one exactly."""
+    if x.dtype.kind not in "iu" or x.itemsize < 8:
+        return 0.0
+    high, low = widened(x >> x.dtype.type(32)), widened(x & x.dtype.type(0xFFFFFFFF))
+    return np.asarray(high * 2.0**32 - rounded + low)

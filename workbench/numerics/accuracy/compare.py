@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.ir import formats
-from workbench.ir.dtypes import Array, DType
+from workbench.ir.dtypes import Array, DType, is_long_double
 from workbench.numerics.accuracy.closeness import CHUNK, Chunk, Comparer, default_tolerances
 from workbench.numerics.accuracy.outputs import SEQUENCES, ShapeMismatch, by_key, is_several, paired
 from workbench.numerics.accuracy.outputs_report import combined
@@ -161,7 +161,7 @@ def _is_ragged_numbers(x: Any) -> bool:
 
 def _judged_as(x: Array) -> DType:
     """A long double has no format of its own, so it takes float64's tolerance."""
-    return np.dtype(np.float64) if x.dtype == np.longdouble else x.dtype
+    return np.dtype(np.float64) if is_long_double(x.dtype) else x.dtype
 
 
 def _chunks(actual: Array, expected: Array) -> Iterator[Chunk]:

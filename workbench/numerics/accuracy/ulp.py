@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.ir import formats
-from workbench.ir.dtypes import Array, widened
+from workbench.ir.dtypes import Array, is_long_double, widened
 from workbench.ir.number_format import Format, PowersOfTwo
 from workbench.numerics.frameworks import to_numpy
 
@@ -61,7 +61,9 @@ def _in_two_parts(exact: Any) -> tuple[Array, Array | float]:
     is_plain = isinstance(exact, np.ndarray | list | tuple) or hasattr(exact, "__float__")
     if is_plain and not hasattr(exact, "device") and not hasattr(exact, "asnumpy"):
         exact = np.asanyarray(exact)
-    if not (isinstance(exact, np.ndarray) and exact.dtype in (object, np.longdouble)):
+    if not (
+        isinstance(exact, np.ndarray) and (exact.dtype == object or is_long_double(exact.dtype))
+    ):
         return widened(to_numpy(exact, "ulp_error: exact")), 0.0
     with np.errstate(all="ignore"):
         head = exact.astype(np.float64)

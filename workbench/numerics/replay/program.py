@@ -11,9 +11,10 @@ import numpy as np
 
 from workbench import context
 from workbench.catalog import lookup
+from workbench.catalog.double_double import IS_DOUBLED
 from workbench.catalog.registry import tensor_function
 from workbench.frontends.torch.function import for_tools
-from workbench.ir.dtypes import ROOMY, Array, float64
+from workbench.ir.dtypes import Array, float64
 from workbench.ir.graph import Graph, Leaf, Node, Scalar, Step, exact_step
 from workbench.ir.kinds import MAP
 from workbench.ir.operator import Operator
@@ -84,12 +85,12 @@ class Program(Graph):
         """The setting for many replays: quiet about overflow, quick, and with progress if long."""
         self.check_size(who)
         is_narrow = all(node.dtype != float64 for node in self.nodes)
-        token = ROOMY.set(np.float64 if is_narrow else ROOMY.get())
+        token = IS_DOUBLED.set(IS_DOUBLED.get() and not is_narrow)
         try:
             with np.errstate(all="ignore"), show(who, self.cost > 1 << 23, unit=" values", delay=2):
                 yield
         finally:
-            ROOMY.reset(token)
+            IS_DOUBLED.reset(token)
 
     def label(self, step: Step) -> str:
         """The operator's name, which use this is if it has several, and its Module's path."""
