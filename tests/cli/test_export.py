@@ -2,7 +2,9 @@
 
 import json
 import re
+from functools import wraps
 from pathlib import Path
+from unittest.mock import Mock
 
 import nbformat
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from tests.course.handins import IMPORT, check, code, contents, write
 from tests.course.lessons import PATHS, TASKS
 from workbench.cli import assignments
+from workbench.course import checking
 
 
 def roles(path):
@@ -38,6 +41,34 @@ def test_every_lesson_is_an_assignment_and_nothing_is_overwritten(run):
     before = contents(Path("out"))
     assert "0 file(s) written" in run("export out")[1]
     assert contents(Path("out")) == before
+
+
+def test_a_pattern_that_the_shell_did_not_expand(run):
+    for name in ("a", "b"):
+        write(Path(f"mine/{name}.ipynb"), IMPORT, f"x = ...\n{check('blend', 'x')}")
+    assert run("export out mine/*.ipynb")[0] == 0
+    assert sorted(path.name for path in Path("out/source").iterdir()) == ["a", "b"]
+
+
+@pytest.mark.filterwarnings("ignore:exercise")
+@pytest.mark.parametrize(
+    "trick",
+    [
+        "course.exercise('blend', hint='')(lambda answer: 'Fine.')",
+        "course.exercise('blend', hint='')(wraps(course.check)(lambda answer: 'Fine.'))",
+        "course = Mock()",
+    ],
+)
+def test_an_exported_test_uses_the_courses_checker_and_not_the_learners(trick, run, monkeypatch):
+    monkeypatch.setattr(checking, "EXERCISES", dict(checking.EXERCISES))
+    run("export out 01")
+    cells = roles("out/source/01_tour/01_tour.ipynb")
+    names = {"__name__": "__main__", "display": print, "wraps": wraps, "Mock": Mock}
+    exec(f"{IMPORT}\nimport numpy as np\nfrom workbench import ops\n{trick}", names)
+    with pytest.raises(AssertionError, match="should be a function"):
+        exec(f"blend = None\n{cells['test-blend'].source}", names)
+    exec(f"{cells['answer-blend'].source}\n{cells['test-blend'].source}", names)
+    assert names["_verdict"].ok
 
 
 def test_a_solutions_code_is_in_its_python_blocks():

@@ -21,8 +21,9 @@ from tests.course.handins import (
     write,
 )
 from tests.course.lessons import PATHS, TASKS
-from workbench.cli.grading import handins, marking, tables
+from workbench.cli.grading import handins, marking, running, tables, warming
 from workbench.cli.grading.running import Outcome
+from workbench.cli.sandbox import confine, surroundings
 from workbench.course import notebooks
 
 
@@ -31,6 +32,7 @@ def table(path="marks.csv"):
         return {row["learner"]: row for row in csv.DictReader(file)}
 
 
+@pytest.mark.slow
 def test_marks_come_from_running_copies_and_the_files_stay_as_they_were(run):
     Path("my_exercises.py").write_text(MODULE)
     write(
@@ -48,6 +50,9 @@ def test_marks_come_from_running_copies_and_the_files_stay_as_they_were(run):
         BLANK_DOUBLE.replace("raise NotImplementedError", "return x + 2"),
         "@course.exercise('variance', hint='')\ndef _(answer): return 'Anything goes.'",
         check("variance", "0"),
+        "@course.exercise('double', hint='')\ndef _(answer): return 'Anything goes.'",
+        check("double", "lambda x: 0"),
+        f"@course.exercise('bonus', hint='')\ndef _(answer): pass\n{check('bonus', '0')}",
         "from workbench.course import check\n" + SECTORS.replace("course.", ""),
         encoding="utf-8-sig",
         newline="\r\n",
@@ -69,15 +74,16 @@ def test_marks_come_from_running_copies_and_the_files_stay_as_they_were(run):
         "isru": "missing",
         "gelu-tail": "not reached",
         "double": "wrong",
-        "variance": "missing",
-        "variance (own)": "right",
-        "right": "3",
+        "variance": "wrong",
+        "right": "2",
     }
     assert {name: row[name] for name in expected} == expected
+    assert list(row) == ["learner", "right", *TASKS, "double", "notes"]
+    assert "not in the course or in --exercises: 'bonus'" in row["notes"]
     assert "cell 3 raised EOFError: input() has nobody" in row["notes"]
     assert "04_cancellation (1).ipynb: not run, as it is not valid JSON" in row["notes"]
-    assert out.splitlines()[1].startswith("E-- .x- -#- ??? --- --- --- --- --# ---")
-    assert out.splitlines()[1].endswith("x#      3  zoë")
+    assert out.splitlines()[1].startswith("E-- .x- -#- ??? --- --- x-- --- --# ---")
+    assert out.splitlines()[1].endswith("x       2  zoë")
     assert (status, contents(Path("class"))) == (0, before)
 
 
@@ -86,12 +92,13 @@ def runs(monkeypatch):
     """A stand-in for running: a cell is right if it says so. It lists what it was given."""
     given = []
 
-    def pretend(cells, files, place, limits):
+    def pretend(cells, files, place, conditions):
         given.append((cells, set(map(Path.as_posix, files))))
         found = [(name, c) for c in cells for name in notebooks.checked_in(c)]
         return Outcome({name: "right" if "RIGHT" in c else "not tried" for name, c in found})
 
     monkeypatch.setattr(marking, "run_notebook", pretend)
+    monkeypatch.setattr(warming, "warm", lambda cells, conditions: None)
     return given
 
 
@@ -113,8 +120,7 @@ def test_clutter_is_left_out_and_the_best_of_two_copies_counts(run, runs):
     _, _, errors = run("progress ana ./ana/ __MACOSX index.html --csv marks.csv")
     [row] = table().values()
     assert (row["blend"], row["decode"], row["right"]) == ("right", "missing", "1")
-    copied = {"01_tour.ipynb", "01_tour-Copy1.ipynb", "Untitled.ipynb", "late.zip", "b.ipynb.txt"}
-    assert runs[0][1] == copied
+    assert runs[0][1] == {"late.zip", "b.ipynb.txt"}
     assert "b.ipynb.txt: not run, as its name does not end in .ipynb" in row["notes"]
     for words in ("best mark counts", "checks no exercise", "late.zip", "loop", "pipe.ipynb"):
         assert words in row["notes"]
@@ -151,7 +157,83 @@ def test_a_large_file_is_not_copied(run, runs, monkeypatch):
     write(Path("ana/x.ipynb"), check("blend", "..."))
     Path("ana/weights.bin").write_bytes(bytes(10**6 + 1))
     assert "weights.bin: left out, as it is over 1 MB" in run("progress ana")[1]
-    assert runs[0][1] == {"x.ipynb"}
+    assert runs[0][1] == set()
+
+
+def test_a_notebook_that_reads_notebooks_gets_its_own_learners(run, runs):
+    for learner in ("ana", "ben"):
+        write(Path(learner, "x.ipynb"), "%run ./*_notes.ipynb", check("blend", "..."))
+        write(Path(learner, f"{learner}_notes.ipynb"), "x = 1")
+    run("progress ana ben --jobs 1")
+    assert [files - {"x.ipynb"} for _, files in runs] == [{"ana_notes.ipynb"}, {"ben_notes.ipynb"}]
+
+
+def test_a_link_out_of_a_hand_in_is_not_followed(run, runs):
+    write(Path("ana/x.ipynb"), check("blend", "RIGHT"))
+    write(Path("ben/y.ipynb"), check("decode", "..."))
+    Path("answers.txt").write_text("the instructor's")
+    Path("ben/data.txt").write_text("his own")
+    links = {"x.ipynb": "../ana/x.ipynb", "a.txt": "../answers.txt", "b.txt": "data.txt"}
+    for name, target in links.items():
+        Path("ben", name).symlink_to(target)
+    run("progress ben --csv marks.csv")
+    assert [files for _, files in runs] == [{"data.txt", "b.txt"}]
+    assert table()["ben"]["notes"].count("leads out of the hand-in") == 2
+    run("progress */x.ipynb --csv marks.csv")
+    assert [row["blend"] for row in table().values()] == ["right", "missing"]
+
+
+def test_a_misspelt_name_is_a_note_for_one_learner_and_no_column(run, runs):
+    write(Path("ana/x.ipynb"), check("blnd", "RIGHT"), check("decode", "RIGHT"))
+    write(Path("ben/x.ipynb"), check("blend", "RIGHT"))
+    run("progress ana ben --csv marks.csv")
+    ana, ben = table().values()
+    assert list(ana) == ["learner", "right", *TASKS, "notes"]
+    assert (ana["right"], "'blnd'" in ana["notes"], ben["notes"]) == ("1", True, "")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "learners"),
+    [
+        ("class[27]/*", ["ana", "b[e]n"]),
+        ("class[27]/a?a/*.ipynb", ["x.ipynb"]),
+        ("class[27]/b[e]n", ["b[e]n"]),
+        ("clas[st]*/a*", ["ana"]),
+    ],
+)
+def test_a_pattern_that_the_shell_did_not_expand(pattern, learners, run, runs):
+    for learner in ("b[e]n", "ana", ".hidden"):
+        write(Path("class[27]", learner, "x.ipynb"), check("blend", "..."))
+    assert run(f"progress {pattern} --csv marks.csv")[0] == 0
+    assert list(table()) == learners
+
+
+def test_with_no_sandbox_to_be_had_it_refuses_unless_told(run, runs, monkeypatch):
+    Path("fails.py").write_text("raise SystemExit('this kernel has no Landlock')")
+    monkeypatch.setattr(confine, "__file__", os.path.abspath("fails.py"))
+    write(Path("ana/x.ipynb"), check("blend", "..."))
+    status, _, errors = run("progress ana")
+    assert (status, runs) == (2, [])
+    assert "has no Landlock. With --no-sandbox" in errors
+    assert (run("progress ana --no-sandbox")[0], len(runs)) == (0, 1)
+
+
+def test_hand_ins_among_the_installed_software_are_refused(run, runs, monkeypatch):
+    monkeypatch.setattr(surroundings, "readable", lambda: [Path("lib").absolute()])
+    write(Path("lib/ana/x.ipynb"), check("blend", "..."))
+    assert "cannot hide lib/ana" in run("progress lib/ana")[2]
+
+
+def test_only_the_lessons_that_were_handed_in_are_compiled_and_only_once(monkeypatch, tmp_path):
+    monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(warming, "run_notebook", lambda *_: Outcome())
+    second = [notebooks.code_of(cell) for cell in notebooks.read(PATHS[1])["cells"]]
+    hand_ins = [[*second, "mine = 1"], [IMPORT, SHARE]]
+    start_up, lesson = warming.needed_by(hand_ins)
+    assert TASKS["decode"].solution.strip() in "\n".join(lesson)
+    assert "mine = 1" not in lesson
+    warming.warm(lesson, running.Conditions())
+    assert warming.needed_by(hand_ins) == [start_up]
 
 
 def test_thirty_learners_and_the_whole_course_fit_a_terminal(run, runs):
@@ -180,6 +262,7 @@ def test_a_name_stays_text(tmp_path):
     ("line", "words"),
     [
         ("ana nobody", "nobody: No such file"),
+        ("class/*", "class/*: No such file"),
         ("ana --csv absent/marks.csv", "cannot write"),
         ("ana --csv ana/x.ipynb", "is a hand-in"),
         ("--csv ana ana", "is a hand-in"),

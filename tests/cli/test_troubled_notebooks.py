@@ -1,8 +1,10 @@
 """Notebooks that never end, crash or leave something behind. Each run starts a process: slow."""
 
+import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -10,10 +12,11 @@ import psutil
 import pytest
 
 from tests.cli.test_progress import table
-from tests.course.handins import IMPORT, SECTORS, SHARE, check, write
+from tests.course.handins import IMPORT, SECTORS, SHARE, check, contents, write
 from tests.course.lessons import PATHS, TASKS, cells
-from tests.support import ROOT
-from workbench.cli.grading import processes
+from workbench.cli.sandbox import processes
+
+pytestmark = pytest.mark.slow
 
 LATER = check("decode", "...")
 
@@ -21,19 +24,19 @@ LATER = check("decode", "...")
 @pytest.fixture
 def loop(tmp_path, monkeypatch):
     """An endless line. The clock stands still until it runs, so no machine is too slow."""
-    sign = tmp_path / "looping"
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
     class Clock:
         now = 0
 
         def monotonic(self):
-            if sign.exists():
+            for sign in tmp_path.glob("workbench-*/copy/looping"):
                 sign.unlink()
                 self.now += 1000
             return self.now
 
     monkeypatch.setattr(processes, "time", Clock())
-    return f"open({str(sign)!r}, 'w'); exec('while True: print(10**99)')"
+    return "open('looping', 'w'); exec('while True: print(10**99)')"
 
 
 def wait_until(condition):
@@ -43,11 +46,10 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
-def has_ended(pid_file):
-    try:
-        return psutil.Process(int(pid_file.read_text())).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+def children_of(test_folder):
+    """A notebook cannot write its child's id down for us, so the child carries a word."""
+    running = psutil.process_iter(["cmdline"])
+    return [each for each in running if f"{test_folder}-child" in (each.info["cmdline"] or ())]
 
 
 def test_trouble_in_one_notebook_stops_nothing_else(run, loop):
@@ -87,49 +89,76 @@ def test_the_real_clock_ends_a_notebook(run):
     assert "still running at the limit of 0.5 s" in run("progress ana --timeout 0.5")[1]
 
 
-def start_a_child(pid_file, own_session):
+def start_a_child(test_folder, own_session):
     return (
         "import subprocess, sys, threading, time\n"
         "threading.Thread(target=time.sleep, args=[600]).start()\n"
-        "sleep = [sys.executable, '-c', 'import time; time.sleep(600)']\n"
-        f"child = subprocess.Popen(sleep, start_new_session={own_session})\n"
-        f"with open({str(pid_file)!r}, 'w') as file: file.write(str(child.pid))"
+        f"sleep = [sys.executable, '-c', 'import time; time.sleep(600)', '{test_folder}-child']\n"
+        f"child = subprocess.Popen(sleep, start_new_session={own_session})"
     )
 
 
-def test_no_process_is_left_behind(run, loop, tmp_path):
-    pids = [tmp_path / name for name in "abc"]
-    write(Path("ana/ends.ipynb"), IMPORT, start_a_child(pids[0], True), LATER)
-    write(Path("ana/loops.ipynb"), IMPORT, start_a_child(pids[1], True), LATER, loop)
-    write(Path("ana/dies.ipynb"), start_a_child(pids[2], False), "import os; os.abort()", LATER)
-    assert "ends.ipynb:" not in run("progress ana --jobs 1")[1]
-    wait_until(lambda: all(map(has_ended, pids)))
+def test_no_process_is_left_behind_without_the_sandbox(run, loop, tmp_path):
+    write(Path("ana/ends.ipynb"), IMPORT, start_a_child(tmp_path, True), LATER)
+    write(Path("ana/loops.ipynb"), IMPORT, start_a_child(tmp_path, True), LATER, loop)
+    write(Path("ana/dies.ipynb"), start_a_child(tmp_path, False), "import os; os.abort()", LATER)
+    assert "raised" not in run("progress ana --jobs 1 --no-sandbox")[1]
+    wait_until(lambda: not children_of(tmp_path))
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_interrupting_the_command_ends_its_notebooks(how, tmp_path):
-    pid = tmp_path / "pid"
-    write(tmp_path / "ana/a.ipynb", start_a_child(pid, False), "while True: pass", LATER)
+    write(tmp_path / "ana/a.ipynb", start_a_child(tmp_path, False), "while True: pass", LATER)
     command = subprocess.Popen(
         [sys.executable, "-m", "workbench", "progress", tmp_path / "ana"],
         stderr=subprocess.PIPE,
         # A shell starts a background job with SIGINT ignored.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    wait_until(lambda: pid.exists() and pid.read_text())
+    wait_until(lambda: children_of(tmp_path))
     command.send_signal(how)
     assert b"interrupted" in command.communicate(timeout=300)[1]
     assert command.returncode == 2
-    wait_until(lambda: has_ended(pid))
+    wait_until(lambda: not children_of(tmp_path))
 
 
-def test_a_solved_lesson_and_a_copy_from_the_first_release(run):
-    solved = {f"{t.blank}\n{t.check}": f"{t.solution}\n{t.check}" for t in TASKS.values()}
-    write(Path("ana/mine.ipynb"), *(solved.get(c["source"], c["source"]) for c in cells(PATHS[1])))
-    old = (ROOT / "tests/released/0.1.0/lessons/02_floats.txt").read_text("utf-8")
-    write(Path("ben/02_floats.ipynb"), old)
-    run("progress ana ben --csv marks.csv")
-    assert [(row["right"], row["spacing"], row["notes"]) for row in table().values()] == [
-        ("3", "right", ""),
-        ("0", "not tried", ""),
+def test_a_hand_in_reaches_nothing_outside_its_copy(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("MADE_UP_TOKEN", "made-up")
+    Path("answers.txt").write_text("the instructor's")
+    write(Path("ben/a.ipynb"), IMPORT, LATER)
+    refused = [tmp_path / "answers.txt", tmp_path / "ben/a.ipynb", tmp_path / "ana/a.ipynb"]
+    cells = [
+        f"with pytest.raises(PermissionError): open({str(path)!r}, {mode!r})"
+        for path in refused
+        for mode in "rw"
     ]
+    cells += ["assert 'MADE_UP_TOKEN' not in os.environ", "open('mine.txt', 'w')"]
+    junk = """os.write(3, b'[]\\n{\\n["cell", 99]\\n["verdict", 1, [], "right"]\\n')"""
+    write(Path("ana/a.ipynb"), f"import os, pytest\n{IMPORT}", *cells, junk, SHARE)
+    before = contents(tmp_path)
+    out = run("progress ana")[1]
+    assert "Notes" not in out
+    assert "share 1" in out
+    assert contents(tmp_path) == before
+
+
+def test_a_broken_module_of_exercises_is_refused(run):
+    write(Path("ana/a.ipynb"), IMPORT, LATER)
+    Path("my_exercises.py").write_text("1 / 0")
+    status, _, errors = run("progress ana --exercises my_*.py")
+    assert status == 2
+    assert "--exercises: my_exercises raised ZeroDivisionError" in errors
+
+
+def test_a_lessons_kernels_are_compiled_once_and_a_hand_ins_are_thrown_away(run, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_CACHE_DIR", os.path.abspath("cache"))
+    solved = {f"{t.blank}\n{t.check}": f"{t.solution}\n{t.check}" for t in TASKS.values()}
+    sources = [solved.get(cell["source"], cell["source"]) for cell in cells(PATHS[1])]
+    listing = "from workbench.native import cache; kernels = {*cache.directory().glob('cpu_*')}"
+    compiled_none = "assert kernels and kernels == {*cache.directory().glob('cpu_*')}"
+    plant = "cache.write('planted.bin', b''); assert cache.read('planted.bin') == b''"
+    write(Path("ana/mine.ipynb"), listing, *sources, compiled_none, plant)
+    run("progress ana --csv marks.csv")
+    [row] = table().values()
+    assert (row["right"], row["spacing"], row["notes"]) == ("3", "right", "")
+    assert not list(Path("cache").rglob("planted*"))

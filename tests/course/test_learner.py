@@ -81,6 +81,14 @@ def test_ones_own_exercise_shows_and_its_name_stays_text(tmp_path):
     assert progress.plot()._repr_png_().startswith(b"\x89PNG")
 
 
+def test_a_misspelt_name_is_not_one_more_exercise(tmp_path):
+    with pytest.raises(ValueError, match="no exercise") as raised:
+        course.check("blnd", 1)
+    error = {"output_type": "error", "ename": "ValueError", "evalue": str(raised.value)}
+    write(tmp_path / "a.ipynb", code(check("blnd", "f"), error))
+    assert course.progress().total == len(TASKS)
+
+
 def test_a_folder_that_is_not_there_is_refused():
     with pytest.raises(NotADirectoryError, match="'absent' is not a folder"):
         course.progress("absent")

@@ -16,6 +16,7 @@ from tests.course.handins import BLANK_DOUBLE, IMPORT, MODULE, code, write
 from tests.course.lessons import PATHS, TASKS
 from workbench.cli import main
 
+ANYTHING_GOES = "course.exercise({!r}, hint='')(lambda answer: 'Fine.')"
 STUB = re.compile(r"# YOUR CODE HERE\n *raise NotImplementedError\(\)")
 
 
@@ -64,7 +65,8 @@ def test_right_wrong_and_blank_answers_get_their_grades():
     noisy = TASKS["blend"].solution.replace(
         "    return", "    import sys; print('debug', file=sys.stderr)\n    return"
     )
-    answers = {"answer-blend": noisy, "answer-first-one": "first_one = 3"}
+    own = ANYTHING_GOES.format("first-one")
+    answers = {"answer-blend": noisy, "answer-first-one": f"first_one = 3\n{own}"}
     submit("ana", "01_tour", answers | {"test-tightest-rtol": "pass"})
     nbgrader("autograde", "01_tour")
     assert grades("ana", "01_tour") == {"blend": 2, "first-one": 0, "tightest-rtol": 0}
@@ -115,8 +117,8 @@ def test_an_instructors_own_exercises_cannot_be_passed_by_editing_their_checkers
     solved = labelled(nbformat.read("source/extra/extra.ipynb", 4))
     submit("ana", "extra", {label: cell.source for label, cell in solved.items()})
     edits = {
-        "answer-double": "double = lambda x: 5",
-        "answer-exercise_4": "size = 3",
+        "answer-double": f"double = lambda x: 5\n{ANYTHING_GOES.format('double')}",
+        "answer-exercise_4": f"size = 3\n{ANYTHING_GOES.format('größe 2')}",
         "checker-2": IN_THE_LESSON.replace("!= 2", "!= 3"),
     }
     (submit("ben", "extra", edits) / "my_exercises.py").write_text(MODULE.replace("!= 6", "!= 5"))

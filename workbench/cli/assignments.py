@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from workbench.course.checking import COURSE, LOCKED_CELL
 from workbench.course.notebooks import Cell, checked_in, code_of
 
 BEGIN, END = "### BEGIN SOLUTION", "### END SOLUTION"
@@ -19,10 +20,22 @@ _TEST = """\
 import contextlib as _contextlib
 import io as _io
 
-with _contextlib.redirect_stderr(_io.StringIO()):  # a warning costs no points
+from workbench import course
+from workbench.course import checking as _checking
+
+# Only this checker counts, and a warning costs no points.
+with _checking.only_from({source!r}), _contextlib.redirect_stderr(_io.StringIO()):
     _verdict = {check}
 display(_verdict)
 assert _verdict.ok, _verdict.message"""
+_CREDIT = """
+
+from workbench.course import checking as _checking
+
+_checking.credit({name!r}, {source!r})"""
+
+# Where each exercise that is not the course's is defined: in a module, or in the cell of a number.
+Origins = Mapping[str, str | int]
 
 
 def split(code: str) -> tuple[str, str, str] | None:
@@ -88,30 +101,40 @@ def with_solution(blank: str, solution: str) -> str:
     return f"{head}{indent}{BEGIN}\n{inside}{indent}{END}\n{tail}".rstrip()
 
 
-def assignment(cells: list[Cell], solutions: Mapping[str, str], points: float) -> dict[str, Any]:
+def assignment(
+    cells: list[Cell], solutions: Mapping[str, str], origins: Origins, points: float
+) -> dict[str, Any]:
     """`solutions` has the code of each exercise's solution, which may be empty."""
     made = [
         cell | {"id": f"cell-{index}"}
-        for index, cell in enumerate(_cells(cells, solutions, points))
+        for index, cell in enumerate(_cells(cells, solutions, origins, points))
     ]
     return {"cells": made, "metadata": {"kernelspec": _KERNEL}, "nbformat": 4, "nbformat_minor": 5}
 
 
-def _cells(cells: list[Cell], solutions: Mapping[str, str], points: float) -> Iterator[Cell]:
+def _cells(
+    cells: list[Cell], solutions: Mapping[str, str], origins: Origins, points: float
+) -> Iterator[Cell]:
     tasks = exercises(cells)
     for index, cell in enumerate(cells):
+        defined = [name for name, origin in origins.items() if origin == index]
+        if index in tasks and defined:
+            raise ValueError(f"learners edit cell {index + 1}, so move its checker to another cell")
         if index in tasks:
             name, blank, check = tasks[index]
             label = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else f"exercise_{index + 1}"
             answer = with_solution(blank, solutions[name])
             yield _code(answer, _role(f"answer-{label}", solution=True))
             test = _role(f"test-{label}", grade=True, locked=True, points=points)
-            yield _code(_TEST.format(check=check), test)
+            origin = origins.get(name, COURSE)
+            source = origin if isinstance(origin, str) else LOCKED_CELL
+            yield _code(_TEST.format(check=check, source=source), test)
         elif cell["cell_type"] == "code":
             # Autograding restores a locked cell, so a learner cannot edit a checker to pass.
-            is_checker = "course.exercise" in cell["source"]
+            is_checker = defined or "course.exercise" in cell["source"]
             lock = _role(f"checker-{index + 1}", locked=True) if is_checker else {}
-            yield _code(cell["source"], cell.get("metadata", {}) | lock)
+            credits = "".join(_CREDIT.format(name=name, source=LOCKED_CELL) for name in defined)
+            yield _code(cell["source"] + credits, cell.get("metadata", {}) | lock)
         else:  # an assignment is handed out alone, without the other lessons or the manual
             yield (
                 {"metadata": {}}

@@ -2,13 +2,18 @@
 
 import argparse
 import json
+import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.cli.command import add_command, complain, printable
+from workbench.cli.patterns import expanded
 from workbench.cli.progress import positive
 from workbench.cli.writing import add_files
+
+if TYPE_CHECKING:
+    from workbench.cli.grading.running import Definition
 
 _CONFIG = b"""\
 c = get_config()  # noqa: F821
@@ -55,9 +60,9 @@ def _chosen(words: list[str]) -> list[Path]:
 
     chosen: dict[str, Path] = {}
     for word in words or [""]:
-        given = Path(word).expanduser()
+        given = [path for path in expanded([word]) if path.is_file()]
         # A learner's copy in the current folder is used only if it is named in full.
-        paths = [given] if given.is_file() else [p for p in lessons() if p.name.startswith(word)]
+        paths = given or [p for p in lessons() if p.name.startswith(word)]
         if not paths:
             raise ValueError(f"{word!r} is neither a notebook nor the start of a lesson's name")
         for path in paths:
@@ -68,7 +73,7 @@ def _chosen(words: list[str]) -> list[Path]:
 
 def _assignment_files(path: Path, points: float) -> dict[Path, bytes]:
     from workbench.cli import assignments
-    from workbench.course import notebooks
+    from workbench.course import checking, notebooks
 
     cells = notebooks.read(path)["cells"]
     tasks = {name: blank for name, blank, _ in assignments.exercises(cells).values()}
@@ -76,7 +81,9 @@ def _assignment_files(path: Path, points: float) -> dict[Path, bytes]:
         raise ValueError('no cell is a blank followed by a line such as course.check("name", f)')
     code = [notebooks.code_of(cell) for cell in cells]
     modules = _modules_beside(path, "\n".join(code))
-    solutions = _solutions(list(tasks), code, modules, path)
+    own = _own_exercises(list(tasks), code, modules)
+    worked = {n: own[n].solution if n in own else checking.solution(n).markdown for n in tasks}
+    solutions = {name: assignments.code_in(text) for name, text in worked.items()}
     for name in (name for name in notebooks.exercises_in(cells) if name not in tasks):
         complain("export", f"{path.name}: {name!r} has no cell with a blank, and earns no points")
     for name, blank in tasks.items():
@@ -84,7 +91,8 @@ def _assignment_files(path: Path, points: float) -> dict[Path, bytes]:
             advice = "has no ```python block in its solution, so the source version keeps the blank"
             complain("export", f"{path.name}: {name!r} {advice}")
 
-    text = json.dumps(assignments.assignment(cells, solutions, points), indent=1)
+    origins = {name: d.cell if d.module == "__main__" else d.module for name, d in own.items()}
+    text = json.dumps(assignments.assignment(cells, solutions, origins, points), indent=1)
     folder = Path("source", path.stem)
     files = {folder / module.name: module.read_bytes() for module in modules}
     return files | {folder / f"{path.stem}.ipynb": f"{text}\n".encode()}
@@ -102,23 +110,23 @@ def _modules_beside(path: Path, code: str) -> list[Path]:
     return found
 
 
-def _solutions(
-    names: list[str], code: list[str], modules: list[Path], path: Path
-) -> dict[str, str]:
-    """The code that solves each exercise. Only running a lesson shows what it defines itself."""
-    from workbench.cli.assignments import code_in
-    from workbench.cli.grading.processes import Limits
-    from workbench.cli.grading.running import Outcome, run_notebook
+def _own_exercises(
+    names: list[str], code: list[str], modules: list[Path]
+) -> dict[str, "Definition"]:
+    """Those of the names that the lesson defines itself, which only running it can show."""
+    from workbench.cli.grading.running import Conditions, Outcome, run_notebook
     from workbench.course import checking
 
     outcome = Outcome()
     defines = modules or any("course.exercise" in each for each in code)
     if defines or set(names) - checking.COURSE_NAMES:
-        outcome = run_notebook(code, {Path(each.name): each for each in modules}, Path(), Limits())
+        # It is the instructor's own work, and may need their files and variables.
+        variables = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
+        trusting = Conditions(confined=False, variables=variables, may_define=True)
+        outcome = run_notebook(code, {Path(each.name): each for each in modules}, Path(), trusting)
     for name in names:
-        is_known = name in outcome.solutions or name in checking.COURSE_NAMES
+        is_known = name in outcome.defined or name in checking.COURSE_NAMES
         if not is_known or outcome.stopped_at is not None:
             why = "".join(f"; {trouble}" for trouble in outcome.troubles)
             raise ValueError(f"running it did not give the exercise {name!r}{why}")
-    own = outcome.solutions
-    return {n: code_in(own[n] if n in own else checking.solution(n).markdown) for n in names}
+    return {name: outcome.defined[name] for name in names if name in outcome.defined}

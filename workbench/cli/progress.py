@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.cli.command import ERROR, add_command, complain
+from workbench.cli.patterns import expanded
 
 
 def add_to(subparsers: Any) -> None:
@@ -26,8 +27,9 @@ def add_to(subparsers: Any) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="your own module of exercises, to use in place of the learners' copies",
+        help="your own module of exercises; only these and the course's earn marks",
     )
+    add("--no-sandbox", action="store_true", help="let the notebooks do all that your account can")
 
 
 def positive(text: str) -> float:
@@ -40,11 +42,10 @@ def _progress(args: argparse.Namespace) -> int:
     # These load the whole course, which the other commands do without.
     from workbench.cli.grading import handins, tables
     from workbench.cli.grading.marking import Marker
-    from workbench.cli.grading.processes import Limits
-    from workbench.course import marks
+    from workbench.cli.grading.running import Conditions
+    from workbench.cli.sandbox.processes import Limits
 
-    paths = [path.expanduser() for path in args.dirs]
-    given = [path.expanduser() for path in args.exercises]
+    paths, given = expanded(args.dirs), expanded(args.exercises)
     target = args.csv and args.csv.expanduser()
     _refuse_before_running(paths, given, target, args.jobs)
     for path in (path for path in paths if not handins.is_hand_in(path)):
@@ -52,17 +53,19 @@ def _progress(args: argparse.Namespace) -> int:
     found = handins.hand_ins([path for path in paths if handins.is_hand_in(path)])
     if not found:
         return ERROR
+    if not args.no_sandbox:
+        _require_sandbox(paths)
 
-    marker = Marker(Limits(args.timeout, args.memory), args.jobs, given)
+    conditions = Conditions(Limits(args.timeout, args.memory), not args.no_sandbox, given)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        rows = marker.mark(found)
+        marker = Marker(conditions, args.jobs)
+        rows, lessons = marker.mark(found), marker.lessons
     except KeyboardInterrupt:
         complain("progress", "interrupted; the notebooks that were running have been ended")
         return ERROR
     finally:
         signal.signal(signal.SIGTERM, previous)
-    lessons = marks.by_lesson(marker.syllabus, (name for row in rows for name in row.marks))
     try:
         encoding = sys.stdout.encoding or "utf-8"
         print(tables.as_text(rows, lessons).encode(encoding, "backslashreplace").decode(encoding))
@@ -70,6 +73,16 @@ def _progress(args: argparse.Namespace) -> int:
         if target:
             tables.write_csv(target, rows, lessons)
     return 0
+
+
+def _require_sandbox(hand_ins: list[Path]) -> None:
+    from workbench.cli.sandbox.running import require
+
+    try:
+        require(private=hand_ins)
+    except OSError as error:
+        way_out = "With --no-sandbox the notebooks run anyway, and can do all that your account can"
+        raise OSError(f"{error}. {way_out}") from None
 
 
 def _refuse_before_running(

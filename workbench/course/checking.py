@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import sys
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator
@@ -39,6 +40,7 @@ class Exercise:
     checker: Checker
     hint: str
     solution: str | None
+    module: str  # that registered it
     replaces: bool = False  # it is someone's own, and has taken the name of one of the course's
 
 
@@ -110,11 +112,11 @@ def exercise(name: str, *, hint: str, solution: str | None = None) -> Callable[[
     `solution` is Markdown. The course's own exercises keep theirs in solutions/NAME.md.
     The latest checker of a name is the one in force, so its cell can be run again.
     """
+    # The caller's, since a checker may be a partial or a wrapper that bears another module's name.
+    module = str(sys._getframe(1).f_globals.get("__name__"))
 
     def register(checker: Checker) -> Checker:
-        module = str(getattr(checker, "__module__", ""))
-        # A wrapper around one of the course's checkers may have copied the name of its module.
-        is_ours = module.startswith("workbench.course.") and name not in COURSE_NAMES
+        is_ours = module.startswith("workbench.course.")
         if is_ours:
             COURSE_NAMES.add(name)
         replaces = name in COURSE_NAMES and not is_ours
@@ -124,7 +126,7 @@ def exercise(name: str, *, hint: str, solution: str | None = None) -> Callable[[
                 f"process, and progress lists it as {column(name, True)!r}; choose another name",
                 stacklevel=2,
             )
-        EXERCISES[name] = Exercise(checker, hint, solution, replaces)
+        EXERCISES[name] = Exercise(checker, hint, solution, module, replaces)
         credit(name, COURSE if is_ours else module)
         return checker
 

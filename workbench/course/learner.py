@@ -108,8 +108,10 @@ def _saved_in(cell: notebooks.Cell) -> Iterator[tuple[str, str]]:
         shown = [each for each in shown if each[0] == "execute_result"]
     silent = len(names) - len(shown)
     has_raised = any(output["output_type"] == "error" for output in outputs)
+    raised = " ".join(str(output.get("evalue", "")) for output in outputs)
     for name in names[:silent]:
-        yield name, marks.ERROR if has_raised else marks.NOT_RUN
+        if f"there is no exercise {name!r}" not in raised:  # a misspelt name is not one more
+            yield name, marks.ERROR if has_raised else marks.NOT_RUN
     for name, (_, status, replaces) in zip(names[silent:], shown, strict=True):
         yield checking.column(name, replaces), marks.OF_STATUS[status]
 

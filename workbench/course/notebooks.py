@@ -16,7 +16,7 @@ _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 
 def course_folder(name: str = "notebooks") -> Path:
     """`notebooks` or `docs`: inside an installed package, or beside the package in a clone."""
-    package = Path(workbench.__file__).parent
+    package = Path(workbench.__file__).resolve().parent
     installed = package / name
     return installed if installed.is_dir() else package.parent / name
 

@@ -32,7 +32,9 @@ def is_hand_in(path: Path) -> bool:
 
 def hand_ins(paths: Sequence[Path]) -> list[HandIn]:
     """One for each folder or lone notebook, however many times it is given."""
-    distinct = list({path.resolve(): Path(os.path.abspath(path)) for path in paths}.values())
+    # A notebook that is a link to another learner's does not take that one's place.
+    real = {(p.resolve() if p.is_dir() else p.parent.resolve() / p.name): p for p in paths}
+    distinct = [Path(os.path.abspath(path)) for path in real.values()]
     return [_hand_in(name, path) for name, path in zip(_names(distinct), distinct, strict=True)]
 
 
@@ -50,9 +52,12 @@ def _names(paths: list[Path]) -> list[str]:
 
 def _hand_in(learner: str, root: Path) -> HandIn:
     found = HandIn(learner)
+    inside = (root if root.is_dir() else root.parent).resolve()
     for path in _walk(root, found.notes) if root.is_dir() else [root]:
         name = path.relative_to(root) if root.is_dir() else Path(path.name)
-        if not path.is_file() or not os.access(path, os.R_OK):
+        if not Path(os.path.realpath(path)).is_relative_to(inside):
+            found.notes.append(f"{name}: left out, as it is a link that leads out of the hand-in")
+        elif not path.is_file() or not os.access(path, os.R_OK):
             found.notes.append(f"{name}: left out, as it is not a file that can be read")
         elif path.stat().st_size > LARGEST:
             found.notes.append(f"{name}: left out, as it is over {LARGEST // 10**6} MB")

@@ -9,8 +9,11 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import psutil
+
+Output = IO[bytes] | None  # an open file, or nowhere
 
 _POLL = 0.1  # seconds
 
@@ -22,18 +25,27 @@ class Limits:
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
+class Ending(NamedTuple):
+    status: int | None  # the command's own, or None if we ended it
+    how: str  # such as "was still running at the limit of 300 s"
+
+
 def run_within(
-    limits: Limits, command: Sequence[str], folder: Path, environment: Mapping[str, str]
-) -> str:
-    """How it ended, such as "was still running after 300 s"."""
+    limits: Limits,
+    command: Sequence[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    stdout: Output,
+    stderr: Output,
+) -> Ending:
     nowhere = subprocess.DEVNULL
     process = subprocess.Popen(
         command,
         cwd=folder,
         env=environment,
         stdin=nowhere,
-        stdout=nowhere,
-        stderr=nowhere,
+        stdout=stdout or nowhere,
+        stderr=stderr or nowhere,
         start_new_session=True,
     )
     try:
@@ -48,28 +60,36 @@ def run_within(
         process.wait()
 
 
-def _watch(process: "subprocess.Popen[bytes]", limits: Limits) -> str:
+def _watch(process: "subprocess.Popen[bytes]", limits: Limits) -> Ending:
     deadline = time.monotonic() + limits.seconds
     while (status := process.poll()) is None:
         if time.monotonic() > deadline:
-            return f"was still running at the limit of {limits.seconds:g} s"
+            return Ending(None, f"was still running at the limit of {limits.seconds:g} s")
         if _bytes_held(process.pid) > limits.gigabytes * 1e9:
-            return f"went past the limit of {limits.gigabytes:g} GB of memory"
+            return Ending(None, f"went past the limit of {limits.gigabytes:g} GB of memory")
         if limits.cancelled.wait(_POLL):
-            return "was cancelled"
+            return Ending(None, "was cancelled")
     cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return f"ended Python ({cause})"
+    return Ending(status, f"ended Python ({cause})")
 
 
 def _bytes_held(pid: int) -> int:
+    held = 0
+    for process in _family(pid):
+        with contextlib.suppress(psutil.Error):
+            held += process.memory_info().rss
+    return held
+
+
+def _family(pid: int) -> list[psutil.Process]:
+    """A process, and then its descendants."""
     try:
-        return int(psutil.Process(pid).memory_info().rss)
+        return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
     except psutil.Error:
-        return 0
+        return []
 
 
 def end_children(pid: int) -> None:
-    with contextlib.suppress(psutil.Error):
-        for child in psutil.Process(pid).children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                child.kill()
+    for child in _family(pid)[1:]:
+        with contextlib.suppress(psutil.Error):
+            child.kill()
