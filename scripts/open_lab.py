@@ -42,4 +42,5 @@ if __name__ == "__main__":
         "--ServerApp.contents_manager_class=scripts.open_lab.Contents",
         "--ContentsManager.preferred_dir=notebooks",
     ]
+    manual.open_pages_rendered()
     LabApp.launch_instance([*options, *sys.argv[1:]])  # type: ignore[no-untyped-call]

@@ -2,14 +2,7 @@
 
 from sphinx.application import Sphinx
 
-GROUPS = {
-    "Using operators": "api operators transformers own-operators low-precision widgets",
-    "Judging kernels": "numerics verdicts testing-kernels torch models command-line",
-    "Teaching": "teaching glossary",
-    "Accuracy and speed": "arithmetic accuracy performance",
-    "Targets": "gpu ascend mindspore",
-    "Inside": "kernels architecture",
-}
+from workbench.cli.manual import GROUPS
 
 
 def grouped(documents: set[str]) -> dict[str, list[str]]:

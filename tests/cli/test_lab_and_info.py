@@ -56,6 +56,15 @@ def test_every_link_in_a_copy_leads_to_a_file_and_a_heading_of_the_copy(tmp_path
     assert [(path.name, link) for path, link in links if not leads_somewhere(path, link)] == []
 
 
+def test_the_contents_page_leads_to_every_page_and_lesson(tmp_path):
+    cli.main(["lab", str(tmp_path), "--copy-only"])
+    contents, *pages = sorted(tmp_path.glob("manual/*.md"))
+    assert contents.name == "00_contents.md"
+    expected = [page.name for page in pages] + [f"../{path.name}" for path in PATHS]
+    assert sorted(local_links(contents.read_text("utf-8"))) == sorted(expected)
+    assert all(contents.name in local_links(page.read_text("utf-8")) for page in pages)
+
+
 def local_links(markdown):
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", markdown)
     return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose) if ":" not in link]
@@ -82,6 +91,7 @@ def test_lab_names_a_folder_that_cannot_be_made(tmp_path, capsys):
 )
 def test_lab_passes_jupyters_options_on(line, folder, passed_on, tmp_path, monkeypatch):
     started = []
+    monkeypatch.setenv("JUPYTER_CONFIG_PATH", "mine")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cli.lab.os, "execv", lambda _, command: started.append(command))
     monkeypatch.setattr(cli.lab.subprocess, "call", started.append)
@@ -90,6 +100,8 @@ def test_lab_passes_jupyters_options_on(line, folder, passed_on, tmp_path, monke
     assert started == [[sys.executable, "-m", "jupyterlab", str(lesson), *passed_on.split()]]
     assert list(tmp_path.iterdir()) == [lesson.parent]
     assert Path.cwd() == tmp_path  # or JupyterLab would not find settings.py
+    mine, ours = os.environ["JUPYTER_CONFIG_PATH"].split(os.pathsep)
+    assert (mine, os.listdir(ours)) == ("mine", ["labconfig"])
 
 
 @pytest.mark.parametrize(

@@ -59,15 +59,19 @@ def _files_in(folder: Path) -> dict[Path, bytes]:
 
 def copy_course(target: Path) -> tuple[int, int]:
     """How many files were copied, and how many were there already and left alone."""
-    from workbench.course.notebooks import course_folder
+    from workbench.course import notebooks
 
-    files = {}
-    for name, data in _files_in(course_folder("notebooks")).items():
+    files, pages = {}, {}
+    for name, data in _files_in(notebooks.course_folder("notebooks")).items():
         is_lesson = name.suffix == ".ipynb"
         files[name] = manual.moved_lesson(data.decode()).encode() if is_lesson else data
-    for name, data in _files_in(course_folder("docs")).items():
-        is_page = name.suffix == ".md"
-        files[manual.FOLDER / name] = manual.moved_page(data.decode()).encode() if is_page else data
+    for name, data in _files_in(notebooks.course_folder("docs")).items():
+        if name.suffix == ".md":
+            pages[name.as_posix()] = data.decode().replace("\r\n", "\n")
+            data = manual.moved_page(pages[name.as_posix()]).encode()
+        files[manual.FOLDER / name] = data
+    lessons = {p.name: notebooks.read(p)["cells"][0]["source"] for p in notebooks.lessons()}
+    files[Path(manual.FOLDER, manual.CONTENTS)] = manual.contents(pages, lessons).encode()
     copied = len(add_files(target, files))
     return copied, len(files) - copied
 
@@ -87,6 +91,7 @@ def _lab(args: argparse.Namespace) -> int:
     # JupyterLab serves the lesson's folder. Paths in its options stay relative to the current one.
     lesson = str(target.absolute() / FIRST_LESSON)
     command = [sys.executable, "-m", "jupyterlab", lesson, *args.jupyter]
+    manual.open_pages_rendered()
     if os.name != "posix":
         return subprocess.call(command)
     os.execv(sys.executable, command)  # so that Ctrl-C goes to JupyterLab alone
