@@ -66,6 +66,7 @@ def test_it_reads_and_writes_only_what_it_was_given(folders, tmp_path):
         "open('read/file').read()",
         "shutil.copy2('read/file', 'write/copy')",
         "os.remove('write/file')",
+        "import pathlib; pathlib.Path('write/touched').touch(); open('write/touched')",
         "open(os.path.expanduser('~/new'), 'w')",
         "import tempfile; tempfile.mkdtemp()",
         "import asyncio; asyncio.run(asyncio.sleep(0))",
@@ -98,8 +99,9 @@ def test_it_reads_and_writes_only_what_it_was_given(folders, tmp_path):
 def test_it_cannot_change_a_files_mode_or_times(folders, tmp_path):
     before = (tmp_path / "private/file").stat()
     attempts = ["os.chmod('private/file', 0)", "os.utime('private/file', (0, 0))"]
+    attempts += ["os.utime('private/file')"]
     printed(Sandbox(**folders), ATTEMPTS, *attempts, cwd=tmp_path)
-    assert (tmp_path / "private/file").stat() == before
+    assert (tmp_path / "private/file").stat().st_ctime_ns == before.st_ctime_ns
 
 
 @pytest.mark.usefixtures("kernel")

@@ -20,11 +20,11 @@ from typing import Any
 # memory and keys. io_uring could make any of them without passing the filter.
 _REFUSED = """socket connect io_uring_setup add_key keyctl request_key
     msgget msgsnd msgrcv msgctl semget semop semtimedop semctl shmget shmat shmctl mq_unlink"""
-# Nor does it guard a file's mode, owner or times. Libraries set those in passing, as shutil.copy
+# Nor does it guard a file's mode or owner. Libraries set those in passing, as shutil.copy
 # does, so these calls succeed and do nothing. Without the last two, no child can leave the process
 # group, by which it is ended.
 _IGNORED = """chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat
-    utime utimes futimesat utimensat setxattr lsetxattr fsetxattr setxattrat
+    setxattr lsetxattr fsetxattr setxattrat
     removexattr lremovexattr fremovexattr removexattrat setsid setpgid"""
 # Every architecture has these numbers, and an older libseccomp does not know the names.
 _NUMBERS = {"fchmodat2": 452, "setxattrat": 463, "removexattrat": 466}
@@ -69,6 +69,10 @@ def _restrict_calls(seccomp: Any, landlock_version: int) -> None:
 
     answer(_REFUSED, errno.EACCES)
     answer(_IGNORED, 0)
+    # So it is with its times, but Path.touch creates a file only if it cannot set them to "now".
+    answer("utimensat", 0, seccomp.Arg(2, seccomp.NE, 0))
+    answer("utimensat", errno.EACCES, seccomp.Arg(2, seccomp.EQ, 0))
+    answer("utime utimes futimesat", errno.EACCES)
     # asyncio needs a pair of stream sockets. One of a pair of datagram sockets can send anywhere.
     datagrams = seccomp.Arg(1, seccomp.MASKED_EQ, socket.SOCK_DGRAM, socket.SOCK_DGRAM)
     answer("socketpair", errno.EACCES, datagrams)
