@@ -1,6 +1,8 @@
 """Files of several arrays: odd members, names, and integers beside bit patterns."""
 
 import json
+import time
+import tracemalloc
 import zipfile
 
 import ml_dtypes
@@ -93,7 +95,29 @@ def test_lone_arrays_are_paired_whatever_their_names(run):
     np.savez("a.npz", out=X)
     np.savez("b.npz", ref=X)
     np.savez("c.npz", ref=-X)
-    assert (run("compare a.npz b.npz")[0], run("compare a.npz c.npz")[0]) == (0, 1)
+    for other, status in (("b.npz", 0), ("c.npz", 1)):
+        for option in ("", "--json"):
+            got, out, _ = run(f"compare a.npz {other} {option}")
+            assert (got, f"a.npz[out] was paired with {other}[ref]" in out) == (status, True)
+
+
+def test_the_time_for_each_array_does_not_grow_with_their_number(run):
+    def seconds_each(count):
+        np.savez("a.npz", *[bits(X)] * count)
+        start = time.process_time()
+        assert run("compare a.npz a.npz --dtype bfloat16")[0] == 0
+        return (time.process_time() - start) / count
+
+    assert seconds_each(1000) < 4 * seconds_each(50)
+
+
+def test_a_large_member_is_not_held_in_memory(run):
+    np.savez_compressed("a.npz", y=np.zeros(8_000_000))
+    tracemalloc.start()
+    status = run("compare a.npz a.npz")[0]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (status, peak < 32_000_000) == (0, True)
 
 
 def test_a_name_brings_no_escape_codes_to_the_terminal(run):
@@ -111,7 +135,6 @@ def bits(x, dtype=np.uint16):
     [
         ("bfloat16", X.astype(ml_dtypes.bfloat16), X.astype(ml_dtypes.bfloat16), np.int16),
         ("bfloat16", X.astype(ml_dtypes.bfloat16), X, np.uint16),
-        ("bfloat16", bits(X), X, np.uint16),
         ("bfloat16,float32", bits(X), X, np.int16),
         ("float16", X.astype(np.float16), X, np.int16),
         ("float8_e4m3", X.astype(ml_dtypes.float8_e4m3fn), X, np.uint8),
@@ -131,10 +154,11 @@ def test_indices_opposite_floats_stay_integers(run):
     assert run("compare a.npz b.npz --dtype bfloat16")[0] == 1
 
 
-@pytest.mark.parametrize("index", [np.uint16([3, 900]), np.int16([20_000, 30_000])])
-def test_integers_that_may_not_be_bit_patterns_do_not_pass_as_them(run, index):
-    np.savez("a.npz", y=bits(X), index=index)
-    np.savez("b.npz", y=bits(X), index=index + 1)
+@pytest.mark.parametrize("index", [np.uint16([3, 900]), np.uint16([20_000]), np.int16([30_000])])
+@pytest.mark.parametrize(("ours", "theirs"), [(bits(X), bits(X)), (bits(X), X), (X, X)])
+def test_integers_that_may_not_be_bit_patterns_do_not_pass_as_them(run, index, ours, theirs):
+    np.savez("a.npz", y=ours, index=index)
+    np.savez("b.npz", y=theirs, index=index + 1)
     status, _, err = run("compare a.npz b.npz --dtype bfloat16")
     assert (status, "a.npz[index]: differs as integers" in err) == (2, True)
     assert run("compare a.npz a.npz --dtype bfloat16")[0] == 0
@@ -143,7 +167,28 @@ def test_integers_that_may_not_be_bit_patterns_do_not_pass_as_them(run, index):
 def test_several_arrays_of_bit_patterns(run):
     np.savez("a.npz", q=bits(X), k=bits(-X))
     np.savez("b.npz", q=bits(X) + 1, k=bits(-X) + 1)
-    assert (run("compare a.npz b.npz --dtype bfloat16")[0], run("compare a.npz b.npz")[0]) == (0, 1)
+    options = "", "--bits *", "--bits q --bits k", "--key q", "--bits q", "--bits v"
+    statuses = [run(f"compare a.npz b.npz --dtype bfloat16 {each}")[0] for each in options]
+    assert statuses == [2, 0, 0, 0, 1, 2]
+
+
+def test_bit_patterns_of_nan_do_not_pass_as_equal_integers(run):
+    np.savez("a.npz", q=bits(X), k=bits(X * np.nan))
+    status, _, err = run("compare a.npz a.npz --dtype bfloat16")
+    assert (status, "is close as integers, but is not as the bits" in err) == (2, True)
+
+
+@pytest.mark.parametrize(("theirs", "status"), [([3, 900], 0), ([3, 901], 1), ([0, 0], 2)])
+def test_floats_on_the_other_side_tell_bit_patterns_from_indices(run, theirs, status):
+    np.savez("a.npz", y=bits(X), index=np.uint16([3, 900]))
+    np.savez("b.npz", y=X, index=np.float32(theirs))
+    assert run("compare a.npz b.npz --dtype bfloat16")[0] == status
+
+
+def test_choosing_the_indices_by_key_does_not_make_floats_of_them(run):
+    for name, index in (("a", 20_000), ("b", 20_001)):
+        np.savez(name, y=X.astype(ml_dtypes.bfloat16), index=np.uint16([index]))
+    assert run("compare a.npz b.npz --dtype bfloat16 --key index")[0] == 1
 
 
 def test_the_two_kinds_of_float8_in_one_file(run):

@@ -92,6 +92,9 @@ def test_a_format_of_the_users_own(run):
     assert run("compare a.npy x.npy --dtype my_kernels:e3m4")[0] == 0
     status, out, _ = run("compare wrong.bin x.npy --dtype my_kernels:e3m4")
     assert (status, "ULP of e3m4" in out) == (1, True)
+    np.savez("a.npz", y=codes, index=np.uint8([100]))
+    np.savez("b.npz", y=x, index=np.uint8([101]))
+    assert "[index]: differs as integers" in run("compare a.npz b.npz --dtype my_kernels:e3m4")[2]
     status, out, _ = run("audit numpy:tanh --like tanh --dtype my_kernels:e3m4 --inputs a.npy")
     assert (status, "e3m4: correctly rounded" in out) == (0, True)
     assert "must be a wb.formats.Format" in run("compare a.npy x.npy --dtype my_kernels:numpy")[2]

@@ -75,9 +75,75 @@ def test_a_doubtful_table_is_refused_even_against_itself(run, text, cause):
     assert cause in err
 
 
-def test_another_encoding_is_named(run):
-    write("a.txt", CLEAN.encode("utf-16"))
-    assert "not UTF-8" in run("compare a.txt a.txt")[2]
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_other_encodings(run, encoding):
+    write("a.txt", f"µ,é,z\n{CLEAN}".encode(encoding))
+    np.save("b.npy", TABLE)
+    assert run("compare a.txt b.npy --equal-nan --rtol 0 --atol 0")[0] == 0
+    assert run("compare a.txt b.npy")[0] == 1
+    write("a.txt", "1\n2µ\n".encode(encoding))
+    assert "line 2" in run("compare a.txt a.txt")[2]
+
+
+X = np.random.default_rng(0).normal(0, 40, (20, 10)).astype(np.float32)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scale", [1, 1e6])
+@pytest.mark.parametrize("form", ["%g", "%.5e", "%f", "%.7g"])
+def test_six_digits_are_close_and_hide_no_more_than_they_must(run, form, scale, dtype):
+    x = X.astype(dtype) / 3 * scale
+    np.savetxt("a.txt", x, form)
+    np.save("b.npy", x)
+    np.save("wrong.npy", x * (1 + 2e-5))
+    assert run("compare a.txt b.npy")[0] == run("compare b.npy a.txt")[0] == 0
+    assert run("compare a.txt wrong.npy")[0] == 1
+
+
+def test_the_allowance_for_digits_is_stated_and_changes_no_given_tolerance(run):
+    np.savetxt("a.txt", X, "%g")
+    np.save("b.npy", X)
+    report = json.loads(run("compare a.txt b.npy --json")[1])
+    assert report["notes"] == ["rtol allows for the 6 digits of a.txt"]
+    assert report["rtol"] == pytest.approx(1.3e-6 + 5e-6)
+    status, out, _ = run("compare a.txt b.npy --rtol 1e-7")
+    assert (status, "too few digits" in out) == (1, True)
+
+
+@pytest.mark.parametrize("form", ["%.4g", "%.3f"])
+def test_fewer_digits_are_blamed_only_if_they_explain_the_failures(run, form):
+    np.savetxt("a.txt", X, form)
+    for factor, is_blamed in ((1, True), (1.01, False)):
+        np.save("b.npy", X * factor)
+        status, out, _ = run("compare a.txt b.npy")
+        assert (status, "digits" in out) == (1, is_blamed)
+
+
+@pytest.mark.parametrize("form", ["%d", "%g"])
+def test_indices_get_no_allowance_for_digits(run, form):
+    np.savetxt("a.txt", [1_234_560, 7], form)
+    np.save("b.npy", [1_234_561, 7])
+    assert run("compare a.txt b.npy")[0] == 1
+
+
+LABELLED = {
+    "colon": [f"{k}: {x}" for k, x in enumerate(X.flat)],
+    "from one": [f"{k + 1:4}:{x}" for k, x in enumerate(X.flat)],
+    "C": [f"out[{k}] = {x}" for k, x in enumerate(X.flat)],
+    "two axes": [f"y[{i}][{j}]={x}" for (i, j), x in np.ndenumerate(X)],
+    "NumPy's two axes": [f"[{i}, {j}] {x}" for (i, j), x in np.ndenumerate(X)],
+    "rows": [f"{k}: {', '.join(map(str, row))}" for k, row in enumerate(X)],
+    "offsets": [f"{10 * k}: {' '.join(map(str, row))}" for k, row in enumerate(X)],
+}
+
+
+@pytest.mark.parametrize("way", LABELLED)
+def test_lines_that_start_with_their_index_come_in_any_order_but_once(run, way):
+    lines = list(np.random.default_rng(0).permutation(LABELLED[way]))
+    np.save("b.npy", X)
+    for given, status in ((lines, 0), ([*lines[:-1], lines[0]], 2), ([*lines[1:], "1.5"], 2)):
+        write("a.txt", "\n".join(["output:", *given]).encode())
+        assert run("compare a.txt b.npy")[0] == status
 
 
 @pytest.mark.parametrize(("n", "form"), [(30_000_000, "%.18e"), (-(2**60), "%d"), (2**63, "%d")])

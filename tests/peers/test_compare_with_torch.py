@@ -116,6 +116,23 @@ def test_a_tuple_is_paired_with_what_savez_makes_of_it(run):
     )
 
 
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_numpys_values_in_a_checkpoint_are_compared_too(run, is_zip):
+    values = {"loss": np.float32(0.5), "y": np.asfortranarray(X.numpy(), ">f8"), "x": X}
+    torch.save(values, "a.pt", _use_new_zipfile_serialization=is_zip)
+    np.savez("same.npz", **values)
+    np.savez("other.npz", **values | {"loss": np.float32(0.6)})
+    assert (run("compare a.pt same.npz")[0], run("compare a.pt other.npz")[0]) == (0, 1)
+
+
+@pytest.mark.parametrize(("version", "status"), [("2.6.0", 2), ("2.9.1+cpu", 2), ("2.10.0", 0)])
+def test_an_old_torch_is_not_given_the_file(run, monkeypatch, version, status):
+    torch.save(X, "a.pt")
+    monkeypatch.setattr(torch, "__version__", version)
+    got, _, err = run("compare a.pt a.pt")
+    assert (got, "torch 2.10 or later" in err) == (status, bool(status))
+
+
 class Trap:
     def __reduce__(self):
         return os.mkdir, ("unpickled",)
@@ -125,6 +142,8 @@ class Trap:
     ("saved", "cause"),
     [
         ({"x": X, "trap": Trap()}, "never loaded"),
+        (np.array([Trap()]), "never loaded"),
+        (np.array([None]), "not of real numbers"),
         (torch.nn.ReLU(), "state_dict"),
         (X.to_sparse(), "dense"),
         ({"a.b": X, "a": {"b": -X}}, "two members named 'a.b'"),

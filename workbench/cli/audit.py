@@ -46,14 +46,15 @@ def _attribute(text: str) -> tuple[str, Any]:
 
 def _inputs(path: Path, dtype: str) -> Array:
     hints = hints_for(dtype)
-    members = list(find_members(path.expanduser(), hints).values())
+    members = [member() for member in find_members(path.expanduser(), hints).values()]
     arrays = [member for member in members if isinstance(member, Dump) or not member.is_note]
     first, *others = arrays or members
     if others:
         raise DumpError(f"{path}: holds several arrays; --inputs takes one")
     if not isinstance(first, Dump):
         raise DumpError(str(first))
-    return streaming.load(settling.alone(first, hints))
+    dump = settling.as_bits(first, hints) if settling.may_be_bits(first, hints) else first
+    return streaming.decoded(dump.stored, dump)
 
 
 def _audit(args: argparse.Namespace) -> int:

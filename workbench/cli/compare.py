@@ -1,4 +1,4 @@
-"""`workbench compare`: two files of arrays."""
+"""`workbench compare`: two files of arrays, or two folders of them."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from typing import Any
 
 from workbench.cli.command import CLOSE, ERROR, NOT_CLOSE, add_command, complain, printable
 from workbench.cli.files.dumps import Hints, hints_for
+from workbench.cli.files.judging import Judge
 from workbench.cli.files.pairing import Outcome, compare_files
 
 
@@ -18,7 +19,7 @@ def add_to(subparsers: Any) -> None:
         subparsers,
         "compare",
         _compare,
-        "compare two .npy, .npz, .safetensors, .pt, .csv, .txt or .bin files",
+        "compare two files or folders: NumPy, torch, safetensors, ONNX, GGUF, text or raw",
     )
     add("actual", type=Path, metavar="A", help="the result under test")
     add("expected", type=Path, metavar="B", help="the reference")
@@ -27,6 +28,13 @@ def add_to(subparsers: Any) -> None:
     add("--equal-nan", action="store_true", help="let NaN match NaN")
     add("--key", action="append", default=[], help="compare only this named array; may be repeated")
     add("--dtype", help="of files that do not say; for two different ones: bfloat16,float32")
+    add(
+        "--bits",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="integer arrays that hold bit patterns of --dtype, such as logits or '*'",
+    )
     add("--shape", help="of raw and text files, such as 64,128")
     add("--byte-order", default="little", help="of raw files: little, big, or one each: big,little")
     add("--order", default="C", help="memory order of raw files: C, F, or one each: F,C")
@@ -62,8 +70,10 @@ def _hints(args: argparse.Namespace, side: int) -> Hints:
 
 def _compare(args: argparse.Namespace) -> int:
     paths = args.actual.expanduser(), args.expected.expanduser()
-    hints = _hints(args, 0), _hints(args, 1)
-    outcome = compare_files(paths, hints, args.key, args.rtol, args.atol, args.equal_nan)
+    if args.bits and args.dtype is None:
+        raise ValueError("--bits needs --dtype, to say what they are the bits of")
+    judge = Judge((_hints(args, 0), _hints(args, 1)), args.rtol, args.atol, args.equal_nan)
+    outcome = compare_files(paths, judge, args.key, args.bits)
     print(json.dumps(_as_dict(outcome), indent=2) if args.json else "\n".join(_as_lines(outcome)))
     if outcome.problems:
         first, *others = outcome.problems.values()
@@ -95,8 +105,9 @@ def _as_dict(outcome: Outcome) -> dict[str, Any]:
 def _as_lines(outcome: Outcome) -> Iterator[str]:
     results = outcome.results
     for name, result in results.items():
-        is_brief = name is not None and result.ok and not result._cautions()
-        text = str(result).splitlines()[0] if is_brief else str(result)
+        is_brief = name is not None and result.ok and not result._cautions() + result._remarks
+        lines = str(result).split("\n")[: 1 if is_brief else None]
+        text = "\n".join(map(printable, lines))
         yield text if name is None else f"{printable(name)}: {text}"
     yield from (f"Skipped {printable(why)}." for why in outcome.skipped.values())
     yield from (f"Not compared: {printable(why)}." for why in outcome.problems.values())

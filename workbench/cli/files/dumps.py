@@ -1,12 +1,14 @@
-"""What every reader gives: where an array's values are, and how to read them."""
+"""What every reader gives: an array's stored values, and what they stand for."""
 
 import contextlib
+import hashlib
+import importlib
 import math
-import zipfile
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from workbench.cli.importing import imported_format
 from workbench.ir import formats
 from workbench.ir.dtypes import Array, DType
 from workbench.ir.formats import Format
+from workbench.ir.packing import unpack_nibbles
 
 
 class DumpError(ValueError):
@@ -22,6 +25,10 @@ class DumpError(ValueError):
     def reason(self, label: str) -> str:
         """The message without the label that it starts with."""
         return str(self).removeprefix(f"{label}: ")
+
+
+class NotArrays(DumpError):
+    """The file is not of a kind that holds arrays. In a folder, that need not be an error."""
 
 
 @dataclass(frozen=True)
@@ -36,39 +43,34 @@ class Hints:
     own_format: Format | None = None  # then `dtype` is the integer that holds its patterns
 
 
+class Digits(NamedTuple):
+    """How finely a text file's numbers were printed."""
+
+    significant: int  # the most that any of them has
+    decimals: int | None  # after the point, if they all have the same number
+
+
 @dataclass(frozen=True, eq=False)
 class Dump:
-    """Where one array's bytes are, and how to read them."""
+    """One array of a file."""
 
-    path: Path
     label: str  # for messages
-    dtype: DType  # in native byte order
-    shape: tuple[int, ...]
-    offset: int = 0
-    is_big_endian: bool = False
-    is_fortran: bool = False
-    member: str | None = None  # the file inside an .npz
-    values: Array | None = None  # if they are parsed or mapped already, and need no stream
+    stored: Array  # often mapped from the file; in either byte order, and in any layout
+    dtype: DType  # what `stored` holds, perhaps as integers' bits; in native byte order
+    name: str | None = None  # what its file calls it
     kind: str = "typed"  # or "npy", "raw" or "text", of which the options may say more
-    columns: tuple[str, ...] = ()  # the names in a text file's header
     is_hinted: bool = False  # the dtype is the user's word, not the file's
-    is_packed: bool = False  # two float4 values to a byte
     own_format: Format | None = None  # the integers are patterns of a user's format
+    columns: tuple[str, ...] = ()  # the names in a text file's header
+    digits: Digits | None = None  # of a text file, unless it has only plain integers
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.stored.shape
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
-
-    @contextlib.contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """A stream at the first element."""
-        with contextlib.ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
-            if self.member is not None:
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                stream = stack.enter_context(archive.open(self.member))
-            stream.seek(self.offset)
-            yield stream
+        return self.stored.size
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,16 @@ class Odd:
     reason: str
     fingerprint: str | None = None  # the same for two members only if they hold the same
     is_note: bool = False  # text or the like, which needs no partner in the other file
+    may_differ: bool = False  # a log or the like, which need not match its partner either
 
     def __str__(self) -> str:
         return f"{self.label}: {self.reason}"
 
 
-# What a file holds, by name. A lone array has the name None.
-Members = dict[str | None, Dump | Odd]
+# What a file holds, by name. A lone array has the name None. A member is read when it is called,
+# so that only one pair at a time is mapped or in memory.
+Member = Callable[[], Dump | Odd]
+Members = dict[str | None, Member]
 
 PICKLED = "holds pickled objects, which are never loaded; save plain arrays"
 
@@ -123,15 +128,54 @@ def listing(names: Collection[Any]) -> str:
     return ", ".join(shown[:6]) + (f" and {len(shown) - 6} more" if len(shown) > 6 else "")
 
 
-def checked_size(dump: Dump, found: int) -> Dump:
-    needed = -(-dump.size // 2) if dump.is_packed else dump.size * dump.dtype.itemsize
-    if found != needed:
-        cause = "truncated" if found < needed else "too long"
+def typed(values: Array, label: str, name: str | None = None) -> Dump | Odd:
+    """An array whose dtype says what it holds."""
+    if values.dtype.kind in "biu" or formats.of(values.dtype):
+        return Dump(label, values, np.dtype(values.dtype.name), name)
+    reason = f"its dtype {values.dtype} is not one of real numbers up to 64 bits"
+    return Odd(label, reason, fingerprint(values), is_note=values.dtype.kind in "SUM")
+
+
+def fingerprint(values: Array) -> str:
+    data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+    return f"{values.dtype} {values.shape} {hashlib.sha256(data.data).hexdigest()}"
+
+
+def as_unsigned(values: Array, size: int, is_big_endian: bool = False) -> Array:
+    """The same bytes, as integers of `size` bytes. bfloat16 has no byte order, but these do."""
+    return values.view(f"{'>' if is_big_endian else '<'}u{size}")
+
+
+def from_bytes(
+    data: Array, label: str, dtype: DType, shape: tuple[int, ...], layout: Hints
+) -> Dump:
+    """Bare bytes as an array, if there are just as many as it needs."""
+    size = math.prod(shape)
+    needed = -(-size // 2) if layout.is_packed else size * dtype.itemsize
+    if data.size != needed:
+        cause = "truncated" if data.size < needed else "too long"
         raise DumpError(
-            f"{dump.label}: {cause}: shape {dump.shape} of {dump.dtype.name} needs "
-            f"{needed:,} bytes, but there are {found:,}"
+            f"{label}: {cause}: shape {shape} of {dtype.name} needs "
+            f"{needed:,} bytes, but there are {data.size:,}"
         )
-    return dump
+    bits = as_unsigned(data, dtype.itemsize, layout.is_big_endian)
+    bits = unpack_nibbles(bits)[:size] if layout.is_packed else bits
+    return Dump(label, bits.reshape(shape, order="F" if layout.is_fortran else "C"), dtype)
+
+
+def hinted(dump: Dump, hints: Hints) -> Dump:
+    """The array as bit patterns of the --dtype."""
+    dtype = dump.dtype if hints.dtype is None else hints.dtype
+    return replace(dump, dtype=dtype, is_hinted=True, own_format=hints.own_format)
+
+
+def package(name: str, path: Path) -> ModuleType:
+    """The package that reads this file, which comes with the extra of the same name."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        advice = f"run pip install 'operator-workbench[{name}]'"
+        raise DumpError(f"{path}: needs the {name} package ({error}); {advice}") from None
 
 
 def named_once(members: list[tuple[str, Any]], path: Path) -> dict[Any, Any]:
@@ -146,7 +190,7 @@ def named_once(members: list[tuple[str, Any]], path: Path) -> dict[Any, Any]:
 
 @contextlib.contextmanager
 def damage_named(label: str) -> Iterator[None]:
-    """zipfile and its decompressors each raise exceptions of their own."""
+    """Each library that reads a file raises exceptions of its own."""
     try:
         yield
     except (DumpError, MemoryError):

@@ -1,34 +1,29 @@
 """Choosing the reader for a file: by how it starts where that tells, or else by its extension."""
 
 import zipfile
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.format import MAGIC_PREFIX
 
-from workbench.cli.files import npy, pt, raw, safetensors, text
-from workbench.cli.files.dumps import PICKLED, DumpError, Hints, Members, listing
+from workbench.cli.files import gguf, npy, onnx, pt, raw, safetensors, text
+from workbench.cli.files.dumps import PICKLED, DumpError, Hints, Members, NotArrays
 
 _RAW = (".bin", ".raw", ".dat")
 _TEXT = (".csv", ".tsv", ".txt")
 _TORCH = (".pt", ".pth", ".ckpt")
+KNOWN = (".npy", ".npz", ".safetensors", ".gguf", ".pb", ".onnx", *_TORCH, *_TEXT, *_RAW)
 _BYTES = (np.dtype(np.int8), np.dtype(np.uint8))
 _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _FRAMED_PICKLES = (b"\x80\x04\x95", b"\x80\x05\x95")  # long enough to tell from raw values
 
 
-def find_members(path: Path, hints: Hints, keys: Sequence[str] = ()) -> Members:
-    """The file's members by name, or just those named in `keys`."""
-    members = _read(path, hints)
-    if not members:
-        raise DumpError(f"{path}: holds no arrays")
-    if not keys or None in members:
+def find_members(path: Path, hints: Hints) -> Members:
+    """The file's members by name."""
+    if members := _read(path, hints):
         return members
-    for key in keys:
-        if key not in members:
-            raise DumpError(f"{path}: has no array {key!r}; it has {listing(members)}")
-    return {key: members[key] for key in keys}
+    raise DumpError(f"{path}: holds no arrays")
 
 
 def _read(path: Path, hints: Hints) -> Members:
@@ -39,26 +34,30 @@ def _read(path: Path, hints: Hints) -> Members:
     if start.startswith(b"version https://git-lfs"):
         raise DumpError(f"{path}: this is a Git LFS pointer, not the data; run git lfs pull")
     if start.startswith(MAGIC_PREFIX):
-        return {None: npy.read(path, hints)}
+        return {None: partial(npy.read, path, hints)}
     if start.startswith(b"PK\x03\x04") or (start.startswith(b"PK") and suffix == ".npz"):
         return _read_zip(path, hints)
     if start.startswith(pt.OLD_MAGIC):
         return pt.read(path)
+    if start.startswith(gguf.MAGIC):
+        return gguf.read(path)
+    if suffix in (".pb", ".onnx"):
+        return onnx.read(path)
     if suffix == ".safetensors" or safetensors.starts_like_one(start):
         return safetensors.read(path)
     if suffix in _TEXT or (suffix == ".dat" and raw.is_text(start)):
-        return {None: text.read(path)}
+        return {None: partial(text.read, path)}
     # Any text is a sound array of bytes, and integers have no tolerance to slip through.
     if suffix in _RAW and hints.dtype not in _BYTES and raw.is_text(start):
         raise DumpError(f"{path}: holds text, not raw values; to read it as text, name it .txt")
     if suffix in _RAW and not start.startswith(_FRAMED_PICKLES):
-        return {None: raw.read(path, hints)}
+        return {None: partial(raw.read, path, hints)}
     if start.startswith(_PICKLES):
         raise DumpError(f"{path}: {PICKLED}")
-    if suffix in (".npy", ".npz", *_TORCH):
+    if suffix in KNOWN:
         raise DumpError(f"{path}: truncated, or not a {suffix} file: it does not start like one")
-    kinds = ".npy, .npz, .safetensors, .pt, .csv, .txt or raw .bin"
-    raise DumpError(f"{path}: unknown kind of file; use {kinds}")
+    kinds = ".npy, .npz, .safetensors, .pt, .gguf, .pb, .onnx, .csv, .txt or raw .bin"
+    raise NotArrays(f"{path}: unknown kind of file; use {kinds}")
 
 
 def _read_zip(path: Path, hints: Hints) -> Members:
@@ -66,7 +65,6 @@ def _read_zip(path: Path, hints: Hints) -> Members:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile:
         raise DumpError(f"{path}: truncated or damaged: its zip directory is missing") from None
-    with archive:
-        if any(name.endswith("/data.pkl") for name in archive.namelist()):
-            return pt.read(path)
-        return npy.read_archive(archive, path, hints)
+    if any(name.endswith("/data.pkl") for name in archive.namelist()):
+        return pt.read(path)
+    return npy.read_archive(archive, path, hints)  # which is closed when its members are dropped

@@ -1,14 +1,19 @@
-"""Reading the headers of .npy and .npz files, with NumPy's own readers."""
+"""Reading .npy and .npz files. NumPy does it, and maps the large ones into memory."""
 
+import atexit
 import hashlib
 import io
+import shutil
+import tempfile
 import warnings
 import zipfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib import format as npy_format
 
 from workbench.cli.files.dumps import (
     PICKLED,
@@ -17,121 +22,112 @@ from workbench.cli.files.dumps import (
     Hints,
     Members,
     Odd,
-    checked_size,
+    as_unsigned,
     damage_named,
+    fingerprint,
+    hinted,
     named_once,
+    typed,
 )
 from workbench.ir import formats
-from workbench.ir.dtypes import DType
+from workbench.ir.dtypes import Array
 
-_LONGEST_HEADER = 1 << 14  # NumPy refuses more than 10,000 characters
-_E5M2 = b"'descr': '<f1'"  # np.save writes this for float8_e5m2, but NumPy cannot read it back
-# Version 3 only changes the encoding, for the names of a record's fields.
-_HEADER_READERS = {
-    1: npy_format.read_array_header_1_0,
-    2: npy_format.read_array_header_2_0,
-    3: npy_format.read_array_header_2_0,
-}
+LARGEST_IN_MEMORY = 1 << 24  # bytes
+_E5M2 = b"'descr': '<f1'"  # np.save writes this for float8_e5m2, but np.load refuses it
+_OBJECTS = b"'descr': '|O'"
+_START = 32  # bytes, which hold that much of the header
 
 
-class _NotRealNumbers(DumpError):
-    """The header is sound, but its dtype is not one to compare."""
-
-    def __init__(self, label: str, reason: str, is_note: bool = False) -> None:
-        super().__init__(f"{label}: {reason}")
-        self.is_note = is_note
-
-
-def read(path: Path, hints: Hints) -> Dump:
+def read(path: Path, hints: Hints) -> Dump | Odd:
     with path.open("rb") as stream:
-        return _array(stream, path.stat().st_size, path, str(path), hints)
+        return _member(stream, path.stat().st_size, str(path), hints, path)
 
 
 def read_archive(archive: zipfile.ZipFile, path: Path, hints: Hints) -> Members:
+    def member(name: str, info: zipfile.ZipInfo) -> Dump | Odd:
+        label = f"{path}[{name}]"
+        with damage_named(label), archive.open(info) as stream:
+            if not _is_npy(info):
+                return Odd(label, "is not an .npy file", _digest(stream), is_note=True)
+            found = _member(stream, info.file_size, label, hints)
+        return replace(found, name=name) if isinstance(found, Dump) else found
+
     files = [
         (info.filename[:-4] if _is_npy(info) else info.filename, info)
         for info in archive.infolist()
         if not info.is_dir() and not info.filename.startswith("__MACOSX/")
     ]
-    return {
-        name: _member(archive, info, path, f"{path}[{name}]", hints)
-        for name, info in named_once(files, path).items()
-    }
+    return {name: partial(member, name, info) for name, info in named_once(files, path).items()}
 
 
 def _is_npy(info: zipfile.ZipInfo) -> bool:
     return info.filename.lower().endswith(".npy")
 
 
-def _member(
-    archive: zipfile.ZipFile, info: zipfile.ZipInfo, path: Path, label: str, hints: Hints
-) -> Dump | Odd:
-    try:
-        with damage_named(label), archive.open(info) as stream:
-            if not _is_npy(info):
-                return Odd(label, "is not an .npy file", _digest(stream), is_note=True)
-            try:
-                return _array(stream, info.file_size, path, label, hints, info.filename)
-            except _NotRealNumbers as error:
-                return Odd(label, error.reason(label), _digest(stream), error.is_note)
-    except DumpError as error:
-        return Odd(label, error.reason(label))
-
-
 def _digest(stream: Any) -> str:
-    stream.seek(0)
     return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _array(
-    stream: IO[bytes], size: int, path: Path, label: str, hints: Hints, member: str | None = None
-) -> Dump:
-    start = stream.read(_LONGEST_HEADER)
-    is_e5m2 = _E5M2 in start[:32]
-    header = io.BytesIO(start.replace(_E5M2, b"'descr': '|V1'", 1) if is_e5m2 else start)
-    try:
-        # NumPy warns that a header from Python 2 is slow to parse.
-        with warnings.catch_warnings(action="ignore"):
-            major, _ = npy_format.read_magic(header)
-            shape, is_fortran, stored = _HEADER_READERS[major](header)
-    except Exception:  # NumPy lets through whatever Python's parser raises
-        raise DumpError(f"{label}: its .npy header is truncated or damaged") from None
-    is_bare = stored.kind == "V" and stored.names is None and stored.itemsize <= 2
-    dtype = _hinted(stored, label, hints) if is_bare else _real(stored, label)
-    dtype = formats.float8_e5m2.dtype if is_e5m2 else dtype
-    is_big = hints.is_big_endian if is_bare else stored.str[0] == ">"
-    dump = Dump(
-        path,
-        label,
-        dtype,
-        shape,
-        header.tell(),
-        is_big,
-        is_fortran,
-        member,
-        kind="npy",
-        is_hinted=is_bare,
-    )
-    return checked_size(dump, size - dump.offset)
+def _member(
+    stream: IO[bytes], size: int, label: str, hints: Hints, path: Path | None = None
+) -> Dump | Odd:
+    start = stream.read(_START)
+    if _OBJECTS in start:
+        return Odd(label, PICKLED, _digest(stream))
+    if _E5M2 in start:
+        bare = _copied(start.replace(_E5M2, b"'descr': '|V1'"), stream, size, label)
+        found = _bare(bare, label, hints)
+        return replace(found, dtype=formats.float8_e5m2.dtype) if isinstance(found, Dump) else found
+    values = _mapped(path, label) if path else _copied(start, stream, size, label)
+    if values.dtype.kind == "V" and values.dtype.names is None and values.itemsize in (1, 2):
+        return _bare(values, label, hints)
+    found = typed(values, label)
+    return replace(found, kind="npy") if isinstance(found, Dump) else found
 
 
-def _hinted(stored: DType, label: str, hints: Hints) -> DType:
+def _bare(values: Array, label: str, hints: Hints) -> Dump | Odd:
     """np.save writes bfloat16, float8 and narrower floats as bare bytes."""
-    is_as_wide = hints.dtype is not None and hints.dtype.itemsize == stored.itemsize
-    if hints.dtype is not None and is_as_wide and not hints.is_packed:
-        return hints.dtype
-    example = "bfloat16" if stored.itemsize == 2 else "float8_e4m3 or float8_e5m2"
-    raise _NotRealNumbers(
-        label,
-        f"np.save kept only that its items have {stored.itemsize} byte(s); "
-        f"say what they are with --dtype, such as {example}",
+    if hints.dtype is not None and hints.dtype.itemsize == values.itemsize and not hints.is_packed:
+        bits = as_unsigned(values, values.itemsize, hints.is_big_endian)
+        return hinted(Dump(label, bits, hints.dtype, kind="npy"), hints)
+    example = "bfloat16" if values.itemsize == 2 else "float8_e4m3 or float8_e5m2"
+    reason = (
+        f"np.save kept only that its items have {values.itemsize} byte(s); "
+        f"say what they are with --dtype, such as {example}"
     )
+    return Odd(label, reason, fingerprint(values))
 
 
-def _real(stored: DType, label: str) -> DType:
-    if stored.hasobject:
-        raise _NotRealNumbers(label, PICKLED)
-    if stored.kind not in "biu" and not formats.of(stored):
-        reason = f"its dtype {stored} is not one of real numbers up to 64 bits"
-        raise _NotRealNumbers(label, reason, is_note=stored.kind in "SUM")
-    return np.dtype(stored.name)
+def _mapped(path: Path, label: str) -> Array:
+    values = _loaded(partial(np.load, path, mmap_mode="r"), label)
+    _check_end(path.stat().st_size - values.offset - values.nbytes, label)
+    return np.asarray(values)
+
+
+def _copied(start: bytes, rest: IO[bytes], size: int, label: str) -> Array:
+    """What NumPy cannot map where it lies is read whole or, if large, mapped from a copy."""
+    if size <= LARGEST_IN_MEMORY:
+        whole = io.BytesIO(start + rest.read())
+        values = _loaded(partial(np.lib.format.read_array, whole), label)
+        _check_end(len(whole.read()), label)
+        return np.asarray(values)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        atexit.register(shutil.rmtree, folder, True)  # Windows keeps a file while it is mapped
+        with (path := Path(folder, "copy.npy")).open("wb") as copy:
+            copy.write(start)
+            shutil.copyfileobj(rest, copy)
+        return _mapped(path, label)
+
+
+def _loaded(load: Callable[[], Any], label: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # that a header from Python 2 is slow
+            return load()
+    except Exception as error:  # NumPy lets through whatever Python's parser raises
+        raise DumpError(f"{label}: truncated or damaged: {str(error)[:200]}") from None
+
+
+def _check_end(left_over: int, label: str) -> None:
+    """NumPy would ignore the rest, which may be further arrays that were saved to the same file."""
+    if left_over:
+        raise DumpError(f"{label}: too long: {left_over:,} bytes follow its first array")

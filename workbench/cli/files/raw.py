@@ -2,9 +2,12 @@
 
 import codecs
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from workbench.cli.files.dumps import Dump, DumpError, Hints, checked_size, resolved
+import numpy as np
+
+from workbench.cli.files.dumps import Dump, DumpError, Hints, from_bytes, hinted, resolved
 
 _NUMBER = re.compile(rb"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f\x7f]")
@@ -31,24 +34,13 @@ def is_text(start: bytes) -> bool:
 
 
 def read(path: Path, hints: Hints) -> Dump:
-    size = path.stat().st_size
     if hints.dtype is None:
         raise DumpError(f"{path}: a raw file does not say what it holds; give --dtype")
-    count, rest = divmod(size, hints.dtype.itemsize)
+    data = np.memmap(path, mode="r")
+    count, rest = divmod(data.size, hints.dtype.itemsize)
     if rest:
-        raise DumpError(f"{path}: truncated, or not {hints.dtype.name}: it has {size:,} bytes")
+        raise DumpError(f"{path}: truncated, or not {hints.dtype.name}: it has {data.size:,} bytes")
     count *= 2 if hints.is_packed else 1
     shape = (count,) if hints.shape is None else resolved(hints.shape, count)
-    dump = Dump(
-        path,
-        str(path),
-        hints.dtype,
-        shape,
-        0,
-        hints.is_big_endian,
-        hints.is_fortran,
-        kind="raw",
-        is_hinted=True,
-        is_packed=hints.is_packed,
-    )
-    return checked_size(dump, size)
+    dump = from_bytes(data, str(path), hints.dtype, shape, hints)
+    return hinted(replace(dump, kind="raw"), hints)

@@ -1,23 +1,30 @@
-"""Reading a .safetensors header: a length, then JSON that says where each array's bytes are."""
+"""Reading a .safetensors header: a length, then JSON that says where each array's bytes are.
 
-import hashlib
+The safetensors package gives NumPy no bfloat16 or float8, and so cannot do this for us.
+"""
+
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from workbench.cli.files.dumps import (
     Dump,
     DumpError,
+    Hints,
     Members,
     Odd,
-    checked_size,
+    fingerprint,
+    from_bytes,
     named_once,
     parse_dtype,
 )
+from workbench.ir.dtypes import Array
 
 _LONGEST_HEADER = 100_000_000  # the limit of the format
-_BLOCK = 1 << 20
 
 _DTYPES = {
     **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
@@ -46,24 +53,20 @@ def read(path: Path) -> Members:
     end = base + max((stop for *_, stop in entries.values()), default=0)
     if end > size:
         raise DumpError(f"{path}: truncated: it should have {end:,} bytes, not {size:,}")
-    found: Members = {}
-    for name, (code, shape, start, stop) in entries.items():
-        found[name] = _member(path, f"{path}[{name}]", code, shape, base + start, base + stop)
-    return found
+    data = np.memmap(path, mode="r")[base:]
+    return {
+        name: partial(_member, data[start:stop], path, name, code, shape)
+        for name, (code, shape, start, stop) in entries.items()
+    }
 
 
-def _member(
-    path: Path, label: str, code: str, shape: tuple[int, ...], start: int, stop: int
-) -> Dump | Odd:
+def _member(data: Array, path: Path, name: str, code: str, shape: tuple[int, ...]) -> Dump | Odd:
+    label = f"{path}[{name}]"
     if code not in _DTYPES:
-        fingerprint = f"{code} {shape} {_digest(path, start, stop)}"
-        return Odd(label, f"its dtype {code} is not supported", fingerprint)
-    # The shape of an F4 array counts its values, not its bytes.
-    dump = Dump(path, label, parse_dtype(_DTYPES[code])[0], shape, start, is_packed=code == "F4")
-    try:
-        return checked_size(dump, stop - start)
-    except DumpError as error:
-        return Odd(label, error.reason(label))
+        reason = f"its dtype {code} is not supported"
+        return Odd(label, reason, f"{code} {shape} {fingerprint(data)}")
+    layout = Hints(is_packed=code == "F4")  # its shape counts its values, not its bytes
+    return replace(from_bytes(data, label, parse_dtype(_DTYPES[code])[0], shape, layout), name=name)
 
 
 def _entries(header: bytes, path: Path) -> dict[str, tuple[str, tuple[int, ...], int, int]]:
@@ -87,12 +90,3 @@ def _sizes(sizes: Any) -> tuple[int, ...]:
     if not isinstance(sizes, list) or not all(type(n) is int and n >= 0 for n in sizes):
         raise ValueError("not a list of sizes")
     return tuple(sizes)
-
-
-def _digest(path: Path, start: int, stop: int) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as stream:
-        stream.seek(start)
-        for at in range(start, stop, _BLOCK):
-            digest.update(stream.read(min(_BLOCK, stop - at)))
-    return digest.hexdigest()

@@ -7,41 +7,46 @@ error, because a row dropped from both files would let them pass whatever it hel
 import array
 import csv
 import itertools
+import json
+import math
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.cli.files.dumps import Dump, DumpError
+from workbench.cli.files.dumps import Digits, Dump, DumpError, NotArrays
 from workbench.ir.dtypes import Array
 
 # A "#" starts a comment, but not in a spreadsheet's #N/A or #DIV/0!, nor in old C's 1.#INF.
 _COMMENT = re.compile(r'^\s*"?#(?!N/A|[A-Z/0]+[!?]).*|\s#\s.*')
 # What is in a row of data, even a broken one: a number's start, or a word for a missing value.
 _DATA = re.compile(r"\W*\d|#|(\W*(nan|inf|infinity|na|n/a|null|none|true|false)\W*$)", re.I)
+# What a loop prints before each value: "3:", "[3]", "y[3] =" or "y[0][3]:".
+_LABEL = re.compile(
+    r"\s*(?:(?P<name>[^\W\d][\w.]*)?(?P<axes>(?:\[ *\d+(?:, *\d+)* *\])+)\s*[:=]?"
+    r"|(?P<index>\d+)\s*[:=])\s*(?=[^\s,\]])"
+)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
+    label: re.Match[str] | None
 
 
 def read(path: Path) -> Dump:
     """Whole numbers become int64, so that they are compared exactly, and others float64."""
-    try:
-        table = _Table(path)
-        values = table.values()
-    except UnicodeDecodeError:
-        raise DumpError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    table = _Table(path)
+    values = table.values()
     names = table.header[1:] if table.has_index else table.header
     columns = tuple(names) if len(names) == values.shape[1] else ()
     values = values.reshape(-1) if 1 in values.shape else values
-    return Dump(
-        path, str(path), values.dtype, values.shape, values=values, kind="text", columns=columns
-    )
+    digits = table.digits()
+    return Dump(str(path), values, values.dtype, kind="text", columns=columns, digits=digits)
 
 
 class _Table:
@@ -49,33 +54,50 @@ class _Table:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        with path.open("rb") as file:  # UTF-8, or the UTF-16 that PowerShell's > writes
+            self.encoding = json.detect_encoding(file.read(4))
         self.separator = self._find_separator()
         self.header, self.first_line = self._find_start()
         self.has_index = _is_unnamed(self.header)
 
     def values(self) -> Array:
         self._check_commas()
-        numbers, width = array.array("d"), 0
+        numbers, width, is_labelled = array.array("d"), 0, False
         for row in self._data():
-            width = width or len(row.cells)
+            width, is_labelled = width or len(row.cells), is_labelled or bool(row.label)
             numbers.extend(self._parsed(row))
             if len(row.cells) != width:
                 raise self._error(row, f"has {len(row.cells)} values, but the first has {width}")
         values = self._as_integers(np.frombuffer(numbers)).reshape(-1, width)
+        values = self._in_order_of_labels(values) if is_labelled else values
         return self._without_index(values) if self.has_index else values
+
+    def digits(self) -> Digits | None:
+        significant, exponents, is_plain = 0, set(), True
+        for row in self._data():
+            for cell in row.cells[self.has_index :]:
+                _, figures, exponent = Decimal(cell.replace(",", ".")).as_tuple()
+                if isinstance(exponent, int):  # which that of NaN or infinity is not
+                    significant = max(significant, len(figures))
+                    exponents.add(max(min(exponent, 300), -300))
+                    is_plain = is_plain and cell.lstrip("+-").isdigit()
+        decimals = -exponents.pop() if len(exponents) == 1 else None
+        return None if is_plain else Digits(significant, decimals)
 
     def _error(self, row: Row, cause: str) -> DumpError:
         return DumpError(f"{self.path}: line {row.line} {cause}")
 
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        with self.path.open(encoding="utf-8-sig") as file:
+    def _lines(self) -> Iterator[tuple[int, str, re.Match[str] | None]]:
+        # A byte of another encoding does no harm in a header, and in a number it is an error.
+        with self.path.open(encoding=self.encoding, errors="replace") as file:
             for number, line in enumerate(file, 1):
                 text = _COMMENT.sub("", line) if "#" in line else line
+                text = text[label.end() :] if (label := _LABEL.match(text)) else text
                 if text.strip():
-                    yield number, text.rstrip().replace("\N{MINUS SIGN}", "-")
+                    yield number, text.rstrip().replace("\N{MINUS SIGN}", "-"), label
 
     def _rows(self) -> Iterator[Row]:
-        for number, text in self._lines():
+        for number, text, label in self._lines():
             if self.separator is None:
                 cells = [cell.strip('"') for cell in text.split()]
             else:
@@ -83,12 +105,12 @@ class _Table:
                 cells = [cell.strip() for cell in cells]
             while cells and not cells[-1]:  # a loop that prints "%f," leaves one at the end
                 cells.pop()
-            yield Row(number, cells)
+            yield Row(number, cells, label)
 
     def _find_separator(self) -> str | None:
         """That of the first line of numbers, or else of the last line. None is any white space."""
         text = ""
-        for _, text in self._lines():
+        for _, text, _ in self._lines():
             words = re.findall(r'[^;,|"\s]+', text)
             if words and all(map(_is_number, words)):
                 break
@@ -99,12 +121,13 @@ class _Table:
     def _find_start(self) -> tuple[list[str], int]:
         """The last line of words above the data, and the line on which the data starts."""
         header: list[str] = []
-        for line, cells in self._rows():
+        for line, cells, label in self._rows():
             is_numbered = cells[1:] == [str(k) for k in range(len(cells) - 1)]
-            if any(map(_DATA.match, cells)) and not (_is_unnamed(cells) and is_numbered):
+            is_data = any(map(_DATA.match, cells)) and not (_is_unnamed(cells) and is_numbered)
+            if label or is_data:
                 return header, line
             header = cells or header
-        raise DumpError(f"{self.path}: holds no numbers")
+        raise NotArrays(f"{self.path}: holds no numbers")
 
     def _data(self) -> Iterator[Row]:
         """The rows below the header. Rows of empty cells may only come last."""
@@ -154,6 +177,30 @@ class _Table:
             return np.fromiter(map(int, cells), np.int64 if values.min() < 0 else np.uint64)
         except (ValueError, OverflowError):
             return values
+
+    def _in_order_of_labels(self, values: Array) -> Array:
+        """A GPU's threads print in any order. The labels must name each place just once."""
+        indices, form = array.array("d"), None
+        for row in self._data():
+            name, text = (
+                (row.label["name"], row.label["axes"] or row.label["index"])
+                if row.label
+                else ("", "")
+            )
+            index = re.findall(r"\d+", text)
+            if (form := form or (name, len(index))) != (name, len(index)):
+                raise self._error(row, "is not labelled like the first line of numbers")
+            indices.extend(map(float, index))
+        places = np.frombuffer(indices).reshape(len(values), -1)
+        places = places - (places.min() == 1)
+        if places.shape[1] == 1 and places.max() == values.size - values.shape[1]:
+            places /= values.shape[1]  # each row is labelled with the index of its first value
+        order, shape = np.lexsort(places.T[::-1]), places.max(axis=0) + 1
+        is_whole = math.prod(shape) == len(values) and (places % 1 == 0).all()
+        if not is_whole or len(np.unique(places, axis=0)) != len(values):
+            raise DumpError(f"{self.path}: the indices that start its lines have gaps or repeats")
+        values = values[order]
+        return values.reshape(int(shape[0]), -1) if len(shape) > 1 else values
 
     def _without_index(self, values: Array) -> Array:
         index = values[:, 0]

@@ -56,6 +56,7 @@ class Comparison(Report):
     _both_nan: int = 0  # NaNs that passed, because each had a NaN opposite
     _refused_nan: int = 0  # those that would have, with `equal_nan`
     _largest_expected: float = 0.0
+    _remarks: list[str] = field(default_factory=list)  # on how the command read the two files
 
     @property
     def ok(self) -> bool:
@@ -63,6 +64,9 @@ class Comparison(Report):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | ({"notes": self._remarks} if self._remarks else {})
 
     def _lengthen(self, more: Iterable[float]) -> None:
         """Take in further elements, by their three lengths."""
@@ -111,6 +115,7 @@ class Comparison(Report):
         ]
         if self._lengths[2]:
             rows.append(("overall", self._overall()))
+        rows += [("note", remark) for remark in self._remarks]
         if self.ok:
             rows += [("caution", caution) for caution in self._cautions()]
             return [f"Close: all {self.count:,} elements pass.", Table((), rows)]
