@@ -13,7 +13,8 @@ from llvmlite import ir
 import workbench as wb
 from tests.support import FLOATS, assert_same_bits, calls, name_of, python
 from workbench import primitives as p
-from workbench.backends.cpu import native, system
+from workbench.backends.cpu import native
+from workbench.native import float_rules
 
 LIBM = re.compile(r"\b_?(expf?|expm1f?|logf?|log1pf?|tanhf?|erfc?f?|powf?|fmaf?|__\w+hf\w*)\b")
 VECTOR_ARITHMETIC = re.compile(
@@ -58,7 +59,7 @@ def test_arm_sets_its_control_register_around_a_kernel():
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), []), "launch")
     builder = ir.IRBuilder(function.append_basic_block())
-    system.default_float_rules(builder, "aarch64-linux-gnu")()
+    float_rules.default_float_rules(builder, "aarch64-linux-gnu")()
     builder.ret_void()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
