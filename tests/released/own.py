@@ -1,4 +1,4 @@
-"""What a user might write. Pickles and pinned commands name these, so they must stay here."""
+"""What a user might write. Pickles and stored commands name these, so they must stay here."""
 
 import numpy as np
 
@@ -28,10 +28,6 @@ def relu(x):
     return np.maximum(x, 0)
 
 
-def relu_of_tensor(x):
-    return ops.relu(x)
-
-
 def textbook_celu(x):
     with np.errstate(all="ignore"):
         return np.where(x > 0, x, np.exp(x) - 1)
@@ -39,3 +35,7 @@ def textbook_celu(x):
 
 def half_leaky_relu(x):
     return np.where(x > 0, x, x / 2)
+
+
+def length_dependent_relu(x):
+    return relu(x) * (2 if x.size < 100 else 1)

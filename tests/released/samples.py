@@ -1,12 +1,19 @@
-"""One object of each public kind, made as a user would make it."""
+"""Reports and command lines, made as a user would make them. They run on any version."""
 
-import functools
+import contextlib
+import io
+import json
+import re
+import shutil
+import sys
+from unittest import mock
 
 import numpy as np
 
 import workbench as wb
 from tests.released import own
-from workbench import course
+from workbench import course, nn
+from workbench.cli import main
 
 
 def operands():
@@ -21,71 +28,74 @@ def diagnosis():
     return wb.diagnose(own.block, list(operands()), faulty)
 
 
-def length_dependent_relu(x):
-    return own.relu(x) * (2 if x.size < 100 else 1)
+def blame():
+    model = nn.SequentialCell(nn.Dense(4, 4, 0.3, 0.1), nn.ReLU())
+    return wb.blame(model, np.float32([[0.1, 0.2, 0.3, 0.4]]), dtype="float16")
 
 
-def user_operator():
-    @wb.operator
-    def pinned_scale(x, *, factor=2.0):
-        return factor * x
-
-    return pinned_scale
+def kernel_check():
+    return wb.check_kernel(own.half_leaky_relu, "relu", ["n"], dtypes="float32", cases=3)
 
 
-MAKERS = {
-    "tensor": lambda: wb.Tensor([[1.0, 2.0]]),
-    "cell": own.Network,
-    "operator": user_operator,
+REPORTS = {
     "format": lambda: wb.formats.float16,
-    "fields": lambda: wb.formats.float16.fields(1.5),
     "compare": lambda: wb.compare(*operands()),
     "diagnose": diagnosis,
     "tolerance": lambda: wb.tolerance(own.block, *operands()),
     "audit": lambda: wb.audit(own.textbook_celu, "celu", "float16"),
-    "audit of lengths": lambda: wb.audit(length_dependent_relu, "relu", "float16"),
+    "audit of lengths": lambda: wb.audit(own.length_dependent_relu, "relu", "float16"),
     "sweep": lambda: wb.sweep("relu", ["float32"]),
     "explain": lambda: wb.explain(wb.jit(own.block), *operands()),
-    "explained kernel": lambda: sample("explain").kernels[0],
     "verdict": lambda: course.check("blend", ...),
     "table": lambda: course.table(["x"], [[1.0]]),
 }
-
-LABS = {
-    "explore": lambda: wb.explore(),
-    "explore two inputs": lambda: wb.explore("add"),
-    "float_inspector": lambda: wb.ui.float_inspector(),
-    "tolerance_lab": lambda: wb.ui.tolerance_lab(),
-    "fusion_viewer": lambda: wb.ui.fusion_viewer(),
-    "summation_lab": lambda: wb.ui.summation_lab(),
-    "roofline": lambda: wb.ui.roofline("neg", size=2**14),
+SINCE_2 = {
+    "blame": blame,
+    "check_kernel": kernel_check,
+    "quantize": lambda: wb.quantize(np.linspace(-1, 1, 64, dtype=np.float32), "mxfp8_e4m3"),
+    "progress": lambda: course.progress(),
 }
+COMMANDS = [
+    "compare x.npy off.npy --json",
+    "compare x.npz off.npz --json",
+    "audit users_kernels:textbook_celu --like celu --json",
+]
 
 
-@functools.cache
-def sample(name):
-    return MAKERS[name]()
+def run(*arguments):
+    """What the `workbench` command prints, when run in this process."""
+    printed = io.StringIO()
+    with (
+        contextlib.redirect_stdout(printed),
+        contextlib.suppress(SystemExit),
+        mock.patch.object(sys, "path", list(sys.path)),  # `audit` adds to it
+    ):
+        main([str(each) for each in arguments])
+    return printed.getvalue()
 
 
-def instance(cls):
-    """An object of a `P` or `nn` class. Only one of them has a required argument."""
-    return cls((4,)) if cls is wb.nn.LayerNorm else cls()
+def flags_of(command):
+    return set(re.findall(r"--[a-z-]+", run(command, "--help")))
+
+
+def as_json(name):
+    """A report's dict, or a command's output. The command's files go into the current folder."""
+    if name not in COMMANDS:
+        return json.loads(json.dumps((REPORTS | SINCE_2)[name]().to_dict(), allow_nan=False))
+    x = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
+    np.save("x.npy", x)
+    np.save("off.npy", x + np.float32(0.01))
+    np.savez("x.npz", same=x, other=x)
+    np.savez("off.npz", same=x, other=x + 1)
+    shutil.copy(own.__file__, "users_kernels.py")
+    return json.loads(run(*name.split()))
 
 
 def key_paths(value, prefix=""):
     """Every key of nested dicts and lists, spelled as in "findings[].kind"."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return {path for item in value for path in key_paths(item, f"{prefix}[]")}
     if not isinstance(value, dict):
         return set()
     paths = {f"{prefix}.{key}".removeprefix("."): item for key, item in value.items()}
     return set(paths).union(*(key_paths(item, path) for path, item in paths.items()))
-
-
-def follow(thing, path):
-    """The attribute at a path such as "findings[].kind", where [] takes the first item."""
-    for step in path.split("."):
-        thing = getattr(thing, step.removesuffix("[]"))
-        if step.endswith("[]"):
-            thing = thing[0]
-    return thing

@@ -1,1 +1,0 @@
-"""Records what this checkout offers, for the tests in the folder above."""
