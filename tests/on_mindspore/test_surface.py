@@ -212,7 +212,7 @@ def test_a_class_has_mindspores_attributes_and_defaults(name):
     module, _, short = name.replace("P.", "ops.").partition(".")
     ours, theirs = (getattr(getattr(each, module), short) for each in (workbench, mindspore))
     own = defaults_of(ours.__init__) if "__init__" in vars(ours) else {}
-    if name == "nn.LayerNorm":  # ours follows the input's dtype unless it is given one
+    if name == "nn.LayerNorm":  # our None is float32, unless the initial value is a Tensor
         own["dtype"] = mindspore.float32
     if name in ("nn.Dense", "nn.Embedding"):
         own["dtype"] = getattr(mindspore, own["dtype"].name)

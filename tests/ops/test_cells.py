@@ -71,9 +71,10 @@ def test_cells_and_parameters_are_found_once_by_their_paths():
     assert list(map(id, net.trainable_params())) == [id(net.w), id(shared.w)]
 
 
-def test_layer_norm_has_parameters_once_it_is_told_of_them():
+def test_layer_norm_has_parameters():
     plain = nn.LayerNorm((3,))
-    assert plain.trainable_params() == []
+    assert [w.tolist() for w in plain.trainable_params()] == [[1, 1, 1], [0, 0, 0]]
+    assert (plain.gamma.dtype, plain(X.astype(wb.float16)).dtype) == (wb.float32, wb.float16)
     given = nn.LayerNorm((3,), gamma_init=2, beta_init=Tensor([1.0, 2.0, 3.0]))
     assert [w.name for w in given.get_parameters()] == ["gamma", "beta"]
     wb.assert_close(given(X), 2 * plain(X).asnumpy() + np.float32([1, 2, 3]), check_dtype=True)

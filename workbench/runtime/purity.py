@@ -45,8 +45,6 @@ def may_write(function: Any, arguments: Any) -> bool:
     """Whether the call might write to memory that its tensors share. If in doubt, it might."""
     if type(function) is functools.partial and function not in _wrappers:
         return may_write(function.func, (arguments, function.args, function.keywords))
-    if getattr(type(function), "only_reads", False):
-        return False
     given = list(trees.leaves(arguments))
     if not all(isinstance(x, Tensor) or type(x) in _CONSTANTS for x in given):
         return True
@@ -95,7 +93,7 @@ class Proof:
             if x not in self._seen and x not in publishing.WRITTEN:
                 self._seen.add(x)
                 self._admit_function(x)
-        elif type(x) not in _CONSTANTS and not isinstance(x, np.dtype):
+        elif type(x) not in _CONSTANTS and not isinstance(x, np.dtype) and x is not abs:
             raise _ImpureError
 
     def _admit_function(self, function: Any) -> None:
@@ -106,7 +104,9 @@ class Proof:
                 self._admit(self._read(getattr, options, name, _MISSING))
         elif type(function) is FunctionType and not self._read(_has_attributes, function):
             self._admit(self._read(getattr, function, "__defaults__"))
-            self._admit(self._read(getattr, function, "__kwdefaults__"))
+            keywords = self._read(getattr, function, "__kwdefaults__")
+            for name in keywords or ():
+                self._admit(self._read(keywords.get, name, _MISSING))
             self._admit_code(function)
         else:
             raise _ImpureError
@@ -116,8 +116,9 @@ class Proof:
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         steps = dis.get_instructions(code)
         for step in steps:
-            if step.opname == "LOAD_GLOBAL":  # a builtin is missing there, and so does not pass
-                self._admit_path(self._read(function.__globals__.get, step.argval, _MISSING), steps)
+            if step.opname == "LOAD_GLOBAL":  # any other builtin is missing, and so does not pass
+                builtin = abs if step.argval == "abs" else _MISSING
+                self._admit_path(self._read(function.__globals__.get, step.argval, builtin), steps)
             elif step.opname == "LOAD_DEREF" and step.argval in cells:
                 self._admit_path(self._read(getattr, cells[step.argval], "cell_contents"), steps)
             elif not _is_harmless(step):

@@ -6,7 +6,7 @@ from typing import Any
 from workbench.catalog import axes, normalisation
 from workbench.nn.cell import Cell
 from workbench.nn.layer.weights import weight
-from workbench.runtime.tensor import Tensor, TensorLike, as_tensor
+from workbench.runtime.tensor import TensorLike, as_tensor
 
 __all__ = ["LayerNorm"]
 
@@ -14,8 +14,8 @@ __all__ = ["LayerNorm"]
 class LayerNorm(Cell):
     """Layer normalisation. An initial value is "ones", "zeros", "normal", a number or a Tensor.
 
-    `gamma` and `beta` are Parameters if an initial value or a dtype is given. Otherwise they are
-    None, which stands for 1 and 0 in the input's dtype. Set them to Tensors at will.
+    `gamma` and `beta` are Parameters. With no dtype they are float32, unless given as Tensors.
+    As in MindSpore, the result has the dtype of the input, even if they are wider.
     """
 
     __module__ = "workbench.nn"
@@ -38,13 +38,9 @@ class LayerNorm(Cell):
             )
         self.normalized_shape, self.epsilon = tuple(normalized_shape), epsilon
         self.begin_norm_axis, self.begin_params_axis = begin_norm_axis, begin_params_axis
-        self.gamma: Tensor | None = None
-        self.beta: Tensor | None = None
         shape = self.normalized_shape
-        is_named = isinstance(gamma_init, str) and isinstance(beta_init, str)
-        if dtype is not None or not is_named or (gamma_init, beta_init) != ("ones", "zeros"):
-            self.gamma = weight("gamma", gamma_init, shape, dtype, "LayerNorm: gamma_init")
-            self.beta = weight("beta", beta_init, shape, dtype, "LayerNorm: beta_init")
+        self.gamma = weight("gamma", gamma_init, shape, dtype, "LayerNorm: gamma_init")
+        self.beta = weight("beta", beta_init, shape, dtype, "LayerNorm: beta_init")
 
     def construct(self, x: TensorLike) -> Any:
         x = as_tensor(x, "LayerNorm: x")
@@ -54,4 +50,5 @@ class LayerNorm(Cell):
             raise ValueError(
                 f"LayerNorm: x must end in shape {self.normalized_shape}, got {x.shape}"
             )
-        return normalisation.norm_over(x, self.gamma, self.beta, norm, params, self.epsilon)
+        y = normalisation.norm_over(x, self.gamma, self.beta, norm, params, self.epsilon)
+        return y if y.dtype == x.dtype else y.astype(x.dtype)
