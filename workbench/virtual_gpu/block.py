@@ -13,6 +13,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from workbench.virtual_gpu.sources import patching
 from workbench.virtual_gpu.specs import Spec, spec_named
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 FRONT_ENDS = {
     "numba.cuda": "workbench.virtual_gpu.sources.numba",
+    "torch": "workbench.virtual_gpu.sources.torch",
+    "torch._dynamo": "workbench.virtual_gpu.sources.torch.dynamo",
+    "triton": "workbench.virtual_gpu.sources.triton",
 }
 
 
@@ -117,10 +121,10 @@ class _PatchingLoader:
 
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
-        self._loader.exec_module(module)
-        # Python binds a submodule to its package only after this returns.
         package, _, child = self._library.rpartition(".")
-        if package:
+        with patching.lifted(package or child):  # torch._dynamo keeps what it finds in torch.cuda
+            self._loader.exec_module(module)
+        if package:  # Python would bind a submodule to its package only after this returns
             setattr(sys.modules[package], child, sys.modules[self._library])
         for block in list(_blocks):
             block.patch(self._library)

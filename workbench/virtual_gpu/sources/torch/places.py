@@ -1,0 +1,121 @@
+"""Where a tensor is supposed to be. The label is on its storage, so its views share it.
+
+A storage has no label if it was made where we could not see: before the block, or by autograd's
+C++ code. Such a tensor is never refused anything.
+"""
+
+import enum
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from workbench.virtual_gpu import memory
+
+
+class Place(enum.Enum):
+    HOST = enum.auto()
+    PINNED = enum.auto()  # on the host, and a kernel can reach it
+    DEVICE = enum.auto()
+
+
+@dataclass
+class Usage:
+    """Bytes of the device's memory."""
+
+    current: int = 0
+    peak: int = 0
+
+
+usage = Usage()
+
+
+class _Label:
+    """It dies with its storage."""
+
+    def __init__(self, place: Place, size: int) -> None:
+        self.place = place
+        self._usage = usage  # which the module may no longer have when Python exits
+        self._size = size if place is Place.DEVICE else 0
+        usage.current += self._size
+        usage.peak = max(usage.peak, usage.current)
+
+    def __del__(self) -> None:
+        self._usage.current -= self._size
+
+
+class _Extent:
+    """Stands for a storage's bytes where they are now, as `resize_` may move them."""
+
+    def __init__(self, address: int, size: int) -> None:
+        self.bounds = address, size
+
+
+class _Backward(threading.local):
+    place: Place | None = None  # of the gradients that autograd is making; None outside a pass
+
+
+backward = _Backward()
+
+
+def storage_of(tensor: Any) -> Any:
+    """None for a tensor that is not plain CPU memory: meta, sparse, or inside `vmap`."""
+    try:
+        return tensor.untyped_storage() if tensor.is_cpu else None
+    except (NotImplementedError, RuntimeError):
+        return None
+
+
+def labelled(storage: Any) -> Place | None:
+    label = getattr(storage, "_virtual_label", None)
+    return None if label is None else label.place
+
+
+def label(storage: Any, place: Place) -> None:
+    if storage is not None and labelled(storage) is not place:
+        storage._virtual_label = _Label(place, storage.nbytes())
+
+
+def place_of(tensor: Any) -> Place | None:
+    storage = storage_of(tensor)
+    if storage is None:
+        return None
+    # A gradient that is only presumed to be on the host must not be refused later.
+    return labelled(storage) or (Place.DEVICE if backward.place is Place.DEVICE else None)
+
+
+def is_on_device(tensor: Any) -> bool:
+    return place_of(tensor) is Place.DEVICE
+
+
+def track(tensor: Any, unwritten: bool = False) -> None:
+    """Let kernels follow an address into this tensor's storage."""
+    storage = storage_of(tensor)
+    if storage is None or labelled(storage) is Place.HOST:
+        return
+    bounds = storage.data_ptr(), storage.nbytes()
+    known = getattr(storage, "_virtual_extent", None)
+    if all(bounds) and (unwritten or known is None or known.bounds != bounds):
+        storage._virtual_extent = known = None  # the old one is forgotten first
+        storage._virtual_extent = extent = _Extent(*bounds)
+        memory.track(extent, *bounds, unwritten=unwritten, itemsize=tensor.element_size())
+
+
+def pointer(name: str, tensor: Any) -> memory.Pointer:
+    """The tensor as a kernel's argument."""
+    with torch._C.DisableTorchFunction():
+        storage = storage_of(tensor)
+        if storage is None:
+            raise ValueError(
+                f"{name} is a {tensor.layout} tensor on {tensor.device}, "
+                "which the virtual GPU cannot reach"
+            )
+        if labelled(storage) is Place.HOST and tensor.numel():
+            raise ValueError(
+                f"Pointer argument {name} cannot be accessed from a kernel: it is a cpu tensor. "
+                'Make it with device="cuda", or move it with .cuda()'
+            )
+        size = tensor.element_size()
+        strides = tuple([step * size for step in tensor.stride()])
+        return memory.Pointer(name, tensor.data_ptr(), tuple(tensor.shape), strides, size)
