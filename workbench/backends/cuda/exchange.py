@@ -18,7 +18,7 @@ from workbench.ir import dtypes
 def is_foreign(x: Any) -> bool:
     """Whether it is in device memory that we can borrow."""
     if hasattr(x, "__cuda_array_interface__"):
-        return True
+        return dlpack.device_of(x) != dlpack.HOST  # as torch's "cuda" is, on the virtual GPU
     # What can copy itself to the host is left to do so, which works without numba-cuda.
     device = None if hasattr(x, "__array__") else dlpack.device_of(x)
     return device is not None and device[0] in (dlpack.CUDA, dlpack.MANAGED)

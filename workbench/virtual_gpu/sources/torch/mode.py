@@ -44,7 +44,7 @@ class VirtualCuda(overrides.TorchFunctionMode):  # type: ignore[misc]
             return _HANDLERS[func](*args, **kwargs)
         if func in _CALL_BACK:
             return self._differentiate(func, types, args, kwargs)
-        if func is Tensor.__repr__:
+        if func in _ASK_THE_DEVICE:
             return self._with_mode_on(func, types, args, kwargs)
         if self.cuda_kernels.prepare(func):
             return _call(lambda *a, **k: self._with_mode_on(func, types, a, k), args, kwargs)
@@ -168,6 +168,7 @@ _METADATA = {
     *(getattr(Tensor, name).__get__ for name in "dtype ndim requires_grad shape".split()),
     *(getattr(Tensor, name) for name in "dim element_size is_contiguous numel size stride".split()),
 }
+_ASK_THE_DEVICE = {Tensor.__repr__, Tensor.__cuda_array_interface__.__get__}
 _CALL_BACK = {Tensor.backward, torch.autograd.backward, torch.autograd.grad}
 _HANDLERS: dict[Any, Callable[..., Any]] = {
     Tensor.device.__get__: _on_device(CUDA, Tensor.device.__get__),
