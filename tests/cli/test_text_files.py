@@ -156,7 +156,7 @@ def test_whole_numbers_are_compared_exactly(run, n, form):
 
 def test_columns_with_the_same_names_are_paired_by_name(run):
     write("a.csv", b"mean,var\n1,2\n3,4\n")
-    write("moved.csv", b"var,mean\n2,1\n4,3\n")
+    write("moved.csv", b"Var,Mean\nms,ms\n2,1\n4,3\n")
     write("swapped.csv", b"var,mean\n1,2\n3,4\n")
     write("renamed.csv", b"m,v\n1,2\n3,4\n")
     others = "moved", "swapped", "renamed"

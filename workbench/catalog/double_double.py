@@ -121,10 +121,12 @@ def _in_blocks(operation: Callable[..., Parts], *operands: Parts) -> Parts:
     if np.broadcast(*(x.head for x in operands)).size <= _BLOCK:
         return operation(*operands)
     inputs = [part for x in operands for part in x]
+    arrays: list[Any] = [*inputs, None, None, None]
+    uses: list[Any] = [["readonly"]] * len(inputs) + [["writeonly", "allocate"]] * 3
     with np.nditer(
-        [*inputs, None, None, None],
+        arrays,
         ["external_loop", "buffered"],
-        [["readonly"]] * len(inputs) + [["writeonly", "allocate"]] * 3,
+        uses,
         [np.float64, np.float64, np.int32] * (len(operands) + 1),
         buffersize=_BLOCK,
     ) as blocks:

@@ -43,7 +43,7 @@ def read(path: Path) -> Dump:
     table = _Table(path)
     values = table.values()
     names = table.header[1:] if table.has_index else table.header
-    columns = tuple(names) if len(names) == values.shape[1] else ()
+    columns = tuple(map(str.casefold, names)) if len(names) == values.shape[1] else ()
     values = values.reshape(-1) if 1 in values.shape else values
     digits = table.digits()
     return Dump(str(path), values, values.dtype, kind="text", columns=columns, digits=digits)
@@ -119,14 +119,15 @@ class _Table:
         return next((each for each in (";|\t," if is_tabbed else ";|,") if each in unquoted), None)
 
     def _find_start(self) -> tuple[list[str], int]:
-        """The last line of words above the data, and the line on which the data starts."""
+        """The last line of words above the data, but for a row of units; and the data's line."""
         header: list[str] = []
         for line, cells, label in self._rows():
             is_numbered = cells[1:] == [str(k) for k in range(len(cells) - 1)]
             is_data = any(map(_DATA.match, cells)) and not (_is_unnamed(cells) and is_numbered)
             if label or is_data:
                 return header, line
-            header = cells or header
+            is_units = len(cells) == len(header) > 1
+            header = header if is_units or not cells else cells
         raise NotArrays(f"{self.path}: holds no numbers")
 
     def _data(self) -> Iterator[Row]:
