@@ -7,6 +7,7 @@ import pytest
 from scipy.special import rel_entr, softmax
 
 import workbench as wb
+from tests.ui.plotted import reading
 from workbench import nn, ops
 
 RANDOM = np.random.default_rng(0)
@@ -80,7 +81,8 @@ def test_overflow_is_blamed_on_the_first_layer_that_has_it():
     saved = json.loads(json.dumps(found.to_dict()))
     assert saved["worst"]["alone"] == "inf"
     assert str(type(found).from_dict(saved)) == str(found)
-    assert found.plot().axes[1].patches[2].get_height() == found.plot().axes[1].get_ylim()[1]
+    bars = found.plot().axes[1]
+    assert reading(bars.yaxis, [bars.containers[0][2].get_height()]) == ["inf"]
 
 
 def test_underflow_of_a_result_and_of_weights():

@@ -13,6 +13,27 @@ def line(axes, gid):
     return np.asarray(found.get_xdata(), float), np.asarray(found.get_ydata(), float)
 
 
+def reading(axis, places):
+    """What one reads off an axis at these places: the name of a strip, or else the number."""
+    axes, is_x = axis.axes, axis.axis_name == "x"
+    strips = [each for each in axes.patches if each.get_gid() == "off the scale"]
+    along = axes.get_xaxis_transform() if is_x else axes.get_yaxis_transform()
+    boxes = [each.get_bbox() for each in strips if each.get_data_transform() is along]
+    spans = [sorted(box.intervalx if is_x else box.intervaly) for box in boxes]
+    locs = list(axis.get_majorticklocs())
+    ticks = dict(zip(locs, axis.get_major_formatter().format_ticks(locs), strict=True))
+
+    def read(place):
+        for low, high in spans:
+            if low <= place <= high:
+                [name] = [text for at, text in ticks.items() if low <= at <= high]
+                return name
+        low, high = sorted(axis.get_view_interval())
+        return place if low <= place <= high else None
+
+    return [read(place) for place in places]
+
+
 def choose(lab, **values):
     """Set controls; an underscore in a name stands for a space."""
     for name, value in values.items():
@@ -35,6 +56,8 @@ def options(lab, name):
 
 
 def markup(widget):
+    if widget.layout.visibility == "hidden":
+        return ""
     own = widget.value if isinstance(widget, widgets.HTML) else ""
     return own + "".join(map(markup, getattr(widget, "children", ())))
 

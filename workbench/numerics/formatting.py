@@ -23,11 +23,17 @@ def number(value: Any, digits: int = 3) -> str:
     return str(value) if isinstance(value, int) else f"{value:.{digits}g}"
 
 
+def percent(fraction: float) -> str:
+    """To three digits, with no exponent. Only the whole is 100%."""
+    if not math.isfinite(fraction):
+        return str(fraction).replace("nan", "NaN")
+    shown = min(100 * fraction, 99.9) if fraction < 1 else 100 * fraction
+    return f"{np.format_float_positional(shown, 3, fractional=False, trim='-')}%"
+
+
 def share(part: int, whole: int) -> str:
-    """Such as "3 of 1,000 (0.3%)". Only all of them is 100%."""
-    percent = 100 * part / max(whole, 1)
-    shown = min(percent, 99.9) if part < whole else percent
-    return f"{part:,} of {whole:,} ({shown:.3g}%)"
+    """Such as "3 of 1,000 (0.3%)"."""
+    return f"{part:,} of {whole:,} ({percent(part / max(whole, 1))})"
 
 
 def rounded_up(value: float, digits: int = 2) -> float:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from workbench.ir.dtypes import Array
 from workbench.plotting.drawing import log_axis
+from workbench.plotting.off_scale import FARTHEST, placed
 from workbench.plotting.style import DTYPE_COLOURS, FAILURE, INK, MUTED, new_figure, plain
 
 MOST_NAMES = 64
@@ -24,7 +25,10 @@ def blame_figure(layers: Sequence[Any], dtype: str, metric: str, title: str) -> 
     [alone] = on_log_axis(lower.yaxis, [x.alone for x in layers])
     worst = int(np.argmax([x.alone for x in layers]))
     colours = [FAILURE if k == worst else colour for k in range(len(layers))]
-    lower.bar(range(len(layers)), np.nan_to_num(alone), color=colours, gid="alone")
+    bars = lower.bar(range(len(layers)), np.nan_to_num(alone), color=colours, gid="alone")
+    for bar, layer in zip(bars, layers, strict=True):
+        if not math.isfinite(layer.alone):  # its length means nothing
+            bar.set(hatch="//", fill=False, edgecolor=bar.get_facecolor())
     lower.set_ylabel(f"output's {metric},\nthis layer alone", fontsize=9)
     mark(upper, [x.overflow for x in layers], "overflow", "^", 0.95)
     mark(upper, [x.underflow for x in layers], "underflow", "v", 0.05)
@@ -61,14 +65,13 @@ def _size(layers: Sequence[Any], height: float) -> tuple[float, float]:
 
 
 def on_log_axis(axis: Axis, *series: Sequence[float], ticks: int = 5) -> list[Array]:
-    """The values to draw. An infinity goes to the top, and a zero is left out."""
+    """The values to draw. An infinity goes off the scale, and a zero is left out."""
     values = np.array(series, float)
-    shown = values[np.isfinite(values) & (values > 0)]
+    shown = values[(values > 0) & (values < FARTHEST)]
     low, high = (shown.min(), shown.max()) if shown.size else (0.1, 1)
     low, high = 10.0 ** math.floor(math.log10(low / 1.5)), high * 3
-    high = max(high, 10 * low)
-    log_axis(axis, low, high, ticks)
-    return list(np.where(values > 0, np.minimum(values, high), np.nan))
+    log_axis(axis, low, max(high, 10 * low), ticks)
+    return list(np.where(values == 0, np.nan, placed(axis, *values)))
 
 
 def _errors(axes: Axes, layers: Sequence[Any], colour: str, title: str) -> None:

@@ -9,12 +9,12 @@ from workbench.plotting.style import FAILURE, INK, MUTED, new_figure
 
 
 def grid_figure(
-    edges: Array, counts: Array, grid: Array, shares: tuple[float, float], element: str, title: str
+    edges: Array, counts: Array, grid: Array, shares: tuple[str, str], element: str, title: str
 ) -> Figure:
     """A histogram of sizes above a tick for each element. `shares` are the flushed and clipped."""
     figure, axes = new_figure(size=(7.5, 3.3))
     low, high, top = edges[0], edges[-1], max(counts.max(), 1)
-    flushed, clipped = (f"{100 * share:.3g}%" for share in shares)
+    flushed, clipped = shares
     axes.stairs(counts, edges, fill=True, color=colour_of(element), alpha=0.8, gid="sizes")
     axes.axvspan(low, grid[1] / 2, color=MUTED, alpha=0.3, lw=0, label=f"become zero: {flushed}")
     axes.axvspan(grid[-1], high, color=FAILURE, alpha=0.15, lw=0, label=f"clipped: {clipped}")

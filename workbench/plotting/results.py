@@ -9,7 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from workbench.ir.dtypes import Array
-from workbench.plotting.style import DTYPE_COLOURS, FAILURE, INK, MUTED, new_figure, plain
+from workbench.plotting.off_scale import FARTHEST, STRIP, name_for, placed, strip
+from workbench.plotting.scales import Linear
+from workbench.plotting.style import (
+    DTYPE_COLOURS,
+    FAILURE,
+    INK,
+    MUTED,
+    NOT_A_NUMBER,
+    new_figure,
+    plain,
+)
 
 PASSING = "#0072B2"
 SIDES = {"actual": "#0072B2", "expected": "#E69F00"}
@@ -21,6 +31,8 @@ def _dots(axes: Any, x: Array, y: Array, colour: str, label: str | None = None) 
 
 
 def _legend(axes: Any, **options: Any) -> None:
+    if any(each.get_gid() == STRIP for each in axes.patches):  # it must hide nothing there
+        options = {"loc": "best", "bbox_to_anchor": (0, 0, 0.88, 0.88)}
     if axes.get_legend_handles_labels()[0]:
         axes.legend(fontsize=8, markerscale=2, framealpha=0.9, **options)
 
@@ -40,9 +52,7 @@ def _input_axis(axes: Any, x: Array, label: str) -> Array:
     pad = max(stop - start, 0.1) * 0.07
 
     def place(values: Array) -> Array:
-        held = np.where(
-            np.isinf(values), stop + pad, _signed_log(np.clip(np.abs(values), low, high))
-        )
+        held = _signed_log(np.clip(np.abs(values), low, high))
         return np.asarray(np.sign(values) * (held - start + pad))
 
     powers = [p for p in (0, 1, -1, -3, 3, -8, 8, -30, 30, 2, -2, -5) if low <= 10.0**p <= high]
@@ -60,7 +70,13 @@ def _input_axis(axes: Any, x: Array, label: str) -> Array:
         ],
     )
     axes.set_xlabel(plain(label))
-    return place(x)
+    at = place(np.where(np.isfinite(x), x, np.nan))
+    left, right = (f(at, where=np.isfinite(at), initial=0) for f in (np.min, np.max))
+    axes.set_xlim(left - pad, right + pad)
+    for is_below, is_off in ((True, x == -np.inf), (False, ~(x < np.inf))):
+        if is_off.any():
+            at[is_off] = strip(axes.xaxis, name_for(x[is_off]), is_below=is_below)
+    return at
 
 
 def audit_figure(
@@ -68,30 +84,31 @@ def audit_figure(
 ) -> Figure:
     """An infinite error stands for a wrong NaN or infinity."""
     figure, (top, bottom) = new_figure(2, 1, (7.5, 4.8), sharex=True)
-    x, ulps, absolute = (each[~np.isnan(x)] for each in (x, ulps, absolute))
-    at = _input_axis(bottom, x, label)
-    is_special = np.isinf(ulps)
+    is_special = ~np.isfinite(ulps)
     is_over = (ulps > limit) & ~is_special
-    floor = 0.01
-    for axes, y in (
-        (top, np.maximum(ulps, floor)),
-        (bottom, np.where(absolute > 0, absolute, np.nan)),
-    ):
+    # A right result for NaN or an infinity has no error to show.
+    kept = np.isfinite(x) | is_special | (ulps > 0)
+    x, ulps, absolute, is_special, is_over = (
+        each[kept] for each in (x, ulps, absolute, is_special, is_over)
+    )
+    at, floor = _input_axis(bottom, x, label), 0.01
+    for axes in (top, bottom):
         axes.set_yscale("log")
         axes.axvline(0, color=MUTED, linewidth=0.6)
-        _dots(axes, at[ulps <= limit], y[ulps <= limit], DTYPE_COLOURS.get(dtype, PASSING))
-        _dots(axes, at[is_over], y[is_over], INK, "over the limit")
-    if is_special.any():
-        heights = np.full(is_special.sum(), 0.97)
-        style = {"color": FAILURE, "markersize": 4, "transform": top.get_xaxis_transform()}
-        top.plot(at[is_special], heights, "x", label="wrong NaN or inf", **style)
-    if limit > 0:
-        top.axhline(limit, color=MUTED, linestyle="--", linewidth=1, label=f"limit, {limit:g} ULP")
-    top.set_ylim(floor / 1.5, min(np.max(ulps[~is_special], initial=max(limit, 1)), 1e300) * 8)
-    largest = min(np.max(absolute, initial=0), 1e300) or 1.0
+    top.set_ylim(floor / 1.5, min(np.max(ulps[~is_special], initial=max(limit, 1)), 1e250) * 8)
+    largest = min(np.max(absolute, where=np.isfinite(absolute), initial=0), 1e250) or 1.0
     # Errors in a vanishing tail reach down to 1e-300, and would flatten the rest.
     smallest = np.min(absolute[is_over | (absolute > largest * 1e-16)], initial=largest)
     bottom.set_ylim(max(smallest, min(largest, 1e-4) * 1e-12) / 4, largest * 4)
+    [heights], [sizes] = placed(top.yaxis, np.maximum(ulps, floor)), placed(bottom.yaxis, absolute)
+    for axes, y in ((top, heights), (bottom, np.where(sizes > 0, sizes, np.nan))):
+        _dots(axes, at[ulps <= limit], y[ulps <= limit], DTYPE_COLOURS.get(dtype, PASSING))
+        _dots(axes, at[is_over], y[is_over], INK, "over the limit")
+    if is_special.any():
+        style = {"color": FAILURE, "markersize": 4, "label": "wrong NaN or inf"}
+        top.plot(at[is_special], heights[is_special], "x", **style)
+    if limit > 0:
+        top.axhline(limit, color=MUTED, linestyle="--", linewidth=1, label=f"limit, {limit:g} ULP")
     top.set_ylabel("worst error, ULP")
     bottom.set_ylabel("absolute error")
     top.set_title(plain(title), fontsize=10)
@@ -108,7 +125,7 @@ def _allowed_line(axes: Any, size: Array, rtol: float, atol: float) -> None:
 def comparison_figure(
     size: Array, difference: Array, failed: Array, rtol: float, atol: float, title: str
 ) -> Figure:
-    """Elements that are equal, or not finite, have no place on these axes."""
+    """Elements that are equal have no place on these axes."""
     figure, axes = new_figure()
     positive = size[np.isfinite(size) & (size > 0)]
     size = np.maximum(size, positive.min() / 2 if positive.size else 1.0)  # zeros at the far left
@@ -116,12 +133,29 @@ def comparison_figure(
     _dots(axes, size[shown & ~failed], difference[shown & ~failed], PASSING, "passes")
     _dots(axes, size[shown & failed], difference[shown & failed], FAILURE, "fails")
     _allowed_line(axes, size[np.isfinite(size)], rtol, atol)
-    if axes.lines:
-        axes.set(xscale="log", yscale="log")
+    is_odd = failed & ~shown
+    if axes.lines or is_odd.any():
+        _log_scales(axes, size[is_odd])
+    if is_odd.any():
+        # Two NaNs that fail have a difference of 0, as they are the same.
+        [x] = placed(axes.xaxis, size[is_odd])
+        [y] = placed(axes.yaxis, np.where(difference > 0, difference, np.nan)[is_odd])
+        axes.plot(x, y, "x", color=FAILURE, markersize=4, label="fails: NaN or inf")
     axes.set(xlabel="|expected|", ylabel="|actual − expected|")
     axes.set_title(plain(title), fontsize=10)
     _legend(axes, loc="upper left")
     return figure
+
+
+def _log_scales(axes: Any, sizes: Array) -> None:
+    """With room along x for these sizes too."""
+    sizes = sizes[sizes < FARTHEST]
+    if not axes.lines:
+        sizes = sizes if sizes.size else np.ones(1)
+    height = axes.dataLim.y1 if axes.lines else 1.0
+    axes.update_datalim(np.column_stack([sizes, np.full(sizes.size, height)]))
+    axes.set(xscale="log", yscale="log")
+    axes.autoscale_view()
 
 
 def diagnosis_figure(
@@ -136,18 +170,32 @@ def diagnosis_figure(
     """Each side's signed error in ULPs against the exact value, and a map of an output's errors."""
     figure, (axes, over) = new_figure(1, 2, (8.5, 3.6))
     axes.axhspan(-0.5, 0.5, color="#EEEEEE", zorder=0, label="correctly rounded")
-    for side in sorted(errors, reverse=True):
-        _dots(axes, exact, errors[side], SIDES[side], side)
+    # Where the exact value is NaN or infinite, only a wrong result has an error to show.
+    kept = np.isfinite(exact) | (unexplained != "")
+    exact, unexplained, sides = exact[kept], unexplained[kept], sorted(errors, reverse=True)
+    Linear().apply(axes.xaxis, Linear().position(exact), margin=0.05)
+    _signed_ulps(axes, np.concatenate([errors[side][kept] for side in sides]))
+    [x] = placed(axes.xaxis, exact)
+    heights = dict(zip(sides, placed(axes.yaxis, *(errors[s][kept] for s in sides)), strict=True))
+    for side in sides:
+        _dots(axes, x, heights[side], SIDES[side], side)
     for side in errors:
         marked = unexplained == side
-        _dots(axes, exact[marked], errors[side][marked], FAILURE, f"{side}, unexplained")
-    axes.set_yscale("symlog", linthresh=1)
-    axes.yaxis.get_major_locator().set_params(numticks=9)
+        _dots(axes, x[marked], heights[side][marked], FAILURE, f"{side}, unexplained")
     axes.set(xlabel="exact value", ylabel="error, ULP")
     _legend(axes)
     _error_map(over, sizes, wrong, shape)
     figure.suptitle(plain(title), fontsize=10)
     return figure
+
+
+def _signed_ulps(axes: Any, errors: Array) -> None:
+    """A scale that is linear up to 1 ULP, and logarithmic from there."""
+    errors = np.clip(errors[np.isfinite(errors)], -1e200, 1e200)
+    axes.set_yscale("symlog", linthresh=1)
+    axes.yaxis.get_major_locator().set_params(numticks=9)
+    axes.update_datalim([(0, errors.min(initial=-1)), (0, errors.max(initial=1))])
+    axes.autoscale_view(scalex=False)
 
 
 def _error_map(axes: Any, sizes: Array, wrong: Array, shape: tuple[int, ...]) -> None:
@@ -157,9 +205,11 @@ def _error_map(axes: Any, sizes: Array, wrong: Array, shape: tuple[int, ...]) ->
     shades = LinearSegmentedColormap.from_list("error", ["white", "#9ECAE1", "#08306B"])
     extent = (0, columns, rows, 0)
     style = {"extent": extent, "aspect": "auto", "interpolation": "nearest"}
-    image = axes.imshow(
-        np.clip(sizes, top / 1e3, top), cmap=shades, norm=LogNorm(top / 1e3, top), **style
-    )
+    held = np.ma.masked_where(~np.isfinite(sizes), np.clip(sizes, top / 1e3, top))
+    colours = shades.with_extremes(bad=NOT_A_NUMBER)
+    image = axes.imshow(held, cmap=colours, norm=LogNorm(top / 1e3, top), **style)
+    if np.ma.is_masked(held):
+        axes.plot([], [], "s", color=NOT_A_NUMBER, markersize=3, label="wrong NaN or inf")
     axes.figure.colorbar(image, ax=axes, label="error beyond the store, relative")
     if wrong.any():
         down, across = (np.flatnonzero(wrong.any(axis=k)) for k in (1, 0))
@@ -179,15 +229,18 @@ def _error_map(axes: Any, sizes: Array, wrong: Array, shape: tuple[int, ...]) ->
 def tolerance_figure(excess: Mapping[str, float], title: str) -> Figure:
     """Each kernel's worst error as a multiple of what is allowed: above 1, the test fails it."""
     figure, axes = new_figure(size=(7.0, 1.3 + 0.32 * len(excess)))
-    values = np.clip(list(excess.values()), 0.11, 1e7)
-    rows = np.arange(len(excess))
-    axes.barh(rows, values - 0.1, left=0.1, color=[FAILURE if v > 1 else PASSING for v in values])
-    for row, value, true in zip(rows, values, excess.values(), strict=True):
-        text = f"  {'fails' if true > 1 else 'passes'}, {true:.3g}"
-        axes.text(max(value, 1), row, text, va="center", fontsize=8)
-    axes.axvline(1, color=INK)
+    true, rows = np.array(list(excess.values()), float), np.arange(len(excess))
     axes.set_xscale("log")
-    axes.set_xlim(0.1, max(values.max(), 1) ** 1.25 * 5)
+    axes.set_xlim(0.1, min(true.max(where=np.isfinite(true), initial=1), 1e7) ** 1.25 * 5)
+    [lengths] = placed(axes.xaxis, np.maximum(true, 0.11))
+    bars = axes.barh(rows, lengths - 0.1, left=0.1, color=np.where(true <= 1, PASSING, FAILURE))
+    for row, bar, length, value in zip(rows, bars, lengths, true, strict=True):
+        text = f"  {'passes' if value <= 1 else 'fails'}, {value:.3g}"
+        if not value <= 1e7:  # no room is left for the text past its end
+            bar.set_alpha(0.25)
+            length = 1
+        axes.text(max(length, 1), row, text, va="center", fontsize=8)
+    axes.axvline(1, color=INK)
     axes.set_yticks(rows, [plain(name) for name in excess])
     axes.invert_yaxis()
     axes.set_xlabel("worst error ÷ allowed error")

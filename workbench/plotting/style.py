@@ -29,6 +29,7 @@ DTYPE_COLOURS = {
 INK = "#222222"  # exact values, bounds and text
 MUTED = "#777777"
 FAILURE = "#B2182B"  # points that fail; dark enough to stand out from float16's orange
+NOT_A_NUMBER = "#E69F00"  # NaN and infinities on a map, whose own colours stand for numbers
 
 
 class NotebookFigure(Figure):

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench import context
 from workbench.ir.dtypes import FLOATS, Array
-from workbench.ir.graph import Node, Step
+from workbench.ir.graph import Node, Scalar, Step
 from workbench.numerics.layers import measures
 from workbench.numerics.layers.dumps import first_unexplained, read_dump
 from workbench.numerics.layers.model import WHO, Model, is_weight, source
@@ -76,7 +76,6 @@ def _ranked(runner: Runner, metric: str) -> LayerBlame:
         low = {x for x in steps if precision.dtype is not None or precision.quantises(x)}
         error, overflow = _on_precise_inputs(runner, steps, low, outputs[path])
         last = outputs[path][-1]
-        alike = [runner.precise[step] for step in steps if step.dtype == last.dtype]
         layer = Layer(
             name=path,
             error=error,
@@ -84,7 +83,7 @@ def _ranked(runner: Runner, metric: str) -> LayerBlame:
             alone=change(runner.run(model.steps, low.__contains__)) if low else 0.0,
             overflow=overflow,
             underflow=any(_underflows(runner, step) for step in low),
-            largest=max(measures.largest(x._peek()) for x in alike),
+            largest=_largest(runner, steps, last, overflow),
             dtype=last.dtype.name,
         )
         layers.append(layer)
@@ -129,6 +128,15 @@ def _on_precise_inputs(
         if step in outputs:
             error = max(error, measures.relative_rms(ours, precise))
     return error, overflow
+
+
+def _largest(runner: Runner, steps: list[Step], last: Step, overflow: bool) -> float:
+    """Of a layer's results. One that overflows may have been given too large an input or weight."""
+    held: list[Node] = [step for step in steps if step.dtype == last.dtype]
+    if overflow:
+        nodes = (x for step in steps for x in (step, *step.args) if not isinstance(x, Scalar))
+        held += [x for x in nodes if x.dtype.name == runner.precision.name]
+    return max(measures.largest(runner.read(x, runner.precise, False)._peek()) for x in held)
 
 
 def _underflows(runner: Runner, step: Step) -> bool:

@@ -23,7 +23,7 @@ class Layer(NamedTuple):
     alone: float  # the change in the model's output, by the metric, when only this layer is low
     overflow: bool
     underflow: bool
-    largest: float  # in the precise run, of the values that it would hold in `dtype`
+    largest: float  # of its precise results; if it overflows, of its inputs and weights too
     dtype: str  # of its output
 
 
@@ -37,6 +37,11 @@ class DumpedLayer(NamedTuple):
 
 def _shown(name: str) -> str:
     return name or "(the model)"
+
+
+def _in_a_sentence(name: str) -> str:
+    """A layer of a SequentialCell may have only a number for a name."""
+    return f"layer {name}" if name.isdigit() else _shown(name)
 
 
 @dataclass(repr=False, eq=False)
@@ -68,7 +73,7 @@ class LayerBlame(Report):
     def _headline(self) -> str:
         if not self.worst.alone:
             return f"No layer alone in {self.dtype} changes the output"
-        return f"In {self.dtype}, {_shown(self.worst.name)} changes the output most"
+        return f"In {self.dtype}, {_in_a_sentence(self.worst.name)} changes the output most"
 
     def _notes(self, layer: Layer) -> str:
         notes = ["overflow"] * layer.overflow + ["underflow"] * layer.underflow
@@ -121,7 +126,9 @@ class DumpBlame(Report):
 
     def _headline(self) -> str:
         if self.worst:
-            return f"{_shown(self.worst.name)} is the first layer that rounding cannot explain"
+            return (
+                f"{_in_a_sentence(self.worst.name)} is the first layer that rounding cannot explain"
+            )
         if self.verdict == "rounding":
             return f"Rounding in {self.dtype} explains every layer of the dump"
         return "No layer shows a bug, but on these inputs some could hide one"

@@ -10,7 +10,7 @@ from workbench.introspection.report import Part, Report, Table, jsonable
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array, DType, widened
 from workbench.ir.scaled_formats import SCALED, Integers
-from workbench.numerics.formatting import number, share
+from workbench.numerics.formatting import number, percent, share
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,11 +67,17 @@ class Quantization(Report):
         return [self._headline(), Table((), rows)]
 
     def _headline(self) -> str:
+        if self.nan_blocks and self.nan_blocks == self.scales.size:
+            return f"{self.format}: every value becomes NaN"
         if np.isnan(self.snr_db):
-            return f"{self.format}: there is no signal to measure"
-        if self.snr_db == np.inf:
-            return f"{self.format}: every value is exact{' or NaN' if self.nan_blocks else ''}"
-        return f"{self.format}: signal-to-noise ratio {self.snr_db:.1f} dB"
+            found = "there is no signal to measure"
+        elif self.snr_db == np.inf:
+            found = "every value is exact"
+        else:
+            found = f"signal-to-noise ratio {self.snr_db:.1f} dB"
+        if self.nan_blocks:
+            found = f"NaN in {self.nan_blocks:,} of {self.scales.size:,} blocks; elsewhere, {found}"
+        return f"{self.format}: {found}"
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain numbers, without the codes and the scales."""
@@ -84,7 +90,7 @@ class Quantization(Report):
         element = SCALED[self.format].element
         values = widened(element.values())
         grid = np.unique(np.abs(values[np.isfinite(values)]))
-        shares = self.flushed, self.clipped
+        shares = percent(self.flushed), percent(self.clipped)
         return grid_figure(*self._histogram, grid, shares, element.name, self._headline())
 
 
