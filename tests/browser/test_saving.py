@@ -44,13 +44,47 @@ def restarted(tmp_path_factory, browser):
             last_picture(page, 1, lambda lab: type_in(lab, "alpha", "0.37")),
             last_picture(page, 2, lambda lab: control(lab, "format").select_option("bfloat16")),
         ]
-        command(page, "docmanager:save")
-        page.wait_for_function("!jupyterapp.shell.currentWidget.model.dirty")
+        save(page)
         page.close()
     copy(server.folder, "untrusted")
     copy(server.folder, "tidied", tidy)  # as the lessons are saved
     with jupyterlab(folder, browser) as server:
         yield server, pictures
+
+
+def saved_picture(server, name, cell):
+    outputs = nbformat.read(server.folder / name, as_version=4).cells[cell].outputs
+    [png] = [each.data["image/png"] for each in outputs if "image/png" in each.data]
+    return f"data:image/png;base64,{png}"
+
+
+def save(page):
+    command(page, "docmanager:save")
+    page.wait_for_function("!jupyterapp.shell.currentWidget.model.dirty")
+
+
+def test_a_reload_and_then_a_restart_of_the_kernel(server):
+    page = server.run("reloaded.ipynb", [CELLS[0], "wb.ui.attention_lab()", CELLS[2]])
+    widget(page, 2)
+    save(page)
+    unsaved = last_picture(page, 2, lambda lab: control(lab, "format").select_option("bfloat16"))
+    page.on("dialog", lambda dialog: dialog.accept())  # "Leave without saving?"
+    page.reload()
+    held = page.locator(".jp-RenderedImage img")
+    expect(held.nth(1)).to_have_attribute("src", unsaved)
+    changed = last_picture(page, 1, lambda lab: type_in(lab, "step", "3"))
+    assert page.evaluate("jupyterapp.shell.currentWidget.model.dirty")
+    save(page)
+    assert [saved_picture(server, "reloaded.ipynb", k) for k in (1, 2)] == [changed, unsaved]
+    expect(held.locator("visible=true")).to_have_count(0)
+
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(held.locator("visible=true")).to_have_count(2)
+    expect(page.locator(".jupyter-widgets-disconnected").locator("visible=true")).to_have_count(0)
+    note = page.locator(".jp-OutputArea-output:has(> .workbench-saved)").first
+    expect(note).to_be_visible()
+    assert "Run the cell" in note.evaluate("part => getComputedStyle(part, '::before').content")
+    page.close()
 
 
 @pytest.mark.parametrize("name", ["trusted", "untrusted", "tidied"])

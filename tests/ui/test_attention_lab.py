@@ -5,7 +5,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import workbench as wb
-from tests.ui.plotted import caption, choose, line, options, table, text, type_in
+from tests.ui.plotted import caption, choose, line, options, reading, table, text, type_in
 from tests.ui.test_legibility import faults
 from workbench.ui.labs.attention.heads import MOST_KEYS, example
 
@@ -122,6 +122,43 @@ def test_the_map_and_the_scores_show_the_mask():
     assert "sees no key at all" in text(lab)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "low"),
+    [(each, np.finfo(each).min) for each in (np.float16, np.float32, np.float64)]
+    + [(np.float32, -1e9), (wb.bfloat16, -1e4)],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_very_low_number_in_a_mask_shows_as_masked(dtype, low):
+    is_seen = np.tri(5, 11, 5, dtype=bool) & (np.arange(11) >= 6)  # query 0 sees nothing
+    mask = np.where(is_seen, 0, low).astype(dtype)
+    lab = wb.ui.attention_lab(Q, K, V, mask, query=3, block=3)
+    scores = lab.figure.axes[0]
+    keys, heights = line(scores, "masked")
+    assert np.array_equal(keys, np.flatnonzero(~is_seen[3]))
+    assert set(reading(scores.yaxis, heights)) == {"masked"}
+    assert np.ptp(scores.get_ylim()) < 2 * np.ptp(SCORES[3, is_seen[3]])
+    assert np.array_equal(lab.figure.axes[1].images[0].get_array()[..., 0] == 255, is_seen)
+    assert np.allclose(outputs(lab)[-1], softmax(SCORES[3, is_seen[3]]) @ V[is_seen[3]])
+    assert "a kernel can skip it" in text(lab)
+    assert faults(lab.figure) == []
+    choose(lab, step=1)
+    assert "Every key so far is masked" in text(lab)
+
+    choose(lab, step=4, query=0)
+    assert np.allclose(outputs(lab)[-1], softmax(SCORES[0] + mask[0].astype(float)) @ V)
+    assert "an average of the masked values" in text(lab)
+
+
+def test_a_bias_is_not_taken_for_a_mask():
+    lab = wb.ui.attention_lab(Q, K, V, -40.0 * np.arange(11))
+    assert "masked" not in [each.get_gid() for each in lab.figure.axes[0].lines]
+
+
+def test_the_map_of_a_long_mask_does_not_miss_its_pattern():
+    lab = wb.ui.attention_lab(*arrays((2, 2), (1024, 2), (1024, 2)), np.arange(1024) % 2 == 0)
+    assert 0.35 < np.mean(lab.figure.axes[1].images[0].get_array()[..., 0] == 255) < 0.65
+
+
 def test_rubbish_behind_the_mask_is_left_out_and_a_nan_in_sight_is_shown():
     k, v, is_seen = K.copy(), V.copy(), np.arange(11) != 5
     k[5], v[5] = np.nan, np.inf
@@ -129,6 +166,8 @@ def test_rubbish_behind_the_mask_is_left_out_and_a_nan_in_sight_is_shown():
     assert np.allclose(outputs(lab)[-1], softmax(SCORES[-1, is_seen]) @ V[is_seen])
 
     choose(lab, mask="none")
+    for axes in (lab.figure.axes[k] for k in (0, 2, 3)):
+        assert set(reading(axes.yaxis, line(axes, "NaN or inf")[1])) == {"NaN"}
     assert list(line(lab.figure.axes[0], "NaN or inf")[0]) == [5]
     assert list(line(lab.figure.axes[3], "NaN or inf")[0]) == [8, 11]
     assert "the whole result is NaN" in text(lab)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.ui.plotted import caption, choose, line, markup, options, table, text
+from tests.ui.plotted import caption, choose, line, markup, options, reading, table, text
 from tests.ui.test_legibility import faults
 from workbench import nn
 from workbench.numerics.layers.report import DumpBlame, Layer, LayerBlame
@@ -112,6 +112,26 @@ def test_zeros_and_infinities_are_written_out():
     assert table(lab)["1"][-1] == "chosen, overflow"
 
 
+@pytest.mark.parametrize("culprit", ["input", "weight"])
+def test_an_overflow_is_off_the_scale_and_its_cause_is_the_largest_value(culprit):
+    x, weight = X.copy(), np.full((4, 5), 0.1, np.float32)
+    x[0, 0], weight[0, 0] = (1e5, 0.1) if culprit == "input" else (0.1, 1e5)
+    x[1:, 0] = 0
+    last = nn.Dense(4, 2, 0.01)
+    report = wb.blame(nn.SequentialCell([nn.Dense(5, 4, weight), last]), x, dtype="float16")
+    assert (report.worst.name, report.worst.overflow, report.worst.largest) == ("0", True, 1e5)
+    assert str(report).startswith("In float16, layer 0 changes the output most")
+    lab, finite = wb.ui.blame_lab(report), report.layers[1].alone
+    effects, errors, formats = lab.figure.axes
+    assert reading(effects.yaxis, line(effects, "alone")[1]) == ["inf", finite]
+    assert reading(errors.yaxis, line(errors, "so far")[1]) == ["inf", "inf"]
+    assert reading(formats.xaxis, line(formats, "formats")[0]) == ["inf"]
+    upper, lower = report.plot().axes
+    assert reading(upper.yaxis, upper.lines[0].get_ydata()) == ["inf", "inf"]
+    assert reading(lower.yaxis, lower.containers[0].datavalues) == ["inf", finite]
+    assert faults(lab.figure) == []
+
+
 def test_a_layers_name_stays_text():
     name = r"<b>$\oops$</b>"
     lab = wb.ui.blame_lab(made_up({name: 1.0}))
@@ -131,6 +151,7 @@ def test_a_layers_name_stays_text():
     ],
     ids=["saved", "nothing changes", "extremes", "many layers", "every format"],
 )
+@pytest.mark.slow
 def test_every_text_can_be_read(given):
     lab = wb.ui.blame_lab(*given)
     assert faults(lab.figure) == []

@@ -42,6 +42,7 @@ def limits(dtype):
 
 
 @pytest.mark.usefixtures("no_pixels")
+@pytest.mark.slow
 class TestPlottedData:
     def test_each_float_dtype_gives_value_derivative_and_ulps(self):
         lab = wb.explore("celu", alpha=1.5)
@@ -309,6 +310,7 @@ class TestPlottedData:
 
 
 @pytest.mark.parametrize("latex", [r"\nosuch{", "a$b", "<img src=x>", r"\frac{" * 300, "x\n^"])
+@pytest.mark.slow
 def test_users_text_stays_text(latex):
     def formula(x):
         """<script>alert(1)</script>"""
@@ -337,6 +339,7 @@ def test_users_text_stays_text(latex):
     ids=str,
 )
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_extreme_ranges_draw_without_a_warning(keywords):
     lab = wb.explore(**keywords)
     assert lab.error == ""

@@ -115,6 +115,23 @@ def test_the_buttons_step_to_the_neighbours():
     assert float(lab.controls["number"].value) == 1 - 2**-8
 
 
+@pytest.mark.parametrize("name", ["float8_e4m3", "float8_e5m2", *NEWER])
+def test_a_neighbour_is_a_value_of_the_format(name):
+    format_ = wb.formats.get(name)
+    with np.errstate(invalid="ignore"):
+        values = np.arange(2**format_.bits, dtype=np.uint8).view(format_.dtype).astype(float)
+    values = [None, *np.unique(values[~np.isnan(values)]).tolist(), None]
+    lab = wb.ui.float_inspector(1, name)
+    for at in (1, 2, len(values) - 3, len(values) - 2):
+        choose(lab, number=repr(values[at]))
+        expected = [values[at - 1], values[at + 1]]
+        assert table(lab)[name][-2:] == ["none" if x is None else f"{x:.6g}" for x in expected]
+        are_off = [lab.controls[button].disabled for button in ("next below", "next above")]
+        assert are_off == [each is None for each in expected]
+    choose(lab, number="nan")
+    assert table(lab)[name][-2:] == ["none", "none"]
+
+
 def test_typed_text_is_rounded_once():
     just_past_a_tie = "1.00048828125000000000000001"  # float64 would make it the tie itself
     assert np.float16(float(just_past_a_tie)) == 1

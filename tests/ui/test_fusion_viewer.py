@@ -40,6 +40,7 @@ def bars(lab, column):
 
 
 @pytest.mark.usefixtures("no_pixels")
+@pytest.mark.slow
 class TestViewer:
     def test_kernels_are_boxed_before_and_after(self):
         before, after = wb.ui.fusion_viewer(wb.jit(chain), X, X[::-1].copy()).figure.axes
@@ -176,6 +177,7 @@ def test_bad_arguments():
         wb.ui.fusion_viewer(lambda x: 3, X)
 
 
+@pytest.mark.slow
 def test_products_attention_and_moves_can_be_viewed():
     def block(x, weight):
         q, k = wb.ops.split(wb.ops.relu(wb.ops.dense(x, weight)), 4, -1)

@@ -40,6 +40,7 @@ def pixels(png):
 
 @pytest.mark.parametrize("name", wb.ui.__all__)
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_a_widget_is_a_good_guest(name):
     title, change = WIDGETS[name]
     wb.set_context(device_target="Ascend", rounding="primitive", mode=wb.GRAPH_MODE)
@@ -89,6 +90,7 @@ def test_the_saved_picture_follows_the_controls_only_in_jupyterlab(monkeypatch, 
         assert len(shown) == len(pictures) == 1
 
 
+@pytest.mark.slow
 def test_reused_pixels_equal_a_drawing_from_scratch():
     lab = wb.explore("celu")
     steps = [
@@ -133,6 +135,7 @@ def test_a_dtype_has_one_colour_in_every_widget():
     assert len({DTYPE_COLOURS[name] for name in wb.formats.FORMATS}) == len(wb.formats.FORMATS)
 
 
+@pytest.mark.slow
 def test_figures_need_neither_ipywidgets_nor_pyplot():
     script = """
 import sys

@@ -75,11 +75,13 @@ CASES = [
 
 @pytest.mark.usefixtures("no_pixels")
 @pytest.mark.parametrize(("name", "args", "keywords"), CASES)
+@pytest.mark.slow
 def test_every_text_can_be_read(name, args, keywords):
     assert faults(getattr(wb.ui, name)(*args, **keywords).figure) == []
 
 
 @pytest.mark.usefixtures("no_pixels")
+@pytest.mark.slow
 def test_every_operator_can_be_read():
     lab, found = wb.explore(), {}
     for op in wb.catalog.OPERATORS.values():

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.ui.plotted import caption, choose, line, options, table, text
+from tests.ui.plotted import caption, choose, line, options, reading, table, text
 from tests.ui.test_legibility import faults
 from workbench.ui.captured import distilgpt2
+from workbench.ui.labs.quantization import widget
 from workbench.ui.labs.quantization.outcomes import BLOCKS, Outcome
-from workbench.ui.labs.quantization.samples import MOST, samples_of
 
 X = np.random.RandomState(0).standard_normal((3, 80)).astype(np.float32)
 X[1, 37] = -28
@@ -101,25 +101,34 @@ def test_the_fates_add_up_to_the_shares_that_quantize_reports(format_):
         assert np.mean(outcome.fates == 2) == outcome.report.clipped
 
 
-@pytest.mark.parametrize("shape", [(300, 200), (2 * MOST + 300,), (3, 40, 300)])
-def test_a_sample_is_quantised_as_it_is_in_the_whole_array(shape):
-    x = np.random.RandomState(1).standard_normal(shape).astype(np.float32)
-    x.flat[-x.size // 3] = -90
-    for axis, sample in enumerate(samples_of(x)):
-        assert sample.values.size <= MOST
-        assert x[tuple(sample.index_of(*sample.place_of(1)))] == -90
-        cases = [("nvfp4", 16, axis), ("int4", "row", axis), ("int8", "array", None)]
-        for format_, block, along in cases:
-            whole = np.moveaxis(wb.quantize(x, format_, along).dequantize(), axis, -1)
-            expected = whole.reshape(-1, shape[axis])[sample.rows, sample.start :][:, :MOST]
-            assert np.array_equal(Outcome(sample.values, format_, block, "floor").after, expected)
+@pytest.mark.usefixtures("no_pixels")
+def test_the_figures_of_a_large_array_are_those_of_all_of_it():
+    x = np.random.RandomState(1).standard_normal((128, 1024)).astype(np.float32)
+    x[[50, 77], [7, 900]] = 1e4, -3e3  # each flushes its row, which no sample would weigh rightly
+    lab, notices = wb.ui.quantization_lab(x, "int8"), []
+    scales = np.abs(x).max(axis=1, keepdims=True) / 127
+    stored = np.rint(x / scales) * scales
+    median, rms = np.median(np.abs(stored / x - 1)), np.linalg.norm(stored - x) / np.linalg.norm(x)
+    expected = [median, rms, 0, np.mean(stored == 0)]
+    assert percentages(table(lab)["as chosen"]) == pytest.approx(expected, rel=5e-3)
+    shades = lab.figure.axes[2].images[0].get_array().mean(axis=(1, 2))
+    assert sorted(np.argsort(shades)[:2]) == [50 // 2, 77 // 2]
+
+    lab.status.observe(lambda change: notices.append(change["new"]), "value")
+    choose(lab, rank=x.size)
+    assert f"at {[int(i) for i in divmod(np.abs(x).argmin(), 1024)]}" in text(lab)
+    assert "All 131,072 values" in notices[0]
 
 
 @pytest.mark.usefixtures("no_pixels")
-def test_it_says_when_it_shows_only_a_part():
-    assert "All of this is for" not in text(wb.ui.quantization_lab(X))
-    lab = wb.ui.quantization_lab(np.ones((100, 1024), np.float16))
-    assert "for 32,768 of the array's 102,400 values, taken from 32 of its rows" in text(lab)
+def test_a_huge_array_is_compared_only_in_the_formats_that_were_chosen(monkeypatch):
+    every = table(wb.ui.quantization_lab(X))
+    monkeypatch.setattr(widget, "MOST_COMPARED", X.size - 1)
+    lab = wb.ui.quantization_lab(X)
+    choose(lab, format="int8")
+    names = ["int8, a scale per row", "mxfp4, blocks of 32"]
+    assert list(table(lab).items())[2:] == [(name, every[name]) for name in names]
+    assert "only once you have chosen it" in text(lab)
 
 
 @pytest.mark.usefixtures("no_pixels")
@@ -135,14 +144,29 @@ def test_by_default_it_offers_the_saved_activations():
 
 @pytest.mark.usefixtures("no_pixels")
 @pytest.mark.parametrize("spoiler", [np.nan, -np.inf])
-def test_a_block_of_nan_is_shown_and_left_out_of_the_figures(spoiler):
+def test_what_became_nan_is_counted_and_never_drawn_as_a_number(spoiler):
     x = np.ones((40, 1024), ml_dtypes.bfloat16)
-    x[2, 40] = spoiler  # in a row that an even sample would skip
+    x[2, 40] = spoiler
     lab = wb.ui.quantization_lab(wb.Tensor(x))
-    assert sizes(lab.figure.axes[0], "NaN")[0].size == 32
-    assert "turned 1 of the 1,024 blocks into NaN" in text(lab)
-    assert table(lab)["as chosen"][1:] == ["0%", "0%", "0%", "0%", "exact"]
-    assert table(lab)["nvfp4, blocks of 16"][1:3] == ["none", "none"]
+    near, trade, whole = lab.figure.axes
+    assert set(reading(near.yaxis, line(near, "NaN")[1])) <= {"NaN", "inf/NaN"}
+    assert len(line(near, "NaN")[1]) == 32
+    assert "NaN" in reading(near.yaxis, line(near, "before")[1])[8]
+    assert (whole.images[0].get_array()[2, 12:24] == [230, 159, 0]).all()
+    assert "turned 1 of the 1,280 blocks into NaN" in text(lab)
+    assert table(lab)[""][1] == "became NaN"
+    assert table(lab)["as chosen"][1:] == ["0.0781%", "0%", "0%", "0%", "0%", "exact"]
+    assert table(lab)["nvfp4, blocks of 16"][1:] == ["100%", *["NaN"] * 5]
+    assert reading(trade.yaxis, line(trade, "nvfp4")[1]) == ["NaN"]
+    assert faults(lab.figure) == []
+    assert str(wb.quantize(x, "nvfp4")).startswith("nvfp4: every value becomes NaN")
+    assert str(wb.quantize(x, "mxfp4")).startswith("mxfp4: NaN in 1 of 1,280 blocks")
+
+
+@pytest.mark.usefixtures("no_pixels")
+def test_zeros_are_exact():
+    row = table(wb.ui.quantization_lab(np.zeros(64, np.float32)))["as chosen"]
+    assert row[1:] == ["0%", "0%", "0%", "0%", "exact"]
 
 
 @pytest.mark.filterwarnings("error")
@@ -157,6 +181,7 @@ def test_a_block_of_nan_is_shown_and_left_out_of_the_figures(spoiler):
         (np.arange(1e6, dtype=np.float32) * 1e-40, {"format": "nvfp4", "block": "row"}),
     ],
 )
+@pytest.mark.slow
 def test_it_is_legible_on_odd_arrays(x, choices):
     lab = wb.ui.quantization_lab(x)
     choose(lab, **choices)

@@ -25,6 +25,7 @@ def point(lab, name):
     return pytest.approx([each[0] for each in line(lab.figure.axes[0], name)])
 
 
+@pytest.mark.slow
 def test_every_dtype_and_size():
     lab = wb.ui.roofline("add", size=1 << 14)
     cases = [(dtype, 1 << 14) for dtype in options(lab, "dtype")]
@@ -69,6 +70,7 @@ def test_only_one_side_of_a_branch_is_counted():
     assert lab.speeds["celu"].operations == lab.speeds["elu"].operations + 2**14
 
 
+@pytest.mark.slow
 def test_every_other_operator_can_be_placed():
     lab = wb.ui.roofline("add", size=1 << 14, dtype="float16")
     for op in filter(lambda op: op and getattr(op, "family", "") != "custom", options(lab, "also")):
@@ -111,6 +113,7 @@ def test_bad_arguments():
         wb.ui.roofline(3)
 
 
+@pytest.mark.slow
 def test_products_and_moves_get_inputs_of_their_own():
     lab = wb.ui.roofline("matmul", wb.ops.scaled_dot_product_attention, "gather", size=1 << 14)
     assert lab.error == ""

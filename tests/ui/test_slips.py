@@ -71,6 +71,7 @@ def shown(tmp_path_factory):
 
 
 @pytest.mark.parametrize("slip", SLIPS)
+@pytest.mark.slow
 def test_a_slip_is_told_in_a_few_lines(shown, slip):
     most, message = SLIPS[slip]
     assert message in shown[slip]

@@ -28,6 +28,7 @@ def bugs():
 
 
 @pytest.mark.parametrize("moved", ["rtol", "atol"])
+@pytest.mark.slow
 def test_every_tolerance_agrees_with_numpy(moved):
     lab = wb.ui.tolerance_lab("softsign", X, rtol=0, atol=0)
     outputs, seen = bugs(), set()
@@ -73,6 +74,7 @@ def test_each_bug_can_be_drawn():
         np.testing.assert_allclose(line(lab.figure.axes[0], "bug fails")[1], gap[gap > 1e-6])
 
 
+@pytest.mark.slow
 def test_the_suggestion_passes_for_every_operator_dtype_and_input():
     lab = wb.ui.tolerance_lab()
     for name in ("dtype", "inputs", "operator"):

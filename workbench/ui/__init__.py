@@ -4,7 +4,7 @@ import difflib
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from workbench.ui.tracebacks import shortened
+from workbench.runtime.tracebacks import shortened
 
 if TYPE_CHECKING:
     from workbench.ui.labs.attention.widget import attention_lab

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from html import escape
 from typing import Any
 
 import ipywidgets as widgets
@@ -10,11 +11,11 @@ from matplotlib.figure import Figure
 
 from workbench import context
 from workbench.runtime.settings import Settings
+from workbench.runtime.tracebacks import shortened
 from workbench.ui import saving
 from workbench.ui.controls import STYLE, alert
 from workbench.ui.picture import Picture
 from workbench.ui.sliders import Slider
-from workbench.ui.tracebacks import shortened
 
 WORKING = "Working… A kernel is compiled the first time that it is used."
 
@@ -26,6 +27,7 @@ class Lab(widgets.VBox):  # type: ignore[misc]
         controls: each control by name. Setting one's `.value` redraws, as moving it does.
         figure: the matplotlib Figure on show. The next redraw may reuse it.
         error: the message on show, or "" when all is well.
+        results: all that `draw` fills. It is hidden while it does not match the controls.
     """
 
     def __init__(self, title: str) -> None:
@@ -34,10 +36,11 @@ class Lab(widgets.VBox):  # type: ignore[misc]
         self.title = title
         self.controls: dict[str, Any] = {}
         self.error = ""
+        self.results: list[Any] = []
         self.picture = Picture()
         self.status = widgets.HTML(layout={"min_height": "1.7em", "margin": "0 2px"})
         self._is_drawing = True  # so that setting up the controls draws nothing
-        self._is_saved_apart = False
+        self._saved: saving.SavedPicture | None = None
 
     @property
     def figure(self) -> Figure | None:
@@ -45,6 +48,10 @@ class Lab(widgets.VBox):  # type: ignore[misc]
 
     def draw(self) -> None:
         raise NotImplementedError
+
+    def notice(self, may_compile: bool) -> str:
+        """What to say while the next drawing is made, if that may take long."""
+        return WORKING if may_compile else ""
 
     def add(self, name: str, control: Any) -> Any:
         self.controls[name] = control
@@ -66,6 +73,8 @@ class Lab(widgets.VBox):  # type: ignore[misc]
     def start(self, above: list[Any], below: list[Any]) -> None:
         """The first drawing. A failure here is raised, so that the cell fails."""
         sheet = widgets.HTML(STYLE, layout={"display": "none"})
+        parts = [*above, self.picture, *below]
+        self.results += [each for each in parts if isinstance(each, widgets.HTML | Picture)]
         self.children = [*above, self.status, self.picture, *below, sheet]
         try:
             with self._drawing():
@@ -79,8 +88,8 @@ class Lab(widgets.VBox):  # type: ignore[misc]
     def refresh(self, may_compile: bool = True) -> None:
         if self._is_drawing:  # `draw` itself has changed a control
             return
-        if may_compile:
-            self.status.value = f"<i>{WORKING}</i>"
+        if notice := self.notice(may_compile):
+            self.status.value = f"<i>{escape(notice)}</i>"
         is_stale = True
         try:
             with self._drawing():
@@ -89,10 +98,11 @@ class Lab(widgets.VBox):  # type: ignore[misc]
         except Exception as error:  # JupyterLab would show it only in its log console
             self.error = describe(error)
         finally:
-            self.picture.layout.visibility = "hidden" if is_stale else None
+            for result in self.results:
+                result.layout.visibility = "hidden" if is_stale else None
             self._show_status()
-        if self._is_saved_apart and not is_stale:
-            saving.update(self.picture.value, self.model_id)
+        if self._saved and not is_stale:
+            self._saved.update(self.picture.value)
 
     @contextmanager
     def _drawing(self) -> Iterator[None]:
@@ -118,13 +128,18 @@ class Lab(widgets.VBox):  # type: ignore[misc]
         return {**bundle, "image/png": png, "text/plain": repr(self)}
 
     def _ipython_display_(self) -> None:
-        self._is_saved_apart |= saving.is_in_jupyterlab()
-        saving.show(self._repr_mimebundle_(), self.model_id)
+        if saving.is_in_jupyterlab():
+            self._saved = self._saved or saving.SavedPicture(self.model_id)
+            self._saved.show(self._repr_mimebundle_())
+        else:
+            saving.show_whole(self._repr_mimebundle_())
 
     def close(self) -> None:
         """ipywidgets keeps every widget until it is closed, so close the parts too."""
         for part in [*self.children, *getattr(self, "controls", {}).values()]:
             close_all(part)
+        if saved := getattr(self, "_saved", None):
+            saved.close()
         super().close()
 
 

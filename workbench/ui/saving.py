@@ -13,14 +13,16 @@ from IPython.display import display
 
 _display: Any = display  # it has no type hints
 
-# The outputs are the widget, this sheet, and the picture. Only a live widget has `workbench-lab`.
-_SHEET = """<style class="workbench-saved">
-.jp-OutputArea-child:has(+ * .workbench-saved):not(:has(.workbench-lab)),
-.jp-OutputArea-child:has(.workbench-lab) + :has(.workbench-saved),
-.jp-OutputArea-child:has(.workbench-lab) + :has(.workbench-saved) + * { display: none }
-.jp-OutputArea-output:has(> .workbench-saved)::before {
-  content: "This is the widget's last picture. Run the cell to use it.";
-}
+# The outputs are the widget, this sheet, and the picture. A widget whose kernel was restarted
+# stays in the page, but ipywidgets marks it.
+_LIVE = ".workbench-lab:not(.jupyter-widgets-disconnected)"
+_SHEET = f"""<style class="workbench-saved">
+.jp-OutputArea-child:has(+ * .workbench-saved):not(:has({_LIVE})),
+.jp-OutputArea-child:has({_LIVE}) + :has(.workbench-saved),
+.jp-OutputArea-child:has({_LIVE}) + :has(.workbench-saved) + * {{ display: none }}
+.jp-OutputArea-output:has(> .workbench-saved)::before {{
+  content: "This is a saved picture of the widget. Run the cell to use it.";
+}}
 </style>"""
 
 
@@ -31,18 +33,34 @@ def is_in_jupyterlab() -> bool:
     return "deletedCells" in request.get("metadata", {})  # JupyterLab sends it with each cell
 
 
-def show(bundle: dict[str, Any], display_id: str) -> None:
-    """Display a widget's mime bundle. In JupyterLab, `update` can then replace its picture."""
-    if not is_in_jupyterlab():
-        _display(bundle, raw=True)
-        return
-    _display({kind: data for kind, data in bundle.items() if kind != "image/png"}, raw=True)
-    _display({"text/html": _SHEET}, raw=True)
-    _display({"image/png": bundle["image/png"]}, raw=True, display_id=display_id)
+def show_whole(bundle: dict[str, Any]) -> None:
+    """Display a widget's mime bundle as one output, whose picture never changes."""
+    _display(bundle, raw=True)
 
 
-def update(png: bytes, display_id: str) -> None:
-    _display({"image/png": as_text(png)}, raw=True, display_id=display_id, update=True)
+class SavedPicture:
+    """The output that holds a lab's picture in JupyterLab."""
+
+    def __init__(self, lab_id: str) -> None:
+        from workbench.ui.reloading import PictureKeeper  # no other front end needs anywidget
+
+        self._id, self._keeper = lab_id, PictureKeeper(lab_id=lab_id)
+
+    def show(self, bundle: dict[str, Any]) -> None:
+        """Display the lab's mime bundle, with its picture apart."""
+        _display({kind: data for kind, data in bundle.items() if kind != "image/png"}, raw=True)
+        _display({"text/html": _SHEET}, raw=True)
+        _display({"image/png": bundle["image/png"]}, raw=True, display_id=self._id)
+
+    def update(self, png: bytes) -> None:
+        """Without anywidget's extension in the JupyterLab, only the first of these ways works."""
+        text = as_text(png)
+        _display({"image/png": text}, raw=True, display_id=self._id, update=True)
+        self._keeper.png = text
+
+    def close(self) -> None:
+        self._keeper.layout.close()
+        self._keeper.close()
 
 
 def as_text(png: bytes) -> str:

@@ -20,6 +20,7 @@ from workbench.plotting.drawing import (
     set_limits,
     set_ticks,
 )
+from workbench.plotting.off_scale import name_for, strip
 from workbench.plotting.scales import Linear
 from workbench.plotting.style import FAILURE, INK, MUTED
 from workbench.ui.labs.attention.steps import Step, Walk
@@ -57,7 +58,7 @@ def attention_figure(
     subject: str = "",
     into: Figure | None = None,
 ) -> Figure:
-    """The state after `step` blocks. `is_seen` is the mask, or evenly spaced samples of it."""
+    """The state after `step` blocks. `is_seen` is the mask, or a sample of it."""
     figure, (scores, mask, sums, output) = panels(into, 4.9, _BOXES)
     done, keys = walk.steps[:step], len(walk.scores)
     caption(scores, subject)
@@ -93,8 +94,8 @@ def _titles(figure: Figure, run: int, channels: int) -> None:
 
 
 def _draw_scores(axes: Axes, walk: Walk, done: list[Step]) -> None:
-    now, (keys, scores) = done[-1], _thinned(walk.scores)
-    _scale(axes, scores, "score", margin=0.14)
+    now, (keys, scores) = done[-1], _thinned(np.where(walk.is_hidden, -np.inf, walk.scores))
+    _scale(axes, scores, "score", margin=0.06)
     groups = {
         "earlier blocks": keys < now.start,
         "this block": (now.start <= keys) & (keys < now.stop),
@@ -102,9 +103,12 @@ def _draw_scores(axes: Axes, walk: Walk, done: list[Step]) -> None:
     }
     for name, chosen in groups.items():
         _plot(axes, keys[chosen], scores[chosen], name)
-    _plot(axes, _edges(done), np.repeat([each.top for each in done], 2), "running maximum")
-    _along_edge(axes, keys[scores == -np.inf], 0.04, "masked")
-    _along_edge(axes, keys[~(scores < np.inf)], 0.96, "NaN or inf")
+    tops = [np.nan if walk.sees_nothing(0, each.stop) else each.top for each in done]
+    _plot(axes, _edges(done), np.repeat(tops, 2), "running maximum")
+    if (masked := keys[scores == -np.inf]).size:
+        height = strip(axes.yaxis, "masked", is_below=True, colour="#EEEEEE")
+        axes.plot(masked, np.full(masked.size, height), gid="masked", **_LOOKS["masked"])
+    _off_scale(axes, keys, np.where(scores == -np.inf, 0, scores), len(keys))
 
 
 def _thinned(scores: Array) -> tuple[Array, Array]:
@@ -143,7 +147,8 @@ def _draw_sums(axes: Axes, walk: Walk, done: list[Step]) -> None:
     lids = np.repeat(before[carried < before], 3)
     lids[2::3] = np.nan  # a gap after each
     _plot(axes, edges.reshape(-1, 2)[carried < before][:, [0, 1, 1]].ravel(), lids, _BEFORE)
-    _along_edge(axes, edges.reshape(-1, 2).mean(axis=1)[np.isnan(totals)], 0.96, "NaN or inf")
+    middles = _edges(walk.steps).reshape(-1, 2).mean(axis=1)
+    _off_scale(axes, middles, np.array([each.total for each in walk.steps]), len(done))
 
 
 def _draw_output(axes: Axes, walk: Walk, done: list[Step]) -> None:
@@ -165,8 +170,8 @@ def _draw_output(axes: Axes, walk: Walk, done: list[Step]) -> None:
             markevery=[-1],
             **look,
         )
-    is_finite = np.array([np.isfinite(each.output).all() for each in done])
-    _along_edge(axes, taken[~is_finite], 0.96, "NaN or inf")
+    stops = np.array([each.stop for each in walk.steps])
+    _off_scale(axes, stops, np.array([each.output for each in walk.steps]), len(done))
 
 
 def _edges(steps: list[Step]) -> Array:
@@ -178,15 +183,19 @@ def _plot(axes: Axes, x: Any, y: Array, name: str) -> None:
     axes.plot(x, Linear().position(y), gid=name, **_LOOKS[name])
 
 
-def _along_edge(axes: Axes, x: Array, height: float, name: str) -> None:
-    """Marks for what has no place on the scale, at a share of the panel's height."""
-    if x.size:
-        place = axes.get_xaxis_transform()
-        axes.plot(x, np.full(x.size, height), transform=place, gid=name, **_LOOKS[name])
+def _off_scale(axes: Axes, x: Array, values: Array, count: int) -> None:
+    """Mark the first `count` places that have NaN or an infinity. Later ones only get room."""
+    is_odd = ~np.isfinite(values)
+    if is_odd.any():
+        height = strip(axes.yaxis, name_for(values[is_odd]))
+        at = x[:count][is_odd.reshape(len(x), -1).any(axis=1)[:count]]
+        axes.plot(at, np.full(at.size, height), gid="NaN or inf", **_LOOKS["NaN or inf"])
 
 
 def _scale(axes: Axes, values: Array, name: str, margin: float = 0.0) -> None:
     Linear().apply(axes.yaxis, Linear().position(values), name, margin)
+    if not np.isfinite(values).any():
+        set_ticks(axes.yaxis, [], [])
 
 
 def _whole_numbers(axis: Axis, low: float, high: float, most: int) -> None:

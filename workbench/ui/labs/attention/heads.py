@@ -14,6 +14,10 @@ WHO = "attention_lab"
 # Of one head, since a slider goes through all of its keys and values at each move.
 MOST_KEYS, MOST_ELEMENTS = 1 << 16, 1 << 22
 
+# A float mask hides a key with −inf, or with a number so low that it does nearly the same: the
+# dtype's least, as Hugging Face's masks have, or −1e9, or BERT's −10,000 (−9,984 in bfloat16).
+HIDING = -9000
+
 TOKENS, CHANNELS = 64, 16
 PADDING = np.arange(TOKENS) >= 20  # the text starts at token 20
 _PLACE = np.linspace(0, 1, TOKENS)
@@ -45,17 +49,26 @@ class Head:
     mask: Array | None
     scale: float
 
-    def scores(self, queries: Array, keys: slice, is_masked: bool, is_causal: bool) -> Array:
-        """Of these queries against these keys. A hidden key gets −inf, whatever it holds."""
+    def scores(
+        self, queries: Array, keys: Array, is_masked: bool, is_causal: bool
+    ) -> tuple[Array, Array]:
+        """Of these queries against these keys, and which of them are hidden.
+
+        A mask's False or −inf gives −inf, whatever the key holds. Any number is added, as the
+        operator adds it, and a score that outweighs it is not hidden.
+        """
+        is_hidden = np.zeros((len(queries), len(keys)), bool)
+        k = self.k if len(keys) == len(self.k) else self.k[keys]
         with np.errstate(all="ignore"):
-            scores: Array = self.q[queries].astype(float) @ self.k[keys].T * self.scale
+            scores: Array = self.q[queries].astype(float) @ k.T * self.scale
             if is_masked and self.mask is not None:
-                mask = self.mask[:, keys][queries]
+                mask = self.mask[np.ix_(queries, keys)]
                 bias = np.where(mask, 0, -np.inf) if mask.dtype == bool else mask.astype(float)
                 scores = np.where(bias == -np.inf, -np.inf, scores + bias)
+                is_hidden = (bias <= HIDING) & (scores <= HIDING / 2)
         if is_causal:
-            scores[np.arange(len(self.k))[keys] > queries[:, None]] = -np.inf
-        return scores
+            scores[keys > queries[:, None]] = -np.inf
+        return scores, is_hidden | (scores == -np.inf)
 
 
 class Heads:

@@ -17,7 +17,7 @@ class Step(NamedTuple):
 
     start: int
     stop: int
-    block_top: float  # −inf if the whole block is hidden
+    block_top: float  # −inf, or a mask's very low number, if the whole block is hidden
     top: float  # the running maximum
     factor: float  # what takes the earlier terms from the old maximum to this one
     carried: float  # the earlier blocks' part of the sum
@@ -28,8 +28,13 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class Walk:
     scores: Array
+    is_hidden: Array
     steps: list[Step]
     textbook: Array
+
+    def sees_nothing(self, start: int, stop: int) -> bool:
+        """All these keys are masked."""
+        return bool(self.is_hidden[start:stop].all())
 
     def distance(self, step: Step) -> float:
         """The largest difference of any channel from the textbook result."""
@@ -38,9 +43,10 @@ class Walk:
             return float(np.where(is_same, 0, np.abs(step.output - self.textbook)).max())
 
 
-def walk(scores: Array, values: Array, block: int, bug: str = NO_BUG) -> Walk:
+def walk(scores: Array, is_hidden: Array, values: Array, block: int, bug: str = NO_BUG) -> Walk:
     with np.errstate(all="ignore"):
-        return Walk(scores, _online(scores, values, block, bug), _textbook(scores, values))
+        steps = _online(scores, values, block, bug)
+        return Walk(scores, is_hidden, steps, _textbook(scores, values))
 
 
 def _online(scores: Array, values: Array, block: int, bug: str) -> list[Step]:

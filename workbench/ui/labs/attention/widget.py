@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from workbench.ir.dtypes import Array
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import controls, sliders
 from workbench.ui.lab import Lab
 from workbench.ui.labs.attention.figures import attention_figure
 from workbench.ui.labs.attention.heads import EXAMPLES, PADDING, WHO, Heads, example
 from workbench.ui.labs.attention.steps import BUGS, NO_BUG, walk
 from workbench.ui.labs.attention.words import ABOUT, COLUMNS, recent_rows, story
-from workbench.ui.tracebacks import with_short_errors
 
 MOST_STEPS = 256  # each is a turn of a loop in Python
-MAP_SIDE = 128  # a larger mask is drawn from about this many of its rows and columns
+MAP_SIDE = 128  # a larger mask is drawn from this many of its rows and columns
 
 
 @with_short_errors
@@ -72,6 +73,12 @@ def _block_slider(value: Any, keys: int) -> sliders.Slider:
     if isinstance(value, int | np.integer) and value > keys:  # as a kernel's block may be
         value = keys
     return sliders.counting("block", value, sizes, WHO)
+
+
+def _some(count: int) -> Array:
+    """One index from each of MAP_SIDE runs. At even steps, they could all miss a mask's pattern."""
+    edges = np.linspace(0, count, min(count, MAP_SIDE) + 1).astype(int)
+    return np.random.RandomState(0).randint(edges[:-1], edges[1:])
 
 
 class StepSlider(sliders.Slider):
@@ -174,10 +181,9 @@ class AttentionLab(Lab):
             self._head, self._head_case = self._sources[source].head(number), case[:2]
         if case != self._walk_case:
             head, masking = self._head, self._masks[mask]
-            [scores] = head.scores(np.array([query]), slice(None), *masking)
-            down, across = (math.ceil(len(x) / MAP_SIDE) for x in (head.q, head.k))
-            some = head.scores(np.arange(0, len(head.q), down), slice(0, None, across), *masking)
-            self._walk, self._is_seen = walk(scores, head.v, block, bug), some != -np.inf
+            [scores], [is_hidden] = head.scores(np.array([query]), np.arange(len(head.k)), *masking)
+            self._walk = walk(scores, is_hidden, head.v, block, bug)
+            self._is_seen = ~head.scores(_some(len(head.q)), _some(len(head.k)), *masking)[1]
             self._walk_case = case
 
     def _subject(self) -> str:

@@ -46,7 +46,17 @@ def story(walk: Walk, count: int, bug: str) -> str:
         return "A value that this query sees is NaN or infinite, and so is that channel's output."
     if walk.steps[-1].top == -np.inf:
         return "This query sees no key at all. Its sum stays 0, and its result is zeros."
-    if now.block_top == -np.inf:
+    if walk.sees_nothing(0, len(walk.scores)):
+        return (
+            "Every key is masked, but by a number and not by −inf. A softmax's weights always add "
+            "up to 1, so the result is an average of the masked values, and not zeros."
+        )
+    if now.top > -np.inf and walk.sees_nothing(0, now.stop):
+        return (
+            f"Every key so far is masked, but by a number and not by −inf. So m is "
+            f"{spelled(now.top)}, and they count until the first key in sight gives a factor of 0."
+        )
+    if walk.sees_nothing(now.start, now.stop):
         return "The whole block is masked, so it changes nothing, and a kernel can skip it."
     if before == -np.inf:
         return f"These are the first keys that the query sees. They set m to {spelled(now.top)}."

@@ -81,16 +81,16 @@ def _draw_errors(axes: Axes, report: LayerBlame) -> None:
 
 
 def _draw_formats(axes: Axes, reports: Sequence[LayerBlame], name: str, shown: LayerBlame) -> None:
-    alone = [next((x.alone for x in each.layers if x.name == name), np.nan) for each in reports]
+    alone = [next((x.alone for x in each.layers if x.name == name), None) for each in reports]
     # The axis has room for any layer, so that it stands still while the user goes through them.
     others = [x.alone for each in reports for x in each.layers]
-    values = [*alone, *(each.total for each in reports), *others]
+    values = [*(x or 0.0 for x in alone), *(each.total for each in reports), *others]
     [placed] = on_log_axis(axes.xaxis, values, ticks=3)
     lengths, totals, _ = np.split(placed, [len(reports), 2 * len(reports)])
     rows, floor = np.arange(len(reports)), axes.get_xlim()[0]
     strokes(axes, (floor, lengths), (rows, rows), color=FAILURE)
     for row, value in enumerate(alone):
-        if value in (0, np.inf):  # a logarithmic axis has no place for either
+        if value in (0, np.inf):  # a logarithmic scale has no place for either
             axes.text(floor, row - 0.1, f" {value:g}", fontsize=9, color=FAILURE)
     axes.plot(lengths, rows, "D", color=FAILURE, markersize=5, gid="formats", clip_on=False)
     strokes(axes, (totals, totals), (rows - 0.4, rows + 0.4), color=MUTED, ls="--", lw=1.5)

@@ -1,16 +1,15 @@
 """The blame lab: what each layer of a model does to its output, by format and by metric."""
 
-from html import escape
 from typing import Any
 
 from workbench.numerics.formatting import number
 from workbench.numerics.layers.report import METRICS, LayerBlame
 from workbench.plotting.layers import short_name
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import captured, controls
 from workbench.ui.lab import Lab
 from workbench.ui.labs.blame.figures import blame_lab_figure
 from workbench.ui.labs.blame.reports import WHO, Reports, reports_of
-from workbench.ui.tracebacks import with_short_errors
 
 WORST = "the worst"
 LISTED = 6
@@ -45,24 +44,17 @@ class BlameLab(Lab):
         self._findings = controls.html()
         self.start([controls.row(*self.controls.values())], [self._findings])
 
-    def refresh(self, may_compile: bool = True) -> None:
-        """Only a run takes long enough to need a notice."""
-        if self._is_drawing:
-            return
+    def notice(self, may_compile: bool) -> str:
+        """Only a run takes long enough to need one."""
         dtype, metric = self.value_of("dtype"), self.value_of("metric")
-        if self._reports.run and (dtype, metric) not in self._reports.kept:
-            notice = f"Working… The model runs once for each layer, in {dtype}. The result is kept."
-            self.status.value = f"<i>{escape(notice)}</i>"
-        super().refresh(may_compile=False)
+        if not self._reports.run or (dtype, metric) in self._reports.kept:
+            return ""
+        return f"Working… The model runs once for each layer, in {dtype}. The result is kept."
 
     def draw(self) -> None:
         dtype = self.value_of("dtype")
         metric = self._offer("metric", {each: each for each in self._reports.metrics(dtype)})
-        try:
-            report = self._reports.get(dtype, metric)
-        except BaseException:
-            self._findings.value = ""  # they are of another format
-            raise
+        report = self._reports.get(dtype, metric)
         names = {f"{k}: {short_name(x.name, 60)}": x.name for k, x in enumerate(report.layers)}
         layer = self._offer("layer", {WORST: WORST} | names)
         chosen = report.worst.name if layer == WORST else layer

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -22,6 +23,7 @@ from workbench.plotting.drawing import (
     panels,
     set_ticks,
 )
+from workbench.plotting.off_scale import placed
 from workbench.plotting.scales import Linear
 from workbench.plotting.style import FAILURE, MUTED
 from workbench.ui.labs.explorer.curves import Curve, Result
@@ -57,7 +59,7 @@ def curve_figure(
     for name, (upper, lower, results) in columns.items():
         drawn = [(r, c.label, s) for r, c, s in zip(results, curves, styles, strict=True) if r]
         verdict = _draw_errors(lower, along, drawn, rtol, atol, x)
-        label(upper, f"{name.capitalize()} in {x.dtype}{_overflows([r for r, _, _ in drawn])}")
+        label(upper, f"{name.capitalize()} in {x.dtype}{_left_out([r for r, _, _ in drawn])}")
         label(lower, verdict, y="error (ULPs)")
         scale.apply(upper.yaxis, _draw_values(upper, along, drawn, scale), name, margin=0.06)
         scale.apply(upper.xaxis, along)
@@ -77,8 +79,12 @@ def _listed(settings: Sequence[str], rtol: float, atol: float) -> str:
     return ";   ".join([*settings, f"tested with rtol={exactly(rtol)}, atol={exactly(atol)}"])
 
 
-def _overflows(results: Sequence[Result]) -> str:
-    count = sum(int(result.overflows.sum()) for result in results)
+def _left_out(results: Sequence[Result]) -> str:
+    """A curve has a gap at each NaN or infinity."""
+    overflows = sum(int(result.overflows.sum()) for result in results)
+    count = sum(int(np.sum(~np.isfinite(result.actual))) for result in results)
+    if count > overflows:
+        return f"; {count} are NaN or inf"
     return f"; {count} rightly overflow" if count else ""
 
 
@@ -109,11 +115,13 @@ def _draw_errors(
     top = _error_axis(axes, float(errors[np.isfinite(errors)].max(initial=0)))
     if not drawn:
         return ""
+    all_heights = placed(axes.yaxis, *(result.error for result, _, _ in drawn))
     allowed = np.minimum(_allowed(drawn[0][0], rtol, atol), 1e3 * top)
+    if axes.get_ylim()[1] > top:  # the line must not run on into the strip
+        allowed[allowed > top] = np.nan
     axes.plot(along, allowed, color=MUTED, linewidth=1, gid="tolerance")
     failing: list[Array] = []
-    for result, name, (colour, _, marker) in drawn:
-        heights = np.minimum(result.error, top)  # a wrong NaN or infinity goes on the top edge
+    for (result, name, (colour, _, marker)), heights in zip(drawn, all_heights, strict=True):
         axes.plot(along, heights, marker, color=colour, markersize=3, clip_on=False, gid=name)
         failing.append(np.stack([along, heights])[:, result.fails(rtol, atol)])
     crosses = np.concatenate(failing, axis=1)
@@ -181,14 +189,13 @@ def plane_figure(
     value, derivative = curve.value, curve.derivative
     slopes = derivative.actual if derivative else np.full(x.size**2, np.nan)
     fails = value.fails(rtol, atol)
-    errors = np.minimum(value.error, 1e20)  # so that a wrong NaN has a colour too
     maps = [
         (f"Value in {x.dtype}", "value", value.actual, scale, "viridis"),
         (f"Derivative along {names[0]}", "derivative", slopes, scale, "viridis"),
         (
             f"{fails.sum():,} of {fails.size:,} fail (red)",
             "error (ULPs)",
-            errors,
+            value.error,
             _LINEAR,
             _ERROR_COLOURS,
         ),
@@ -201,7 +208,8 @@ def plane_figure(
         axes[k].tick_params(left=k == 0, labelleft=k == 0)
     if derivative is None:
         _note(axes[1], _NO_DERIVATIVE)
-        axes[4].images[0].remove()
+        for each in (axes[1], axes[4]):
+            each.images[0].remove()
         label(axes[4])
         set_ticks(axes[4].xaxis, [], [])
     is_tested = value.dtype.kind != "b"
@@ -216,16 +224,19 @@ def _draw_map(
     axes: Axes, key: Axes, along: Array, values: Array, scale: Linear, colours: str, unit: str
 ) -> None:
     """An image, and beneath it the key to its colours."""
-    shades = scale.position(values)
-    covered = np.append(shades, [0, 0.5]) if colours == _ERROR_COLOURS else shades
+    shades = np.ma.masked_invalid(scale.position(values))
+    covered = np.append(shades.compressed(), [0, 0.5] if colours == _ERROR_COLOURS else [])
     scale.apply(key.xaxis, covered, unit)
+    if np.ma.is_masked(shades):
+        odd = "NaN or inf" if not np.isfinite(values[shades.mask]).any() else "off the scale"
+        key.xaxis.label.set_text(f"{key.get_xlabel()}; grey: {odd}")
     low, high = key.get_xlim()
     style: dict[str, Any] = {"cmap": colours, "vmin": low, "vmax": high, "aspect": "auto"}
     # Not imshow: rounding the inputs leaves them unevenly spaced.
     _, kept = np.unique(along, return_index=True)
     axes.pcolorfast(
         _edges(along[kept]), _edges(along[kept]), shades[np.ix_(kept, kept)],
-        cmap=colours, vmin=low, vmax=high,
+        cmap=colormaps[colours].with_extremes(bad="#C8C8C8"), vmin=low, vmax=high,
     )  # fmt: skip
     key.imshow([np.linspace(low, high, 64)], extent=(low, high, 0, 1), **style)
     key.set(ylim=(0, 1), yticks=[])

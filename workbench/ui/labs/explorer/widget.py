@@ -15,12 +15,12 @@ from workbench.ir.operator import Call, Operator
 from workbench.plotting.drawing import exactly, formula
 from workbench.plotting.scales import Linear, SignedLog
 from workbench.plotting.style import plain
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import controls, operator_lookup, sliders
 from workbench.ui.lab import Lab, close_all, describe
 from workbench.ui.labs.explorer import curves, operator_controls
 from workbench.ui.labs.explorer.figures import curve_figure, plane_figure
 from workbench.ui.targets import target_label, target_remark
-from workbench.ui.tracebacks import with_short_errors
 
 WHO = "explore"
 POINTS, PLANE_POINTS = 801, 81

@@ -54,9 +54,14 @@ class Stored:
         return Fields("", "", "") if self.pattern is None else fields_of(self.pattern, self.format)
 
     @property
-    def neighbours(self) -> tuple[float, float]:
-        below, above = self.format.neighbours(self.value)
-        return float(below), float(above)
+    def neighbours(self) -> list[float | None]:
+        """The format's next values below and above. None past its ends, and for a NaN."""
+        below, above = map(float, self.format.neighbours(self.value))
+        end = math.inf if self.format.has_infinity else self.format.max
+        return [
+            below if -end <= below < self.value else None,
+            above if self.value < above <= end else None,
+        ]
 
     @property
     def offset(self) -> float:

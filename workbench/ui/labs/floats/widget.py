@@ -10,15 +10,16 @@ import numpy as np
 
 from workbench.ir import formats
 from workbench.plotting.drawing import number
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import controls
 from workbench.ui.lab import Lab
 from workbench.ui.labs.floats.figures import float_figure
 from workbench.ui.labs.floats.stored import Stored, digits_for, in_full
-from workbench.ui.tracebacks import with_short_errors
 from workbench.ui.typed_numbers import parse
 
 WHO = "float_inspector"
-_HEADER = ["format", "stored", "what happened", "error (ULPs)", "next below", "next above"]
+_SIDES = ["next below", "next above"]
+_HEADER = ["format", "stored", "what happened", "error (ULPs)", *_SIDES]
 
 
 @with_short_errors
@@ -47,7 +48,7 @@ class FloatInspector(Lab):
         self._formats = formats.FORMATS | {format_.name: format_}
         self.add("number", controls.text_box("number", text))
         self.add("format", controls.choice("format", list(self._formats), format_.name, WHO))
-        for side, name in enumerate(["next below", "next above"]):
+        for side, name in enumerate(_SIDES):
             self.controls[name] = widgets.Button(description=name, layout={"width": "100px"})
             self.controls[name].on_click(lambda _, side=side: self._step(side))
         top = controls.row(*self.controls.values())
@@ -62,13 +63,17 @@ class FloatInspector(Lab):
         ]
         self._meaning, self._table = controls.html(), controls.html()
         self._shown: Stored | None = None
-        self.start([top, controls.row(*fields), self._meaning], [self._table])
+        bits = controls.row(*fields)
+        self.results.append(bits)
+        self.start([top, bits, self._meaning], [self._table])
 
     def draw(self) -> None:
         chosen = self._flipped() or Stored.of(
             parse(self.value_of("number")), self._formats[self.value_of("format")]
         )
         self._show_bits(chosen)
+        for name, neighbour in zip(_SIDES, chosen.neighbours, strict=True):
+            self.controls[name].disabled = neighbour is None
         stored = [
             chosen if each is chosen.format else Stored.of(chosen.number, each)
             for each in self._formats.values()
@@ -103,12 +108,13 @@ class FloatInspector(Lab):
             field.children = bits[::-1]
 
     def _step(self, side: int) -> None:
-        if self._shown is not None:
-            self.controls["number"].value = in_full(self._shown.neighbours[side])
+        if self._shown is not None and (value := self._shown.neighbours[side]) is not None:
+            self.controls["number"].value = in_full(value)
 
 
 def _row(stored: Stored) -> list[str]:
-    values = [stored.value, *stored.neighbours]
-    value, below, above = (f"{x:.{digits_for(stored.format)}g}" for x in values)
+    values = [None if stored.pattern is None else stored.value, *stored.neighbours]
+    digits = digits_for(stored.format)
+    value, below, above = ("none" if x is None else f"{x:.{digits}g}" for x in values)
     error = "" if math.isnan(stored.offset) else number(abs(stored.offset))
     return [stored.format.name, value, stored.outcome, error, below, above]

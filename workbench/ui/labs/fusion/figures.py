@@ -1,5 +1,6 @@
 """The fusion viewer's bars: what each way of running a graph costs."""
 
+import math
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
@@ -25,12 +26,13 @@ def cost_figure(costs: Sequence[Cost], into: Figure | None = None) -> Figure:
     }
     names = [f"{'fused' if cost.fused else 'separate'}, by {cost.rounding}" for cost in costs]
     for each, (title, values) in zip(axes, columns.items(), strict=True):
-        longest = max([x for x in values if 0 < x < float("inf")], default=1.0)
-        lengths = [min(x, longest) for x in values]
+        lengths = [x if math.isfinite(x) else 0.0 for x in values]  # inf is written, with no bar
+        longest = max(lengths) or 1.0
         bars = each.barh(range(len(costs)), lengths, color=edge_colour(costs[0].dtype))
         for row, (bar, cost, value) in enumerate(zip(bars, costs, values, strict=True)):
             bar.set_alpha(1.0 if cost.fused else 0.45)
-            each.text(lengths[row], row, f" {number(value)}", va="center", fontsize=8.5)
+            text = "no floats" if math.isnan(value) else number(value)
+            each.text(lengths[row], row, f" {text}", va="center", fontsize=8.5)
         each.containers.clear()
         each.set(xlim=(0, 1.6 * longest), ylim=(len(costs) - 0.5, -0.5), xticks=[])
         set_ticks(each.yaxis, range(len(costs)), names if each is axes[0] else [""] * len(costs))

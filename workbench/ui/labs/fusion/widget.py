@@ -10,6 +10,7 @@ from workbench.introspection.explanation import Explanation
 from workbench.ir import dtypes
 from workbench.plotting.graphs import graph_figure
 from workbench.runtime.jit import check_callable
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import controls
 from workbench.ui.lab import Lab, describe
 from workbench.ui.labs.fusion.costs import (
@@ -22,7 +23,6 @@ from workbench.ui.labs.fusion.costs import (
 )
 from workbench.ui.labs.fusion.figures import cost_figure
 from workbench.ui.picture import Picture
-from workbench.ui.tracebacks import with_short_errors
 
 WHO = "fusion_viewer"
 SIZES = {"2¹²": 1 << 12, "2¹⁶": 1 << 16, "2²⁰": 1 << 20, "2²²": 1 << 22}

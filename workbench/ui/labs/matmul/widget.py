@@ -4,17 +4,17 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from workbench.introspection.stages import byte_count
 from workbench.ir import dtypes
 from workbench.ir.dtypes import FLOATS, Array
 from workbench.numerics.frameworks import to_numpy
-from workbench.plotting.drawing import number
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import controls, sliders
 from workbench.ui.lab import Lab
 from workbench.ui.labs.matmul import machines
 from workbench.ui.labs.matmul.figures import matmul_figure
 from workbench.ui.labs.matmul.machines import CPU, PUBLISHED, Machine
 from workbench.ui.labs.matmul.traffic import Product, Tiling, least_traffic, product_of
-from workbench.ui.tracebacks import with_short_errors
 
 WHO = "matmul_lab"
 SIZES = [2**k for k in range(21)]
@@ -69,10 +69,17 @@ def matmul_lab(
 
 def _amount(count: float, unit: str) -> str:
     """Such as 12.6 MB, or 340 µs."""
-    prefixes = {"P": 1e15, "T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3} if unit != "s" else {}
-    prefixes |= {"": 1, "m": 1e-3, "µ": 1e-6, "n": 1e-9}
-    prefix = next((name for name, size in prefixes.items() if count >= size), "n")
-    return f"{number(count / prefixes[prefix])} {prefix}{unit}"
+    count = float(f"{count:.3g}")  # first, so that 999.7 kB is 1 MB
+    prefixes = {"E": 1e18, "P": 1e15, "T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3, "": 1}
+    if unit == "s":
+        prefixes = {"": 1, "m": 1e-3, "µ": 1e-6, "n": 1e-9, "p": 1e-12}
+    prefix = next((name for name, size in prefixes.items() if count >= size), [*prefixes][-1])
+    return f"{_plain(count / prefixes[prefix])} {prefix}{unit}"
+
+
+def _plain(value: float, digits: int = 3) -> str:
+    """With no exponent, and with all the digits before the point."""
+    return f"{value:,.0f}" if value >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
 class MatmulLab(Lab):
@@ -154,7 +161,7 @@ class MatmulLab(Lab):
         rows = []
         for name, shape in self._shapes().items():
             moved = _amount(tiling.elements[name] * itemsize, "B")
-            reuse = number(tiling.reuse(name), 4)
+            reuse = _plain(tiling.reuse(name), 4)
             rows.append([name, shape, f"{tiling.passes[name]:,}", moved, reuse])
         return controls.table(_HEADER, rows)
 
@@ -169,16 +176,17 @@ class MatmulLab(Lab):
             bound = "memory-bound, as it is with any tile"
         return (
             f"These tiles move {_amount(tiling.bytes_moved, 'B')}, where the least is "
-            f"{_amount(least.bytes_moved, 'B')}. At {number(tiling.intensity)} operations per byte "
+            f"{_amount(least.bytes_moved, 'B')}. At {_plain(tiling.intensity)} operations per byte "
             f"the product is {bound}, and the roof allows it no less than "
             f"{_amount(tiling.product.operations / machine.limit(tiling), 's')}. A tile needs "
-            f"{number(tiling.room / 1024, 4)} KiB of fast memory, so it {fits}."
+            f"{byte_count(tiling.room)} of fast memory, so it {fits}."
         )
 
     def _sources(self, machine: Machine, seconds: float | None) -> str:
         roof = (
-            f"{_amount(machine.bandwidth, 'B/s')} and {machine.peak / 1e9:,.1f} billion operations "
-            f"per second meet at {number(machine.ridge)} operations per byte."
+            f"{_amount(machine.bandwidth, 'B/s')} and {_amount(machine.peak, 'FLOP/s')} "
+            f"(floating-point operations a second) meet at {_plain(machine.ridge)} operations "
+            "per byte."
         )
         if self.value_of("machine") != CPU:
             return f"The roof is from NVIDIA's published figures, and no GPU is used: {roof}"

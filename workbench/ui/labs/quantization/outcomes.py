@@ -1,14 +1,15 @@
 """The quantisation lab's data: what becomes of each value under one choice of format and block."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from workbench.ir.dtypes import Array, widened
-from workbench.ir.scaled_formats import SCALED
-from workbench.numerics.quantization.quantize import quantize
+from workbench.ir.scaled_formats import SCALED, Scaled
+from workbench.numerics.quantization.quantize import CHUNK, quantize
 
 BLOCKS = (8, 16, 32, 64, 128, 256, "row", "array")
 COMPARED = ("int8", "float8_e4m3", "mxfp8_e4m3", "mxfp6_e2m3", "int4", "mxfp4", "nvfp4")
@@ -34,6 +35,25 @@ class Block:
     grid: Array  # the sizes above zero that can be stored with that scale
 
 
+@dataclass(frozen=True)
+class Loss:
+    """The figures of a whole array. The errors are of the values that did not become NaN."""
+
+    format: Scaled
+    block: int | str
+    bits: float  # for each value, with the scales
+    median_error: float  # relative to each value, so an outlier counts for no more than any other
+    snr_db: float
+    clipped: float  # these three are shares of all the values
+    flushed: float
+    became_nan: float
+
+    @property
+    def rms_error(self) -> float:
+        """The errors' root mean square over that of the values."""
+        return float(10 ** (-self.snr_db / 20))
+
+
 class Outcome:
     """Rows of values, quantised by `wb.quantize`. `block` is one of BLOCKS."""
 
@@ -41,38 +61,42 @@ class Outcome:
         self.values, self.format, self.block = values, SCALED[format_], block
         sizes = {"row": (1, values.shape[1]), "array": values.shape}.get(str(block), (1, block))
         self.report = quantize(values, format_, None, sizes, rule)
+        self.after = self.report.dequantize()
 
     @functools.cached_property
-    def after(self) -> Array:
-        return self.report.dequantize()
+    def loss(self) -> Loss:
+        report, became_nan = self.report, float(np.isnan(self.after).mean())
+        median, snr_db = self._median_error(), report.snr_db
+        if math.isnan(snr_db) and became_nan < 1:  # all that is left is zeros, and they are exact
+            median, snr_db = 0.0, math.inf
+        shares = report.clipped, report.flushed, became_nan
+        return Loss(self.format, self.block, report.bits_per_value, median, snr_db, *shares)
 
-    @functools.cached_property
-    def scales(self) -> Array:
-        """The scale of each value's block, times that of the tensor if there is one."""
-        factors = self.report.scales.astype(np.float32) * np.float32(self.report.tensor_scale or 1)
-        rows, places = map(np.arange, self.values.shape)
-        height, width = self.report.block
-        return widened(factors[rows // height][:, places // width])
-
-    @functools.cached_property
-    def fates(self) -> Array:
+    def _median_error(self) -> float:
         with np.errstate(all="ignore"):
-            is_clipped = np.abs(self.values) / self.scales * HAIR > self.format.element.max
-        is_flushed = (self.after == 0) & (self.values != 0)
-        return np.select([np.isnan(self.scales), is_clipped, is_flushed], [NAN, CLIPPED, FLUSHED])
-
-    @functools.cached_property
-    def median_error(self) -> float:
-        """Relative to each value, so an outlier counts for no more than any other."""
-        with np.errstate(all="ignore"):
-            errors = np.sort(np.abs((self.after - self.values) / self.values), None)
+            errors = np.abs((self.after - self.values) / self.values)
+        errors = np.sort(errors, None)
         count = int(np.searchsorted(errors, np.nan))  # zeros and NaN blocks give NaN, sorted last
         return float(errors[(count - 1) // 2] + errors[count // 2]) / 2 if count else np.nan
 
-    @property
-    def rms_error(self) -> float:
-        """The errors' root mean square over that of the values."""
-        return float(10 ** (-self.report.snr_db / 20))
+    def _scales(self, rows: slice) -> Array:
+        """The scale of each value's block, times that of the tensor if there is one."""
+        (height, width), (count, length) = self.report.block, self.values.shape
+        scales = self.report.scales[np.arange(*rows.indices(count)) // height]
+        factors = scales.astype(np.float32) * np.float32(self.report.tensor_scale or 1)
+        return widened(factors[:, np.arange(length) // width])
+
+    @functools.cached_property
+    def fates(self) -> Array:
+        fates, step = np.empty(self.values.shape, np.uint8), max(1, CHUNK // self.values.shape[1])
+        for rows in (slice(start, start + step) for start in range(0, len(fates), step)):
+            values, scales = self.values[rows], self._scales(rows)
+            with np.errstate(all="ignore"):
+                is_clipped = np.abs(values) / scales * HAIR > self.format.element.max
+            is_flushed = (self.after[rows] == 0) & (values != 0)
+            cases = [np.isnan(scales), is_clipped, is_flushed]
+            fates[rows] = np.select(cases, [NAN, CLIPPED, FLUSHED])
+        return fates
 
     def block_at(self, row: int, place: int) -> Block:
         width = self.report.block[1]
@@ -81,14 +105,14 @@ class Outcome:
         first = max(start, min(place - SHOWN // 2, end - SHOWN))
         places = np.arange(first, min(end, first + SHOWN))
         elements = widened(self.format.element.values())
-        scale = float(self.scales[row, place])
+        scale = float(self._scales(slice(row, row + 1))[0, place])
         grid = np.unique(elements[np.isfinite(elements) & (elements > 0)]) * scale
         before, after = (widened(x[row, places]) for x in (self.values, self.after))
         fates = self.fates[row, places]
         return Block(places - start, place - start, before, after, fates, scale, grid)
 
 
-MEASURES: dict[str, Callable[[Outcome], float]] = {
-    "median": lambda outcome: outcome.median_error,
-    "RMS": lambda outcome: outcome.rms_error,
+MEASURES: dict[str, Callable[[Loss], float]] = {
+    "median": lambda loss: loss.median_error,
+    "RMS": lambda loss: loss.rms_error,
 }

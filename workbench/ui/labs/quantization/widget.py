@@ -8,20 +8,33 @@ import numpy as np
 
 from workbench.catalog.axes import checked_axis
 from workbench.ir import formats, scaled_formats
+from workbench.ir.dtypes import Array
 from workbench.ir.scaled_formats import SCALED, ScaleRounding
+from workbench.numerics.formatting import percent
 from workbench.numerics.frameworks import to_numpy
 from workbench.plotting.drawing import number
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import captured, controls, sliders
 from workbench.ui.lab import Lab
 from workbench.ui.labs.quantization.figures import quantization_figure
-from workbench.ui.labs.quantization.outcomes import BLOCKS, COMPARED, MEASURES, Outcome, own_block
-from workbench.ui.labs.quantization.samples import Sample, samples_of
-from workbench.ui.tracebacks import with_short_errors
+from workbench.ui.labs.quantization.outcomes import (
+    BLOCKS,
+    COMPARED,
+    MEASURES,
+    Loss,
+    Outcome,
+    own_block,
+)
+from workbench.ui.labs.quantization.rows import Rows
 
 WHO = "quantization_lab"
 BLOCK_NAMES = {"own": "the format's own", "row": "a whole row", "array": "the whole array"}
-RANKS = [1, *(m * 10**k for k in range(5) for m in (2, 3, 5, 10))]
+RANKS = [1, *(m * 10**k for k in range(10) for m in (2, 3, 5, 10))]
 FACTORS = [1, *(m * 10**k for k in range(4) for m in (2, 3, 5, 10))]
+QUICK = 1 << 16  # with more values than this, a drawing takes long enough to need a notice
+MOST_COMPARED = 1 << 23  # a larger array is quantised only in the ways that the user chooses
+
+Choice = tuple[str, int | str, str]  # a format, a block, and the rule for the scale
 
 
 @with_short_errors
@@ -48,11 +61,11 @@ def quantization_lab(
     arrays = x if isinstance(x, Mapping) else {"x": x}
     if not arrays:
         raise ValueError(f"{WHO}: x is an empty dict; it needs at least one array")
-    samples = [(str(key), _samples(array)) for key, array in arrays.items()]
-    return QuantizationLab(samples, name, axis, block, scale_rounding)
+    copies = {str(key): _copied(array) for key, array in arrays.items()}
+    return QuantizationLab(copies, name, axis, block, scale_rounding)
 
 
-def _samples(x: Any) -> list[Sample]:
+def _copied(x: Any) -> Array:
     array = np.atleast_1d(to_numpy(x, f"{WHO}: x"))
     if not hasattr(x, "dtype"):  # Python's numbers become float32, as in a Tensor
         array = formats.float32.cast(array)
@@ -60,24 +73,25 @@ def _samples(x: Any) -> list[Sample]:
         raise TypeError(f"{WHO}: x must hold floats of up to 64 bits, got {array.dtype}")
     if not array.size:
         raise ValueError(f"{WHO}: x has no values; its shape is {array.shape}")
-    return samples_of(array.astype(format_.dtype if format_.bits > 8 else np.float32, copy=False))
+    with np.errstate(invalid="ignore"):  # widening a signalling NaN
+        return array.astype(np.float64 if format_.bits > 32 else np.float32)
 
 
 class QuantizationLab(Lab):
     def __init__(
-        self, arrays: list[tuple[str, list[Sample]]], format_: str, axis: Any, block: Any, rule: str
+        self, arrays: dict[str, Array], format_: str, axis: Any, block: Any, rule: str
     ) -> None:
         super().__init__("Quantisation lab")
-        self._arrays = dict(arrays)
+        self._arrays = arrays
         # Axes are counted from the end, so that one choice suits arrays of different ranks.
-        rank = min(len(samples) for _, samples in arrays)
+        rank = min(x.ndim for x in arrays.values())
         from_end = checked_axis(axis, rank, f"{WHO}: axis") - rank
-        if axis >= 0 and any(len(samples) > rank for _, samples in arrays):
+        if axis >= 0 and any(x.ndim > rank for x in arrays.values()):
             raise ValueError(f"{WHO}: the arrays differ in rank, so axis must count from the end")
         blocks = {BLOCK_NAMES.get(str(each), str(each)): each for each in ("own", *BLOCKS)}
-        size = max(each.values.size for _, samples in arrays for each in samples)
+        size = max(x.size for x in arrays.values())
         ranks = [*(each for each in RANKS if each < size), size]
-        self.add("array", controls.choice("array", list(self._arrays), arrays[0][0], WHO))
+        self.add("array", controls.choice("array", list(arrays), next(iter(arrays)), WHO))
         self.add("axis", controls.choice("axis", range(-rank, 0), from_end, WHO))
         self.add("format", controls.choice("format", list(SCALED), format_, WHO))
         self.add("block", controls.choice("block", blocks, block, WHO))
@@ -86,76 +100,97 @@ class QuantizationLab(Lab):
         self.add("times", sliders.counting("times", 1, FACTORS, WHO))
         self.add("error", controls.choice("error", list(MEASURES), "median", WHO))
         self._summary = controls.html()
+        self._rows_case: object = None
         self._case: object = None
-        self._outcomes: dict[tuple[str, int | str, str], Outcome] = {}
         every = list(self.controls.values())
         self.start([controls.row(*every[:5]), controls.row(*every[5:])], [self._summary])
+
+    def notice(self, may_compile: bool) -> str:
+        size = self._arrays[self.value_of("array")].size
+        return f"Working… All {size:,} values are quantised." if size > QUICK else ""
 
     def draw(self) -> None:
         name, axis, format_, block, rule, rank, times, measure = map(self.value_of, self.controls)
         self.controls["scale rule"].disabled = not _is_mx(format_)
-        sample = self._arrays[name][axis]
-        rank = min(rank, sample.values.size)
-        at = sample.place_of(rank)
+        if self._rows_case != (name, axis):
+            self._rows, self._rows_case = Rows(self._arrays[name], axis), (name, axis)
+        rank = min(rank, self._rows.values.size)
+        at = self._rows.place_of(rank)
         if self._case != (case := (name, axis, times, at if times > 1 else None)):
-            self._sample, self._case, self._outcomes = sample.with_outlier(at, times), case, {}
-        chosen = self._outcome(format_, block, rule)
-        by_block = [self._outcome(format_, each, rule) for each in BLOCKS]
-        by_format = {each: self._outcome(each, "own", rule) for each in COMPARED}
-        title = f"{name[:40]} in {_described(chosen)}"
+            self._values, self._case = self._rows.with_outlier(at, times), case
+            self._losses: dict[Choice, Loss] = {}
+            self._outcomes: dict[Choice, Outcome] = {}
+        chosen = self._outcome(_choice(format_, block, rule))
+        by_block = self._compared([_choice(format_, each, rule) for each in BLOCKS])
+        by_format = self._compared([_choice(each, "own", rule) for each in COMPARED])
+        title = f"{name[:40]} in {_described(chosen.loss)}"
         title += f"; scale rule {rule}" if _is_mx(format_) else ""
         title += f"; one value times {times:,}" if times > 1 else ""
         figure = quantization_figure(
-            sample, chosen, at, by_block, by_format, measure=measure, title=title, into=self.figure
+            chosen, at, by_block, by_format, measure=measure, title=title, into=self.figure
         )
         self.picture.show(figure)
         self._summary.value = (
-            controls.paragraph(_about_value(sample, rank, times, chosen))
-            + _table(chosen, by_format)
-            + controls.paragraph(_about_sample(sample, chosen))
+            controls.paragraph(_about_value(self._rows, rank, times, chosen))
+            + _table(chosen.loss, by_format)
+            + controls.paragraph(_about_figures(chosen, by_format))
         )
 
-    def _outcome(self, format_: str, block: Any, rule: str) -> Outcome:
-        block = own_block(format_) if block == "own" else block
-        key = format_, block, rule if _is_mx(format_) else "floor"
-        if key not in self._outcomes:
-            self._outcomes[key] = Outcome(self._sample.values, *key)
-        return self._outcomes[key]
+    def _outcome(self, choice: Choice) -> Outcome:
+        """An outcome is several times the array's size, so only the last one is kept."""
+        if choice not in self._outcomes:
+            self._outcomes = {choice: Outcome(self._values, *choice)}
+            self._losses[choice] = self._outcomes[choice].loss
+        return self._outcomes[choice]
+
+    def _compared(self, choices: list[Choice]) -> list[Loss]:
+        for choice in choices:
+            if choice not in self._losses and self._values.size <= MOST_COMPARED:
+                self._losses[choice] = Outcome(self._values, *choice).loss
+        return [self._losses[choice] for choice in choices if choice in self._losses]
+
+
+def _choice(format_: str, block: Any, rule: str) -> Choice:
+    block = own_block(format_) if block == "own" else block
+    return format_, block, rule if _is_mx(format_) else "floor"
 
 
 def _is_mx(format_: str) -> bool:
     return SCALED[format_].scale is formats.float8_e8m0
 
 
-def _described(outcome: Outcome) -> str:
-    sharing = {"row": "a scale per row", "array": "one scale"}.get(str(outcome.block))
-    return f"{outcome.format.name}, {sharing or f'blocks of {outcome.block}'}"
+def _described(loss: Loss) -> str:
+    sharing = {"row": "a scale per row", "array": "one scale"}.get(str(loss.block))
+    return f"{loss.format.name}, {sharing or f'blocks of {loss.block}'}"
 
 
-def _table(chosen: Outcome, by_format: Mapping[str, Outcome]) -> str:
-    def row(name: str, outcome: Outcome) -> list[str]:
-        report = outcome.report
-        ratio = "exact" if report.snr_db == math.inf else f"{report.snr_db:.1f} dB"
-        shares = outcome.median_error, outcome.rms_error, report.clipped, report.flushed
-        cells = [f"{report.bits_per_value:.3g}", *(f"{100 * x:.3g}%" for x in shares), ratio]
-        return [name, *("none" if cell.startswith("nan") else cell for cell in cells)]
+def _table(chosen: Loss, others: list[Loss]) -> str:
+    has_nan = any(each.became_nan for each in (chosen, *others))
 
-    header = ["", "bits", "median error", "RMS error", "clipped", "flushed", "signal to noise"]
-    others = [row(_described(each), each) for each in by_format.values()]
-    return controls.table(header, [row("as chosen", chosen), *others])
+    def row(name: str, loss: Loss) -> list[str]:
+        shares = loss.median_error, loss.rms_error, loss.clipped, loss.flushed
+        ratio = "exact" if loss.snr_db == math.inf else f"{loss.snr_db:.1f} dB"
+        cells = ["NaN"] * 5 if loss.became_nan == 1 else [*map(percent, shares), ratio]
+        return [name, f"{loss.bits:.3g}", *[percent(loss.became_nan)] * has_nan, *cells]
+
+    errors = ["median error", "RMS error", "clipped", "flushed", "signal to noise"]
+    rows = [row("as chosen", chosen), *(row(_described(each), each) for each in others)]
+    return controls.table(["", "bits", *["became NaN"] * has_nan, *errors], rows)
 
 
-def _about_value(sample: Sample, rank: int, times: int, chosen: Outcome) -> str:
-    at = sample.place_of(rank)
-    grown = f" Times {times:,}, it is {number(chosen.values[at], 4)}." if times > 1 else ""
+def _about_value(rows: Rows, rank: int, times: int, chosen: Outcome) -> str:
+    at = rows.place_of(rank)
+    given, grown, stored = (
+        number(x[at], 4).replace("nan", "NaN") for x in (rows.values, chosen.values, chosen.after)
+    )
+    planted = f" Times {times:,}, it is {grown}." if times > 1 else ""
     return (
-        f"The star marks the value at {sample.index_of(*at)}, which is "
-        f"{number(sample.values[at], 4)} and has rank {rank:,} by size.{grown} "
-        f"It is stored as {number(chosen.after[at], 4)}."
+        f"The star marks the value at {rows.index_of(*at)}, which is {given} and has rank "
+        f"{rank:,} by size.{planted} It is stored as {stored}."
     )
 
 
-def _about_sample(sample: Sample, chosen: Outcome) -> str:
+def _about_figures(chosen: Outcome, others: list[Loss]) -> str:
     text = (
         "The median error is that of a typical value, relative to its own size. The RMS error is "
         "relative to the RMS of all the values, so the largest ones decide it."
@@ -163,12 +198,13 @@ def _about_sample(sample: Sample, chosen: Outcome) -> str:
     if count := chosen.report.nan_blocks:
         text += (
             f" NaN or an infinity has turned {count:,} of the {chosen.report.scales.size:,} "
-            "blocks into NaN, and the figures leave those out."
+            "blocks into NaN. The errors are those of the values that are left, if any are."
         )
-    if sample.values.size < (size := math.prod(sample.shape)):
+        if any(each.format.has_tensor_scale for each in (chosen.loss, *others)):
+            text += " nvfp4 also has one scale for the whole array, so it loses every value."
+    if chosen.values.size > MOST_COMPARED:
         text += (
-            f" All of this is for {sample.values.size:,} of the array's {size:,} values, taken "
-            f"from {len(sample.rows):,} of its rows, the largest value among them. "
-            "wb.quantize gives the figures of the whole array."
+            f" The array has more than {MOST_COMPARED:,} values, so another format or block is "
+            "compared only once you have chosen it."
         )
     return text

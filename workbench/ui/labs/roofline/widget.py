@@ -17,12 +17,12 @@ from workbench.ir.operator import Operator
 from workbench.plotting.drawing import number
 from workbench.runtime.jit import check_callable, jit
 from workbench.runtime.tensor import apply
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.tensor import Tensor
 from workbench.ui import controls, operator_lookup
 from workbench.ui.lab import Lab
 from workbench.ui.labs.roofline.figures import roofline_figure
 from workbench.ui.labs.roofline.speeds import Roof, Speed, measure_roof, sample, speed_of
-from workbench.ui.tracebacks import with_short_errors
 
 WHO = "roofline"
 SIZES = {"2¹⁴": 1 << 14, "2¹⁷": 1 << 17, "2²⁰": 1 << 20, "2²²": 1 << 22, "2²⁴": 1 << 24}

@@ -6,11 +6,11 @@ import numpy as np
 
 from workbench.ir import dtypes
 from workbench.ir.dtypes import FLOATS, Array, DType
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import controls, sliders
 from workbench.ui.lab import Lab
 from workbench.ui.labs.summation.figures import summation_figure
 from workbench.ui.labs.summation.sums import COUNTS, ORDERS, TERMS, Sums
-from workbench.ui.tracebacks import with_short_errors
 
 WHO = "summation_lab"
 

@@ -21,11 +21,13 @@ from workbench.plotting.drawing import (
     panels,
     set_ticks,
 )
+from workbench.plotting.off_scale import placed
 from workbench.plotting.style import FAILURE, INK, MUTED
 from workbench.ui.labs.tolerance.trials import RIGHT, ToleranceMap, Trials
 
 MOST_DOTS = 2048  # of each kind; more would only hide each other
 BAND, SLIPS = "#E4E4E4", "#332288"
+_LABEL = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 
 
 def tolerance_lab_figure(
@@ -65,21 +67,26 @@ def tolerance_lab_figure(
 def _draw_band(axes: Axes, trials: Trials, rtol: float, atol: float, bug: str | None) -> None:
     size = np.abs(trials.exact)
     left, right = _decades(size, most=10)
-    top = max(right, _decades(trials.gaps[bug or RIGHT], most=1)[1])
+    top = max(right, *(_decades(trials.gaps[name], most=1)[1] for name in (RIGHT, bug or RIGHT)))
     bottom = min(_decades(trials.gaps[RIGHT], most=9)[0], top * 1e-8)
     log_axis(axes.xaxis, left, right)
     log_axis(axes.yaxis, bottom, top)
     along = np.geomspace(left, right, 100)
-    edge = np.clip(atol + rtol * along, bottom / 10, top * 10)
+    edge = np.clip(atol + rtol * along, bottom / 10, top)
     axes.fill_between(along, bottom / 10, edge, color=BAND, linewidth=0, alpha=0.8)
-    axes.plot(along, edge, color=INK, linewidth=1, zorder=3, gid="band")
+    axes.plot(along, np.where(edge < top, edge, np.nan), color=INK, lw=1, zorder=3, gid="band")
+    # What lies below an axis, as an error of 0 does, is drawn on its edge.
+    names = list(dict.fromkeys([RIGHT, bug or RIGHT]))
+    [x] = placed(axes.xaxis, np.maximum(size, left))
+    gaps = placed(axes.yaxis, *(np.maximum(trials.gaps[name], bottom) for name in names))
+    heights = dict(zip(names, gaps, strict=True))
 
     def dots(name: str, chosen: Array, colour: str, gid: str) -> None:
         [at] = np.nonzero(chosen)
         at = at[:: math.ceil(at.size / MOST_DOTS) or 1]
-        # What lies beyond an axis, as an error of 0 does, is drawn on its edge.
-        x, y = np.clip(size[at], left, right), np.clip(trials.gaps[name][at], bottom, top)
-        axes.plot(x, y, ".", color=colour, markersize=2.5, clip_on=False, gid=gid)
+        axes.plot(
+            x[at], heights[name][at], ".", color=colour, markersize=2.5, clip_on=False, gid=gid
+        )
 
     fails = trials.fails(RIGHT, rtol, atol)
     if bug:
@@ -140,19 +147,22 @@ def _map_title(grid: ToleranceMap, is_separable: bool) -> str:
 
 def _draw_bars(axes: Axes, trials: Trials, rtol: float, atol: float) -> None:
     low, high, slipping = 1e-3, 1e6, 0
-    for row, name in enumerate(trials.gaps):
+    log_axis(axes.xaxis, low, high)
+    excesses = [trials.excess(name, rtol, atol) for name in trials.gaps]
+    [lengths] = placed(axes.xaxis, np.maximum(excesses, low * 1.1))
+    for row, (name, length) in enumerate(zip(trials.gaps, lengths, strict=True)):
         fails = bool(trials.fails(name, rtol, atol).any())
         if name == RIGHT:
             verdict, colour = ("FAILS", FAILURE) if fails else ("passes", colour_of(trials.dtype))
         else:
             verdict, colour = ("caught", MUTED) if fails else ("SLIPS THROUGH", SLIPS)
             slipping += not fails
-        length = min(max(trials.excess(name, rtol, atol), low * 1.1), high / 10)
         style: dict[str, Any] = {"color": colour, "linewidth": 7, "solid_capstyle": "butt"}
         axes.plot([low, length], [row, row], gid=name, **style)
-        axes.text(max(length, 1) * 1.15, row, verdict, va="center", fontsize=8, gid=name)
+        start = max(length, 1) if length < high / 10 else 1  # a long bar has its word upon it
+        look: dict[str, Any] = {"bbox": _LABEL} if start < length else {}
+        axes.text(start * 1.15, row, verdict, va="center", fontsize=8, gid=name, **look)
     axes.plot([1, 1], [-1, len(trials.gaps)], color=INK, linewidth=1)
-    log_axis(axes.xaxis, low, high)
     axes.set_ylim(len(trials.gaps) - 0.4, -0.6)
     set_ticks(axes.yaxis, range(len(trials.gaps)), list(trials.gaps))
     axes.grid(visible=False)

@@ -11,12 +11,12 @@ from workbench.numerics.formatting import name_of
 from workbench.numerics.replay import emulation
 from workbench.plotting.drawing import exactly
 from workbench.runtime.jit import check_callable
+from workbench.runtime.tracebacks import with_short_errors
 from workbench.ui import controls, operator_lookup, sliders
 from workbench.ui.lab import Lab
 from workbench.ui.labs.tolerance.figures import tolerance_lab_figure
 from workbench.ui.labs.tolerance.separation import best_separation
 from workbench.ui.labs.tolerance.trials import INPUTS, ToleranceMap, inputs_for, run_trials
-from workbench.ui.tracebacks import with_short_errors
 
 WHO = "tolerance_lab"
 _WITH_SUMS = ("addn", "sum", "mean", "softmax", "log_softmax")
