@@ -2,17 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NEWEST ?= .venv-newest
+INSTALL = install --quiet $(PIP_OPTIONS)
+NBVAL := --nbval --nbval-current-env
 
-# The slow tests, which `make test` leaves to `make test-slow`.
-PTX := tests/backends/test_ptx.py
-LARGE := tests/backends/test_large.py tests/compiler/test_layouts.py tests/compiler/test_batch_invariance.py
-RELEASED_LESSONS := tests/released/test_lessons.py
-COMPILER := tests/compiler/test_random_graphs.py tests/backends/test_cache.py \
-	tests/backends/test_threads.py tests/backends/test_cpu_code.py
-TEACHING := tests/ui tests/course/test_exercises.py tests/cli/test_troubled_notebooks.py \
-	tests/test_docs.py
-
-.PHONY: lab test lint test-slow test-ptx test-large test-released-lessons test-teaching test-browser test-peers test-torch-and-jax test-mindspore test-newest test-site test-nbgrader notebooks docs site accuracy bench
+.PHONY: lab test test-slow lint test-browser test-site test-nbgrader test-peers test-torch-and-jax \
+	test-mindspore test-newest test-newest-cuda notebooks docs site accuracy bench
 
 lab: .venv/ready
 	$(BIN)/python -m scripts.open_lab
@@ -20,22 +14,10 @@ lab: .venv/ready
 # nbval needs the cells of a notebook in one process, hence loadscope. Its own order would leave
 # the few long tests to the end, on one core.
 test: .venv/ready-for-tests
-	$(BIN)/pytest -n 2 --dist loadscope --no-loadscope-reorder --nbval --nbval-current-env \
-		tests notebooks $(addprefix --ignore ,$(PTX) $(LARGE) $(COMPILER) $(RELEASED_LESSONS) $(TEACHING))
+	$(BIN)/pytest -n 2 --dist loadscope --no-loadscope-reorder -m "not slow" $(NBVAL) tests notebooks
 
-test-slow: test-ptx test-large test-released-lessons test-teaching
-
-test-ptx: .venv/ready-for-tests
-	$(BIN)/pytest $(PTX)
-
-test-large: .venv/ready-for-tests
-	$(BIN)/pytest $(LARGE) $(COMPILER)
-
-test-released-lessons: .venv/ready-for-tests
-	$(BIN)/pytest $(RELEASED_LESSONS)
-
-test-teaching: .venv/ready-for-tests
-	$(BIN)/pytest $(TEACHING)
+test-slow: .venv/ready-for-tests
+	$(BIN)/pytest -n 2 --dist worksteal -m slow tests
 
 lint: .venv/ready-for-tests
 	$(BIN)/ruff check .
@@ -55,7 +37,8 @@ test-nbgrader: .venv-nbgrader/ready
 test-peers: test-torch-and-jax test-mindspore
 
 test-torch-and-jax: .venv-peers/ready
-	.venv-peers/bin/pytest tests/peers
+	.venv-peers/bin/pytest -n 2 --dist worksteal tests/peers tests/released/test_manual.py \
+		-k "not test_manual or torch"
 
 test-mindspore: .venv-mindspore/ready
 	.venv-mindspore/bin/pytest tests/on_mindspore
@@ -64,11 +47,14 @@ test-mindspore: .venv-mindspore/ready
 # What a new Python or NumPy is likeliest to break, as in: make test-newest PYTHON=python3.14
 test-newest: $(NEWEST)/ready-and-upgraded
 	$(NEWEST)/bin/workbench info
-	$(NEWEST)/bin/pytest -n 2 --dist loadscope --nbval --nbval-current-env \
-		tests/runtime/test_tensor.py tests/runtime/test_gradients.py \
-		tests/ir/test_formats.py tests/backends/test_dlpack.py tests/backends/test_gpu.py \
-		tests/backends/test_ptx.py::test_vector_accesses_in_each_float \
-		notebooks/01_tour.ipynb notebooks/09_cuda.ipynb
+	$(NEWEST)/bin/pytest -m "not slow" $(NBVAL) notebooks/01_tour.ipynb \
+		tests/runtime/test_tensor.py tests/runtime/test_purity.py tests/runtime/test_changing_state.py \
+		tests/ir/test_formats.py tests/backends/test_dlpack.py tests/backends/test_gpu.py
+
+# The same for the GPU target, on a Python that numba-cuda supports.
+test-newest-cuda: $(NEWEST)/ready-and-upgraded
+	$(NEWEST)/bin/pytest $(NBVAL) notebooks/09_cuda.ipynb \
+		tests/backends/test_ptx.py::test_vector_accesses_in_each_float
 
 notebooks: .venv/ready-for-tests
 	$(BIN)/python -m scripts.run_notebooks
@@ -99,27 +85,30 @@ bench: .venv-peers/ready .venv-mindspore/ready
 .PRECIOUS: %/bin/python
 
 .venv/ready: pyproject.toml | .venv/bin/python
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip $(INSTALL) --editable .
 	touch $@
 
 .venv/ready-for-tests: pyproject.toml | .venv/bin/python
-	$(BIN)/pip install --quiet --editable '.[test,dev,site]'
+	$(BIN)/pip $(INSTALL) --editable '.[test,dev,site]'
 	touch .venv/ready $@
 
 $(NEWEST)/ready-and-upgraded: pyproject.toml | $(NEWEST)/bin/python
-	$(NEWEST)/bin/pip install --quiet --no-compile --upgrade --editable '.[test]' numba numpy
+	$(NEWEST)/bin/pip $(INSTALL) --upgrade --editable '.[test]' numba numpy
 	touch $@
 
+# The second command adds libraries of Triton kernels, whose tests need nothing more.
 .venv-peers/ready: pyproject.toml | .venv-peers/bin/python
-	.venv-peers/bin/pip install --quiet --editable . pytest mpmath torch==2.13.0 jax==0.10.2 distributed safetensors transformers==5.27.1
+	.venv-peers/bin/pip $(INSTALL) --editable '.[gguf,onnx]' pytest-xdist mpmath distributed einops \
+		safetensors torch==2.13.0 "triton==3.9.0; sys_platform == 'linux'" jax==0.10.2 transformers==5.27.1
+	.venv-peers/bin/pip $(INSTALL) --no-deps liger-kernel==0.8.7 flash-linear-attention==0.6.2 fla-core==0.6.2
 	touch $@
 
 # MindSpore needs NumPy 1.26, and jax a newer one, so the two cannot share an environment.
 .venv-mindspore/ready: pyproject.toml | .venv-mindspore/bin/python
-	.venv-mindspore/bin/pip install --quiet --editable '.[ascend]' pytest mpmath
+	.venv-mindspore/bin/pip $(INSTALL) --editable '.[ascend]' pytest mpmath
 	touch $@
 
 # nbgrader switches on its extensions in every JupyterLab of its environment.
 .venv-nbgrader/ready: pyproject.toml | .venv-nbgrader/bin/python
-	.venv-nbgrader/bin/pip install --quiet --editable . mpmath nbgrader==0.9.6
+	.venv-nbgrader/bin/pip $(INSTALL) --editable . mpmath nbgrader==0.9.6
 	touch $@
