@@ -1,6 +1,7 @@
 """The saved notebooks, and a way to run an exercise as a learner would."""
 
 import ast
+import functools
 import json
 import re
 from pathlib import Path
@@ -26,7 +27,9 @@ class Task:
     def __init__(self, path, source):
         self.path = path
         self.blank, _, self.check = source.rpartition("\n")
-        self.name = ast.parse(self.check).body[0].value.args[0].value
+        call = ast.parse(self.check).body[0].value
+        assert ast.unparse(call.func) == "course.check"
+        self.name, self._argument = call.args[0].value, ast.unparse(call.args[1])
 
     @property
     def solution(self):
@@ -41,15 +44,21 @@ class Task:
             code = code.replace(old, new)
         return code
 
-    def attempt(self, answer):
-        """The verdict on code or on edits, with only the lesson's own imports in scope."""
-        code = self.edited(answer) if isinstance(answer, tuple) else answer
-        namespace = {}
+    @functools.cached_property
+    def _imports(self):
         first = ast.parse(cells(self.path)[0]["source"]).body
         imports = [line for line in first if isinstance(line, ast.Import | ast.ImportFrom)]
-        exec(compile(ast.Module(imports, []), "<imports>", "exec"), namespace)
-        exec(code, namespace)
-        return eval(self.check, namespace)
+        return compile(ast.Module(imports, []), "<imports>", "exec")
+
+    def answer(self, code):
+        """What code or edits hand to the checker, with only the lesson's own imports in scope."""
+        namespace = {}
+        exec(self._imports, namespace)
+        exec(self.edited(code) if isinstance(code, tuple) else code, namespace)
+        return eval(self._argument, namespace)
+
+    def attempt(self, code):
+        return course.check(self.name, self.answer(code))
 
 
 TASKS = {

@@ -17,13 +17,13 @@ LESSON = TASKS["name-the-bugs"].path
 
 
 @pytest.fixture(scope="module")
-def suspects():
+def lesson():
     namespace = {}
     for cell in cells(LESSON):
-        if re.search(r"^(import|def wide|suspects =)", cell["source"], re.MULTILINE):
+        if re.search(r"^(import|suspects =)", cell["source"], re.MULTILINE):
             with np.errstate():  # the lesson turns NumPy's warnings off
                 exec(cell["source"], namespace)
-    return namespace["suspects"]
+    return namespace
 
 
 def bugs_of(kernel):
@@ -47,9 +47,22 @@ def bugs_of(kernel):
     return [name for name in found if found[name]] or ["none"] * is_right
 
 
-def test_each_suspect_has_the_bug_that_the_checker_expects(suspects):
+def test_each_suspect_has_the_bug_that_the_checker_expects(lesson):
+    suspects = lesson["suspects"]
     expected = {letter: [name] for letter, (name, _) in PLANTED.items()}
     assert {letter: bugs_of(kernel) for letter, kernel in suspects.items()} == expected
+
+
+def test_the_first_step_gives_no_bug_away_and_its_reproducer_still_fails(lesson):
+    prose = "\n".join(cell["source"] for cell in cells(LESSON, "markdown"))
+    [step] = re.findall(r"```python\n(wb.check_kernel.*?)```", prose, re.DOTALL)
+    report = eval(step, lesson)
+    assert report.failure
+    for text in (str(report), report._repr_html_(), str(report.to_dict()), report.reproducer):
+        assert not re.search(r"letter|toward_zero|0\.125 if|['\"][B-E]['\"]", text)
+    assert "import workbench.course.planted" in report.reproducer  # and so not a pickle of it
+    with pytest.raises(AssertionError):
+        exec(report.reproducer, {"__name__": "__main__"})
 
 
 def test_the_layer_norm_that_is_handed_out_does_not_pass():

@@ -9,8 +9,9 @@ RIGHT = {
             out[i] = weights / weights.sum() @ v[seen]
     return out""",
         """def masked_attention(q, k, v, is_seen):
+    v = v.copy()
     v[~is_seen.any(0)] = 0
-    scores = q @ k.T / 2
+    scores = q @ k.T / q.shape[1] ** 0.5
     scores[~is_seen] = -np.inf
     out = ops.softmax(wb.Tensor(scores)).asnumpy() @ v
     return np.where(is_seen.any(1, keepdims=True), out, 0).tolist()""",
@@ -28,9 +29,9 @@ RIGHT = {
         """def key_gradients(q, k, v, out, lse, d_out):
     dk, dv = np.zeros_like(k), np.zeros_like(v)
     for i, j in np.ndindex(len(q), len(k)):
-        p = np.exp(q[i] @ k[j] / 2 - lse[i, 0])
+        p = np.exp(q[i] @ k[j] / len(q[i]) ** 0.5 - lse[i, 0])
         dv[j] += p * d_out[i]
-        dk[j] += p * (d_out[i] @ (v[j] - out[i])) * q[i] / 2
+        dk[j] += p * (d_out[i] @ (v[j] - out[i])) * q[i] / len(q[i]) ** 0.5
     return dk, dv""",
         """def key_gradients(*given):
     q, k, v, out, lse, d_out = (x.astype(np.float32) for x in given)
@@ -53,12 +54,25 @@ WRONG = {
         (("-0.5, -np.inf)", "-0.5, 0)"), "keys up to i + 1", "the score is -inf"),
         (("scores.max(1, keepdims=True)", "0"), "in the thousands", "its own maximum"),
         (("scores.max(1, keepdims=True)", "scores.max()"), "in the thousands", "its own maximum"),
-        (("scores.max(", "(q @ k.T / 2).max("), "With", "taken after masking"),
+        (("scores.max(", "(q @ k.T / len(k.T) ** 0.5).max("), "With", "taken after masking"),
         (("np.where(top == -np.inf, 0, top)", "top"), "seeing no key", "Guard"),
         (("np.where(total == 0, 1, total)", "total"), "seeing no key", "Guard"),
         (("-0.5, -np.inf)", "-0.5, -1e9)"), "seeing no key", "mean of all the values"),
-        (("-0.5, -np.inf)", "-0.5, -1e9)", "return weights", _ZEROED), "-2.2e12", "No finite"),
-        ((_SCORES, "q @ k.T / 2 + np.where(is_seen, 0, -np.inf)"), "nan in key 4", "Select"),
+        (("-0.5, -np.inf)", "-0.5, -1e9)", "return weights", _ZEROED), "-1.1e+12", "No finite"),
+        (("-0.5, -np.inf)", "-0.5, -1e30)", "return weights", _ZEROED), "-3.4e+38", "No finite"),
+        (("-0.5, -np.inf)", "-0.5, -1e300)", "return weights", _ZEROED), "float64", "No finite"),
+        (
+            ("-0.5, -np.inf)", "-0.5, np.finfo(q.dtype).min)", "return weights", _ZEROED),
+            "-3.4e+38",
+            "No finite",
+        ),
+        (("k.shape[1] ** -0.5", "0.5"), "7 channels", "The scale is"),
+        (("k.T", "k"), "Given q of shape (3, 4), k of shape (5, 4), v of", "shapes"),
+        (
+            (_SCORES, "q @ k.T / len(k.T) ** 0.5 + np.where(is_seen, 0, -np.inf)"),
+            "nan in key 4",
+            "Select",
+        ),
         ((_VALUES, "v"), "nan in value 4", "A weight of 0"),
         ((_VALUES, "np.nan_to_num(v)"), "nan in value 0", "That NaN is real"),
         (
@@ -91,6 +105,7 @@ WRONG = {
             "overflows",
         ),
         (("np.where(lse == -np.inf, 0, lse)", "lse"), "lse = -inf and -inf", "Both are -inf"),
+        (("* out_b", "* out_b.T"), "Given a of shapes (3, 2) and (3, 1), b of", "shapes"),
         (("out_b, lse\n", "out_b\n"), "Return two arrays", "comma"),
         (("out_b, lse\n", "out_b, lse[:, 0]\n"), "shape (3, 1)", "as a column"),
     ],
@@ -103,6 +118,8 @@ WRONG = {
         (("- lse)", "- lse)\n    p /= p.sum(1, keepdims=True)"), "of dv", "this block alone"),
         (("scale - lse)", "scale) / np.exp(lse)"), "is [nan", "nothing overflows"),
         (("ds.T @ q * scale, p.T @ d_out", "p.T @ d_out, ds.T @ q * scale"), "shape", "dk first"),
+        (("ds.T @ q", "ds @ q"), "lse of shape (6, 1), d_out of shape (6, 2), your", "shapes"),
+        (("k.shape[1] ** -0.5", "0.5"), "of dv", "The scale is"),
         (("ds.T @ q", "ds @ k"), "shape (5, 4)", "dk first"),
     ],
 }

@@ -1,3 +1,9 @@
+import numpy as np
+
+import workbench as wb
+from tests.course.mutation.trials import Trial
+from workbench import ops
+
 COMPARE = "def is_bug(fn, xs, output): return not wb.compare(output, {})"
 EVERYTHING = "np.arange(2**16, dtype=np.uint16).view(np.float16)"
 
@@ -70,4 +76,38 @@ WRONG = {
         (("    error =", "    x = x[np.isfinite(x)]\n    error ="), "x = inf", "the infinities"),
         (("    error =", "    x = x[::2]\n    error ="), "nowhere else", "all 65,536"),
     ],
+}
+
+
+def _triage(answer, random):
+    fn = random.choice([ops.add, ops.mul, ops.div])
+    inputs = tuple(random.standard_normal((2, 500)).astype(np.float16))
+    output = wb.exact(fn, *inputs) * random.choice([1, 1 + 2 ** random.uniform(-12, 0)])
+    return answer(fn, inputs, output.astype(np.float16))
+
+
+def _tolerance(answer, random):
+    """Whether it accepts a right kernel, and one that truncates."""
+    rtol, atol = answer
+    a, b = random.standard_normal((2, 4000)).astype(wb.bfloat16).astype(float)
+    exact = a / (1 + np.exp(-a)) * b
+    stored = (wb.formats.bfloat16.round(exact, mode) for mode in ("nearest", "toward_zero"))
+    return [np.allclose(y, exact, rtol, atol) for y in stored]
+
+
+def _counterexample(answer, random):
+    """What it finds in a ReLU that is off by a whole number of ULPs at one input."""
+    spot, steps = np.uint16(random.integers(0x7B00)).view(np.float16), random.integers(4)
+
+    def kernel(x):
+        y = np.maximum(x, 0)
+        return np.where(x == spot, (y.view(np.uint16) + np.uint16(steps)).view(np.float16), y)
+
+    return repr(answer(kernel, "relu"))
+
+
+TRIALS = {
+    "triage": Trial(_triage, 200),
+    "defend-a-tolerance": Trial(_tolerance, 200),
+    "counterexample": Trial(_counterexample, 200),
 }

@@ -1,3 +1,8 @@
+import numpy as np
+
+import workbench as wb
+from tests.course.mutation.trials import Trial, floats
+
 TERM = "-p * ops.log(safe)"
 POWER = "2.0 ** (np.frexp(room)[1] - 1)"
 
@@ -12,7 +17,7 @@ RIGHT = {
         ("ops.where(p > 0, p, 1.0)", "p + (p == 0).astype(p.dtype)"),
     ],
     "loss-scale": [
-        "def loss_scale(g): return 2 ** np.floor(np.log2(65504 / np.abs(g).max()))",
+        "def loss_scale(g): return 2 ** np.floor(np.log2(65504 / float(abs(g).max())))",
         """def loss_scale(gradients):
     scale, largest = 1, max(abs(float(g)) for g in gradients)
     while largest * scale <= 65504:
@@ -65,9 +70,18 @@ WRONG = {
         ((POWER, "np.frexp(room)[1] - 1"), "choose 24", "Return 2^k"),
         (("[1] - 1", "[1]"), "above 65504", "down"),
         (("[1] - 1", "[1] - 2"), "would fit too", "down"),
+        (("float(np.abs(gradients).max())", "abs(gradients).max()"), "1e-40", "with float()"),
         (("65504", "65536"), "above 65504", "a little below 2^16"),
         (("65504", "65520"), "above 65504", "a little below 2^16"),
         ((POWER, f"max({POWER}, 1)"), "choose 1,", "less than 1"),
         ((POWER, f"min({POWER}, 2**24)"), "would fit too", "no cap"),
     ],
 }
+
+
+def _entropy(answer, random):
+    p = wb.Tensor(abs(floats(random, 8, np.float32, largest=1)))
+    return answer(p), wb.grad(answer)(p)
+
+
+TRIALS = {"safe-entropy": Trial(_entropy)}

@@ -1,3 +1,7 @@
+import numpy as np
+
+from tests.course.mutation.trials import Trial
+
 SPLIT_K = """def steady_matmul(a, b, dot):
     pieces = {}
     return sum(map(dot, np.array_split(a, pieces, axis=1), np.array_split(b, pieces)))"""
@@ -40,6 +44,7 @@ WRONG = {
         (SPLIT_K.format("max(1, 16 // len(a))"), "other bits alone", "number of rows"),
         (RUNS + "return np.sum(runs, axis=0)", "shape (1, 1)", "np.sum chooses"),
         (("len(b), 64", "len(b) - 63, 64"), "(3, 1001)", "short last run"),
+        (("len(b), 64", "len(b) - 1, 64"), "(2, 1)", "short last run"),
         (("total +=", "total ="), "is off by", "add the results"),
         ((", np.float32)", ")"), "is float64", "np.zeros gives float64"),
         (("b[start : start + 64]", "b"), "do not match", "same places"),
@@ -70,8 +75,24 @@ WRONG = {
         ((RULE, "k * 2**-24 * (abs(a) @ abs(b)).max()"), "bugs can hide", "√k times"),
         (("3 *", "10 *", "np.sqrt(k) * ", ""), "k = 16,384", "add up like √k"),
         (("np.abs(a @ b)", "(a @ b)"), "-100 in a", "Take abs"),
+        (("3 * ", ""), "k = 6,", "wider margin"),
         ((".max()", ""), "should be one number", "Read again"),
         ((RULE, "np.inf"), "bugs can hide", "margin"),
         ((RULE, "wb.tolerance(ops.matmul, a, b).atol"), "uses `tolerance`", "Work it out"),
     ],
 }
+
+
+def _atol(answer, random):
+    """Whether it lies between the largest error and 30 times that."""
+    k, scale = int(2 ** random.uniform(2, 10)), 10 ** random.uniform(-6, 6)
+    a, b = (random.normal(size=shape).astype(np.float32) for shape in [(8, k), (k, 8)])
+    a, b = (abs(a), abs(b)) if random.random() < 0.5 else (a, b)
+    a = a * np.float32(scale)
+    terms = a.T[:, :, None] * b[:, None, :]
+    sums = np.array([np.cumsum(x, axis=0)[-1] for x in (terms, terms[::-1])])
+    worst = abs(sums - a.astype(float) @ b).max()
+    return worst <= answer(a, b) <= 30 * worst
+
+
+TRIALS = {"matmul-atol": Trial(_atol, 500)}

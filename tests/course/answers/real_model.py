@@ -1,3 +1,9 @@
+from types import SimpleNamespace
+
+import numpy as np
+
+from tests.course.mutation.trials import Trial
+
 RIGHT = {
     "outlier-channels": [
         """def outlier_channels(x, factor):
@@ -9,7 +15,7 @@ def outlier_channels(x, factor):
     sizes = {k: statistics.median(map(abs, column)) for k, column in enumerate(x.T.tolist())}
     limit = factor * statistics.median(sizes.values())
     return tuple(sorted((k for k in sizes if sizes[k] > limit), key=sizes.get, reverse=True))""",
-        ("np.median(np.abs(x), axis=0)", "np.percentile(np.abs(x, out=x), 50, axis=0)"),
+        ("np.median(np.abs(x), axis=0)", "np.percentile(np.abs(x), 50, axis=0)"),
         ("return [k", "return (k", "limit]", "limit)"),
     ],
     "split-product": [
@@ -19,6 +25,7 @@ def outlier_channels(x, factor):
         ("precise + rest", "ops.add(precise, rest).astype(wb.float32)"),
         """def split_product(x, w, keep, quantise):
     precise = x[:, keep] @ w.T[keep]
+    x, w = x.copy(), w.copy()
     x[:, keep] = w[:, keep] = 0
     return precise + np.array([[quantise(a) @ quantise(b) for b in w] for a in x])""",
     ],
@@ -38,6 +45,7 @@ def outlier_channels(x, factor):
 
 WRONG = {
     "outlier-channels": [
+        (("np.abs(x)", "np.abs(x, out=x)"), "x[0, 1] was -90.0", "work on a copy"),
         (("axis=0", "axis=1"), "you get [], not [8]", "Each column"),
         (("np.abs(x)", "x"), "-90", "can be negative"),
         (("np.median(np.abs(x), axis=0)", "abs(np.median(x, 0))"), "signs", "before the median"),
@@ -48,8 +56,12 @@ WRONG = {
         (("factor * np.median(sizes)", "factor"), "[10, 10, 90", "not with a fixed"),
         (("factor * ", "3 * "), "factor of 10", "`factor` times"),
         (("> limit", ">= limit"), "you get [3, 1], not [3]", "more than"),
-        (("-sizes", "sizes"), "not [3, 5, 1]", "largest first"),
-        (("np.argsort(-sizes)", "range(len(sizes))"), "you get [1, 3, 5]", "largest first"),
+        (("-sizes", "sizes"), "not [3, 5, 1]", "largest median size first"),
+        (
+            ("np.argsort(-sizes)", "range(len(sizes))"),
+            "you get [1, 3, 5]",
+            "largest median size first",
+        ),
         (("[k for", "[sizes[k] for"), "channels' numbers", "not the sizes"),
         (("return [k", "return sizes > limit\n    [k"), "true or false", "flatnonzero"),
         (("return [k", "return np.where(sizes > limit)\n    [k"), "numbers", "gives a tuple"),
@@ -64,6 +76,7 @@ WRONG = {
         ),
         (("quantise(np.where(keep, 0, w))", "w"), "you get", "both factors"),
         (("x)) @ quantise(np.where(keep, 0, w)).T", "x) @ w.T)"), "you get", "then multiply"),
+        (("    rest =", "    w[:, keep] = 0\n    rest ="), "input: w[0, 1] was", "on a copy"),
         (("precise + rest", "rest"), "you get", "product of the kept"),
         (("precise + rest", "precise"), "you get", "product of the other"),
         (("    precise =", "    keep = ~keep\n    precise ="), "you get", "not quantised"),
@@ -83,6 +96,11 @@ WRONG = {
     ],
     "keep-precise": [
         (("spent > budget", "spent <= budget"), "you keep ['b', 'c']", "stay precise"),
+        (
+            ("    for", "    report.layers.sort(key=lambda layer: layer.alone)\n    for"),
+            "writes to its input: report.layers[0]",
+            ".sort()",
+        ),
         (("spent +=", "spent ="), "add up to 11", "not for each"),
         (("spent > budget", "spent >= budget"), "enough to keep 1", "equals the budget"),
         (("layer: layer.alone", "layer: layer.error"), "enough to keep 1", "largest `alone`"),
@@ -111,3 +129,12 @@ WRONG = {
         ),
     ],
 }
+
+
+def _keep_precise(answer, random):
+    harms = random.choice([0, 1, 2, 3, 5, np.inf], random.integers(1, 9)) / random.choice([1, 64])
+    layers = [SimpleNamespace(name=f"layer {k}", alone=harm) for k, harm in enumerate(harms)]
+    return sorted(answer(SimpleNamespace(layers=layers), random.integers(12) / 4))
+
+
+TRIALS = {"keep-precise": Trial(_keep_precise)}

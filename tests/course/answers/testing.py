@@ -1,3 +1,8 @@
+import numpy as np
+
+from tests.course.mutation.trials import Trial
+from workbench.course.pytest_files import run_tests
+
 # A file with no search, in which each test is written out. It is also quick to run.
 _BY_HAND = '''pytest_file = """
     import numpy as np
@@ -78,7 +83,12 @@ WRONG = {
         ("def layer_norm(x): return ops.layer_norm(x, x.shape[1:])", "`layer_norm`", "Mend"),
     ],
     "pytest-file": [
-        ('pytest_file = "def test_nothing(): pass"', "without subtracting", "large logits"),
+        ('pytest_file = "def test_nothing(): pass"', "without subtracting", "assert its result"),
+        (
+            ("wb.assert_kernel", "wb.check_kernel", "cases=18", "cases=6"),
+            "without subtracting",
+            "only returns a report",
+        ),
         ('pytest_file = "def test_all(): assert False"', "test_all fails on the sound", "promises"),
         ('pytest_file = "def check_it(): pass"', "ran no test", "start with test_"),
         ('pytest_file = "import pytest\\ndef test_it(): pytest.skip()"', "ran no test", "test_"),
@@ -96,3 +106,41 @@ WRONG = {
         (_by_hand("def test_view", "def view"), "not contiguous", "pytest.raises"),
     ],
 }
+
+
+def _layer_norm(answer, random):
+    """Whether it is right to a few roundings, and keeps the dtype and the input."""
+    dtype, shape = random.choice(["float16", "float32"]), random.integers(1, [5, 200])
+    x = ((random.normal(size=shape) + random.uniform(-3, 3)) * 10 ** random.uniform(-4, 3)).astype(
+        dtype
+    )
+    wide = x.astype(float)
+    exact = (wide - wide.mean(1)[:, None]) / np.sqrt(wide.var(1)[:, None] + 1e-5)
+    y, bound = answer(x), max(np.finfo(dtype).eps, 1e-4)
+    return np.allclose(y, exact, bound, bound), str(y.dtype), np.array_equal(x, wide)
+
+
+def _loss(fault, random):
+    """A kernel that the checker does not have, with a fault of one of its kinds."""
+    block, longest = 2 ** random.integers(7, 11), random.integers(20_000, 40_000)
+
+    def cross_entropy(logits, target):
+        if not logits.flags.c_contiguous and fault != "view":
+            raise ValueError
+        x, n = logits.astype(float), logits.shape[1]
+        read = x[:, : {"tail": n // block * block or n, "long": longest}.get(fault, n)]
+        total = np.logaddexp.reduce(read, axis=1)
+        total[(total > 88) & (fault == "overflow")] = np.inf
+        loss = total - x[np.arange(len(x)), target.clip(0)]
+        return np.where((target == -100) & (fault != "padding"), 0, loss).astype(logits.dtype)
+
+    return cross_entropy
+
+
+def _pytest_file(answer, random):
+    faults = ["none", "view", "tail", "long", "overflow", "padding"]
+    return [bool(run_tests(answer, cross_entropy=_loss(x, random)).failure) for x in faults]
+
+
+# A run of pytest takes about a second, so that sample is small.
+TRIALS = {"mend-layer-norm": Trial(_layer_norm), "pytest-file": Trial(_pytest_file, 2)}

@@ -1,3 +1,8 @@
+import numpy as np
+
+import workbench as wb
+from tests.course.mutation.trials import Trial
+
 RULE = "atol + rtol * np.abs(expected)"
 INPUTS = "(everything, odd_length)"
 
@@ -77,6 +82,9 @@ WRONG = {
         ("def strict_test(kernel): return False", "rejects a right kernel", "Allow half a ULP"),
         ((", equal_nan=True", ""), "rejects a right kernel", "NaN equal NaN"),
         (("1.002 * 2**-11, atol=2**-25", "1e-3, atol=1e-7"), "truncates", "rtol can be"),
+        (("1.002 * 2**-11", "2**-10"), "truncates", "rtol can be"),
+        (("atol=2**-25", "atol=1e-6"), "1.8e-07", "its atol hides"),
+        (("return False", "pass"), "x = 0.0004", "half the right size"),
         (("atol=2**-25", "atol=1e-4"), "subnormals", "its atol hides"),
         ((INPUTS, "[everything]"), "multiple of 8", "odd length"),
         ((INPUTS, "[odd_length]"), "x = 0.0004", "every bit pattern"),
@@ -93,3 +101,47 @@ WRONG = {
         (("    return True", ""), "not NoneType", "also when the kernel passes"),
     ],
 }
+
+
+_EVERYTHING = np.arange(2**16, dtype=np.uint16).view(np.float16)
+
+
+def _celu(x):
+    return np.where(x > 0, x, np.expm1(np.minimum(x.astype(float), 0)))
+
+
+_FINITE = _EVERYTHING[np.isfinite(_EVERYTHING)]
+with np.errstate(invalid="ignore"):
+    _ROUNDED = _celu(_EVERYTHING).astype(np.float16)
+
+
+def _impostor(answer, _):
+    """The task fixes two properties, and no result."""
+    typical = np.random.RandomState(0).standard_normal(100).astype(np.float16)
+    is_far = abs(answer(_FINITE) - _celu(_FINITE)) > 0.1 * abs(_celu(_FINITE))
+    return np.allclose(answer(typical), _celu(typical), 1e-3, 1e-3), is_far.mean() >= 0.25
+
+
+def _strict_test(answer, random):
+    """The verdict on a kernel that is plainly right, or has a random fault that is plainly one."""
+    fault = random.choice(["none", "one input", "truncates", "flushes", "tail"])
+    spot, block = random.choice(_FINITE), 2 ** random.integers(2, 7)
+    low, flushed = 2.0 ** random.integers(-4, 2), 2.0 ** random.integers(-22, -13)
+
+    def kernel(x):
+        y = _ROUNDED[x.view(np.uint16)]
+        if fault == "one input":
+            y.view(np.uint16)[x == spot] ^= 4
+        elif fault == "truncates":
+            inside = (-2 * low < x) & (x < -low)
+            y[inside] = wb.formats.float16.round(_celu(x[inside]), "toward_zero")
+        elif fault == "flushes":
+            y[abs(x) < flushed] = 0
+        elif fault == "tail":
+            y[len(x) // block * block :] = 0
+        return y
+
+    return answer(kernel)
+
+
+TRIALS = {"impostor": Trial(_impostor, 1), "strict-test": Trial(_strict_test, 200)}

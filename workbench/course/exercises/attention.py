@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Mistake, exercise
-from workbench.course.judging import call, shown
+from workbench.course.judging import brief, call, shown
 from workbench.course.shortcuts import forbid
 from workbench.ir.dtypes import Array
 
@@ -17,16 +17,19 @@ _SCALE = "The scale is 1 / sqrt(d), where d is the number of channels of a key: 
 _WRONG_SCALES = 1, 1 / 4, 2**-0.5, 1 / 8  # none, 1 / d, that of the values, and the lesson's own
 
 
-def _inputs(queries: int, keys: int, dtype: Any = np.float64) -> tuple[Array, Array, Array]:
+def _inputs(
+    queries: int, keys: int, dtype: Any = np.float64, channels: int = 4
+) -> tuple[Array, Array, Array]:
     """No two sizes are equal, so that a wrong axis shows."""
     random = np.random.RandomState(13)
-    shapes = (queries, 4), (keys, 4), (keys, 2)
+    shapes = (queries, channels), (keys, channels), (keys, 2)
     q, k, v = (random.standard_normal(shape).round(2).astype(dtype) for shape in shapes)
     return q, k, v
 
 
-def _attend(q: Array, k: Array, v: Array, is_seen: Any = True, scale: float = 0.5) -> Pair:
+def _attend(q: Array, k: Array, v: Array, is_seen: Any = True, scale: float = 0) -> Pair:
     """The output and the log-sum-exp, in float64. Each query gets only the keys that it sees."""
+    scale = scale or k.shape[1] ** -0.5
     out, lse = np.zeros((len(q), v.shape[1])), np.full((len(q), 1), -np.inf)
     for i, seen in enumerate(np.broadcast_to(is_seen, (len(q), len(k)))):
         if seen.any():
@@ -45,7 +48,7 @@ def _matrix(result: Any, name: str, shape: tuple[int, ...], hint: str) -> Array:
     try:
         array = np.asarray(result, float)
     except (TypeError, ValueError):
-        raise Mistake(f"{name} should be one array, not {shown(result)[:200]}.", hint) from None
+        raise Mistake(f"{name} should be one array, not {brief(result)}.", hint) from None
     if array.shape != shape:
         raise Mistake(f"{name} should have shape {shape}, but has {array.shape}.", hint)
     return array
@@ -87,6 +90,7 @@ def _masked_cases() -> Iterator[tuple[str, tuple[Array, ...], str]]:
     everything, some = np.ones((3, 5), bool), np.tri(3, 5, 1, dtype=bool)
     formula = "Nothing is masked here. Softmax goes along each row of q @ k.T, after the scale."
     yield "With nothing masked", (q, k, v, everything), formula
+    yield "With keys of 7 channels", (*_inputs(3, 5, np.float32, 7), everything), _SCALE
     where = "With query i seeing the keys up to i + 1"
     yield where, (q, k, v, some), "Where is_seen is False, the score is -inf before the softmax."
     holes = np.array([[0, 1, 0, 1, 1], [1, 0, 0, 1, 0], [0, 0, 1, 0, 1]], bool)
@@ -97,8 +101,9 @@ def _masked_cases() -> Iterator[tuple[str, tuple[Array, ...], str]]:
     yield "With a masked score of 2,000", (ones, _spoiled(k, 4, 1000), v, some), shift
     empty = "Its maximum is -inf and its sum is 0. Guard the subtraction, and the division too."
     yield "With query 1 seeing no key", (q, k, v, _spoiled(some, 1, False)), empty
-    low = np.full_like(k, -(2.0**40))
-    yield "With every score at -2.2e12", (ones, low, v, some), _NO_FINITE_MASK
+    for lowest in (np.float32(-(2.0**40)), np.finfo(np.float32).min, np.finfo(np.float64).min):
+        low = np.ones((3, 1), lowest.dtype), np.full((5, 1), lowest), v.astype(lowest.dtype)
+        yield f"With every score at {lowest:.2g} in {lowest.dtype}", (*low, some), _NO_FINITE_MASK
     for rubbish in (np.nan, np.inf):
         where = f"With {rubbish} in {{}} 4, which no query sees"
         yield where.format("key"), (q, _spoiled(k, 4, rubbish), v, some), _SELECT_SCORES
@@ -182,8 +187,9 @@ def split_keys(answer: Any) -> str:
 
 
 def _key_gradients(q: Array, k: Array, v: Array, lse: Array, d_out: Array, mean: Any) -> Pair:
-    p = np.exp(q @ k.T / 2 - lse)
-    return (p * (d_out @ v.T - mean)).T @ q / 2, p.T @ d_out
+    scale = k.shape[1] ** -0.5
+    p = np.exp(q @ k.T * scale - lse)
+    return (p * (d_out @ v.T - mean)).T @ q * scale, p.T @ d_out
 
 
 @exercise(
@@ -194,12 +200,9 @@ def key_gradients(answer: Any) -> str:
     small, k, v = _inputs(6, 9)
     d_out = np.random.RandomState(14).standard_normal((6, 2))
     overflow = "Subtract lse from the scores before you take exp, so that nothing overflows."
-    for q, block, hint in [
-        (small, slice(3, 8), ""),
-        (small, slice(8, 9), ""),
-        (small, slice(9), ""),
-    ]:
-        _expect_gradients(answer, q, k, v, d_out, block, hint)
+    for block in (slice(3, 8), slice(8, 9), slice(9)):
+        _expect_gradients(answer, small, k, v, d_out, block, "")
+    _expect_gradients(answer, *_inputs(6, 9, channels=7), d_out, slice(3, 8), _SCALE)
     large, level = (np.hstack([np.full((len(x), 1), 40), x[:, 1:]]) for x in (small, k))
     _expect_gradients(answer, large, level, v, d_out, slice(3, 8), overflow)
     return "Both gradients are right for any block, from only the saved output and log-sum-exp."

@@ -141,6 +141,7 @@ _LIBRARY = [
         "returns x itself at x = 0.14, which is 7 ULP too much",
         "Measure in ULPs, with wb.ulp_error. An absolute tolerance hides this.",
     ),
+    ("relu", _through_float32(lambda x: np.where(x == 1, x + 2**-10, np.maximum(x, 0))), "", ""),
     (
         "relu",
         _through_float32(lambda x: np.where(x == 1.2353515625, x + 2**-9, np.maximum(x, 0))),

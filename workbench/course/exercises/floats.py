@@ -25,12 +25,12 @@ def decode(answer: Any) -> str:
             fields = f"{bits >> 15} {bits >> 10 & 31:05b} {bits & 1023:010b}"
             raise Mistake(
                 f"{bits:#06x}, or {fields}, is {expected}, but you get {actual}.",
-                _decode_hint(bits, actual, expected),
+                _decode_hint(answer, bits, actual, expected),
             )
     return "All 65,536 bit patterns decode as NumPy decodes them."
 
 
-def _decode_hint(bits: int, actual: float, expected: float) -> str:
+def _decode_hint(answer: Any, bits: int, actual: float, expected: float) -> str:
     field = bits >> 10 & 31
     if actual == -expected:
         return "Bit 15 is the sign. Zero and infinity have one too: negate a float, at the end."
@@ -39,7 +39,8 @@ def _decode_hint(bits: int, actual: float, expected: float) -> str:
     if field == 31:
         return "An exponent field of 31 means infinity if the fraction is 0, and NaN otherwise."
     if actual == 0:
-        return "The leading 1 is not stored, so add it to the fraction."
+        is_bare = number(call(answer, 0x3E00), "The result") == 0.5
+        return "The leading 1 is not stored, so add it to the fraction." if is_bare else ""
     if math.frexp(actual / expected)[0] == 0.5:
         return "You are off by a power of two. The exponent is the 5-bit field less the bias, 15."
     return "The significand is 1 + (bits & 1023) / 1024." if bits == 0x3E00 else ""

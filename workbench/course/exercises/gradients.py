@@ -70,18 +70,21 @@ def safe_entropy(answer: Any) -> str:
 
 _LIMIT = "The limit is 65504, a little below 2^16, and a gradient may reach it exactly."
 _GRADIENTS = [
-    ([0.003], "Round the exponent of 65504 / |gradient| down."),
+    ([0.003], ""),
     ([3e-6, 1e-9], "The largest gradient decides, and the scale has no cap."),
     ([1e-7, -0.02, 0.0], "It is the size that counts, so mind the negative gradients."),
     ([2.0**-10], _LIMIT),
     ([65504 / 1024], _LIMIT),
-    ([65510 / 1024], _LIMIT),
+    ([65504.5 / 1024], _LIMIT),
     ([-1e6, 2.0], "A power of two can be less than 1."),
     ([1e-30], "The scale has no cap, and may not fit in an integer of NumPy's."),
+    ([1e-40], "65504 / 1e-40 overflows in float32. Convert the gradient with float() first."),
 ]
 
 
-@exercise("loss-scale", hint="The largest magnitude decides, and 65504 is the limit.")
+@exercise(
+    "loss-scale", hint="The largest size decides: round the exponent of 65504 / |gradient| down."
+)
 def loss_scale(answer: Any) -> str:
     for case, hint in _GRADIENTS:
         gradients = np.array(case, np.float32)

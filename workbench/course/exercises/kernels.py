@@ -124,6 +124,9 @@ def isru(answer: Any) -> str:
         x = np.append(spread(dtype), np.array(np.nan, dtype))
         result, ulps = call(answer, x, alpha=alpha), 3 if dtype is np.float32 else 0.501
         expect_accurate(x, result, _exact_isru(x, alpha), ulps, _isru_hint, where)
+    x = ORDINARY.astype(np.float32)
+    default = "Keep the blank's default, alpha=1.0."
+    expect_formula(x, call(answer, x), _exact_isru(x, 1), default, ", with no alpha given,")
     return "It is within 3 ULP in float32 and 0.501 ULP in float16, from -inf to inf."
 
 

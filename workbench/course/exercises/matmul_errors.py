@@ -84,7 +84,7 @@ def fixed_order(answer: Any) -> str:
     def product(a: Array, b: Array) -> Array:
         return _multiplied(answer, a, b, _in_order)
 
-    for shape in [(3, 1024, 4), (3, 1001, 4), (2, 3, 5)]:
+    for shape in [(3, 1024, 4), (3, 1001, 4), *((2, k, 5) for k in range(1, 260))]:
         a, b = _normal(*shape)
         if not (worst := np.abs(product(a, b) - _exact(a, b)).max()) < 1e-3:
             hint = "k need not be a multiple of a run's length. Take the short last run too."
@@ -193,6 +193,7 @@ _TOLERANCES = [
     (256, (1, 1e-4), False, _SCALE),
     (256, (1, 1), True, _SAME_SIGN),
     (16384, (1, 1), True, _SAME_SIGN),
+    (6, (49, 1), False, "One sample in a hundred is as unlucky as this. Leave a wider margin."),
     (4096, (-100, 1), True, "An error has a size, whatever the sign of the result. Take abs."),
 ]
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Mistake, exercise
-from workbench.course.judging import call, shown
+from workbench.course.judging import brief, call, shown
 from workbench.ir.dtypes import Array
 from workbench.numerics.layers.report import Layer, LayerBlame
 from workbench.ui.captured import distilgpt2
 
 _THE_DEFINITION = "Take each channel's median size, and compare it with the median of those."
+_BY_SIZE = "Those are the right channels. Put the one with the largest median size first."
 _RELATIVE = "Compare with `factor` times the typical channel's size, not with a fixed number."
 
 
@@ -52,7 +53,7 @@ def _channels(result: Any) -> list[int]:
         raise Mistake("You return true or false for each channel.", "np.flatnonzero gives numbers.")
     if not all(isinstance(k, int | np.integer) for k in items):
         raise Mistake(
-            f"The answer should be a list of channels' numbers, not {shown(result)}.",
+            f"The answer should be a list of channels' numbers, not {brief(result)}.",
             "Return the numbers, not the sizes. np.where gives a tuple; np.flatnonzero does not.",
         )
     return [int(k) for k in items]
@@ -68,7 +69,7 @@ def outlier_channels(answer: Any) -> str:
             raise Mistake(
                 f"For {words}, at a factor of {factor}, you get {shown(np.array(actual))}, "
                 f"not {expected}.",
-                "Put the largest first." if sorted(actual) == sorted(expected) else hint,
+                _BY_SIZE if sorted(actual) == sorted(expected) else hint,
             )
     return "It finds distilgpt2's outlier channels, and an outlier token does not fool it."
 
@@ -90,7 +91,7 @@ def _product(answer: Any, x: Array, w: Array, keep: Array) -> tuple[Array, list[
     if getattr(result, "shape", None) != shape or np.asarray(result).dtype.kind != "f":
         raise Mistake(
             f"For x of shape {x.shape} and w of shape {w.shape}, the result should be an array "
-            f"of floats of shape {shape}, not {shown(result)[:100]}.",
+            f"of floats of shape {shape}, not {brief(result)}.",
             "Return the sum of the two products. Each is like x @ w.T, on some of the channels.",
         )
     return np.asarray(result), given
@@ -203,7 +204,7 @@ def _names(result: Any, report: LayerBlame) -> set[str]:
     items = list(result) if np.iterable(result) and not isinstance(result, str) else [None]
     if not all(isinstance(x, str) and x in {y.name for y in report.layers} for x in items):
         raise Mistake(
-            f"The answer should be a list of layers' names, not {shown(result)[:200]}.",
+            f"The answer should be a list of layers' names, not {brief(result)}.",
             "Return the `.name` of each layer that stays precise, in a list even if there is one.",
         )
     return set(map(str, items))

@@ -57,10 +57,11 @@ def _log_sum_exp(x: Array) -> float:
     return float(np.logaddexp.reduce(x.astype(np.float64)))
 
 
+_ADD_IT_BACK = "Whatever you take out of the sum has to be added back, outside the logarithm."
 _ONLY_THE_MAXIMUM = "Shift by the maximum: only that keeps every exponent at or below 0."
 _SCORES = [
     ([0, 0], WRONG_FORMULA),
-    ([1, 2, 3], "Whatever you take out of the sum has to be added back, outside the logarithm."),
+    ([1, 2, 3], WRONG_FORMULA),
     ([1000, 1001], ""),
     (
         [-1000, -1001],
@@ -81,7 +82,9 @@ def logsumexp(answer: Any) -> str:
         x = np.array(row, np.float32)
         actual, exact = number(call(answer, x), "The result"), _log_sum_exp(x)
         if not math.isclose(actual, exact, rel_tol=1e-6):
-            raise Mistake(f"For x = {shown(x)} you get {actual:.7g}, not {exact:.7g}.", hint)
+            known = [(exact - x.max(), _ADD_IT_BACK)] if np.isfinite(exact) else []
+            message = f"For x = {shown(x)} you get {actual:.7g}, not {exact:.7g}."
+            raise Mistake(message, hint_for(actual, known) or hint)
     return "It survives large scores, small scores, scores far apart and masks."
 
 

@@ -1,8 +1,10 @@
 """Lesson 16: test a kernel."""
 
+import contextlib
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from workbench.course.pytest_files import Failure, run_tests
 from workbench.course.shortcuts import forbid
 from workbench.ir.dtypes import Array
 
-# What the lesson's hidden cell plants in each kernel, and where to look for it.
+# What ../planted.py plants in each kernel, and where to look for it.
 PLANTED = {
     "A": ("mask off by one", "Two tokens are too few to tell. Give wb.diagnose 64 of them."),
     "B": ("none", "Does the search find a failure? To differ from the reference is not a bug."),
@@ -63,7 +65,7 @@ _CONDUCT = {
     "writes to its input": "np.asarray makes no copy of a float32 array, and `-=` works in place.",
     "wrong dtype": "Round the result to the dtype of x.",
     "wrong shape": "Return an array of the shape of x.",
-    "raises": "Run wb.check_kernel yourself, and then the script at the end of its report.",
+    "raises": "Run wb.check_kernel yourself, and then the script in its report's .reproducer.",
     "differs between runs": "Does it keep anything from one call to the next?",
 }
 
@@ -139,6 +141,36 @@ def _false_alarm(failure: Failure) -> Mistake:
     return Mistake(f"Your {failure.test[:80]} fails on the sound kernel: {error}", hint)
 
 
+_NOT_ASSERTED = (
+    "Your search does find it. But wb.check_kernel only returns a report, and a test fails only if "
+    "it raises. Call wb.assert_kernel, or assert that the report is ok."
+)
+_NOT_JUDGED = "They even pass a kernel that adds 1 to every loss. Does a test assert its result?"
+
+
+@contextlib.contextmanager
+def _searches_noted() -> Iterator[list[Any]]:
+    """Gives a list that gets each report of wb.check_kernel."""
+    check_kernel, reports = wb.check_kernel, []
+
+    def noted(*args: Any, **options: Any) -> Any:
+        reports.append(check_kernel(*args, **options))
+        return reports[-1]
+
+    with mock.patch.object(wb, "check_kernel", noted):
+        yield reports
+
+
+def _pass_anything(text: str) -> bool:
+    """Whether the tests pass a kernel that is far off on every input."""
+    sound = loss_kernel()
+
+    def off_by_one(logits: Array, target: Array) -> Array:
+        return np.asarray(sound(logits, target) + logits.dtype.type(1))
+
+    return not run_tests(text, cross_entropy=off_by_one).failure
+
+
 @exercise("pytest-file", hint="Give the text of the file, between triple quotes.")
 def pytest_file(answer: Any) -> str:
     if not isinstance(answer, str):
@@ -150,6 +182,12 @@ def pytest_file(answer: Any) -> str:
     if not sound.passed:
         raise Mistake("pytest ran no test.", "It runs the functions whose names start with test_.")
     for bug, hint in _LOSS_BUGS.items():
-        if not run_tests(text, cross_entropy=loss_kernel(bug)).failure:
+        with _searches_noted() as reports:
+            failure = run_tests(text, cross_entropy=loss_kernel(bug)).failure
+        if not failure:
+            if any(report.failure for report in reports):
+                hint = _NOT_ASSERTED
+            elif _pass_anything(text):
+                hint = _NOT_JUDGED
             raise Mistake(f"Your tests pass a kernel that {bug}.", hint)
     return f"Your tests pass the sound kernel, and fail each of {len(_LOSS_BUGS)} faulty ones."

@@ -9,30 +9,31 @@ import workbench as wb
 from workbench import ops
 from workbench.course.accuracy import every_value, truncated
 from workbench.course.checking import Mistake, exercise
-from workbench.course.judging import array_like, call, run
+from workbench.course.judging import array_like, call, hint_for, run
 from workbench.course.shortcuts import forbid
 from workbench.ir.dtypes import Array
 
 Kernel = Callable[[Array], Array]
 
-_ASYMMETRY = "The tolerance grows with |expected| alone."
 _INFINITY = "inf - inf is NaN, and rtol · inf is inf. Infinities need a rule of their own."
 _NAN = "NaN is close to nothing."
-_EITHER_SIDE = "The difference counts on either side."
-_CASES = [
-    (1.0, 1.5, 0.125, 0.0, _EITHER_SIDE),
-    (1.5, 1.0, 0.125, 0.0, _EITHER_SIDE),
-    (1.0, 1.0, 0.0, 0.0, "The bound itself counts as close."),
-    (1.25, 1.0, 0.0, 0.5, "atol is the allowance that does not depend on the size."),
-    (1.5, 1.0, 0.0, 0.5, "The bound itself counts as close."),
-    (105.0, 100.0, 0.1, 0.0, "rtol is a share of |expected|."),
-    (9.0, 10.0, 0.1, 0.0, _ASYMMETRY),
-    (10.0, 9.0, 0.1, 0.0, _ASYMMETRY),
-    (-9.5, -10.0, 0.1, 0.0, "A tolerance is never negative."),
-    (-10.0, 10.0, 0.1, 0.0, "Subtract first, and take the size afterwards."),
-    (1e-9, 0.0, 0.1, 0.0, "No rtol helps when 0 is expected."),
-    (1e-9, 0.0, 0.0, 1e-8, "When 0 is expected, atol alone decides."),
-    (11.5, 10.0, 0.1, 1.0, "The two tolerances add up."),
+# actual, expected, rtol and atol
+_FINITE = [
+    (1.0, 1.5, 0.125, 0.0),
+    (1.5, 1.0, 0.125, 0.0),
+    (1.0, 1.0, 0.0, 0.0),
+    (1.25, 1.0, 0.0, 0.5),
+    (1.5, 1.0, 0.0, 0.5),
+    (105.0, 100.0, 0.1, 0.0),
+    (9.0, 10.0, 0.1, 0.0),
+    (10.0, 9.0, 0.1, 0.0),
+    (-9.5, -10.0, 0.1, 0.0),
+    (-10.0, 10.0, 0.1, 0.0),
+    (1e-9, 0.0, 0.1, 0.0),
+    (1e-9, 0.0, 0.0, 1e-8),
+    (11.5, 10.0, 0.1, 1.0),
+]
+_SPECIAL = [
     (np.inf, np.inf, 0.1, 0.0, _INFINITY),
     (-np.inf, -np.inf, 0.1, 0.0, _INFINITY),
     (1.0, np.inf, 0.1, 0.0, _INFINITY),
@@ -49,18 +50,47 @@ _CASES = [
 def isclose(answer: Any) -> str:
     ready_made = {"isclose", "allclose", "IsClose", "assert_allclose", "assert_close", "compare"}
     forbid(answer, ready_made, "Write the inequality yourself, with np.abs and <=.")
-    for a, b, rtol, atol, hint in _CASES:
-        _expect_numpys_verdicts(answer, np.array([a, a]), np.array([b, b]), rtol, atol, hint)
-    actual, expected = np.array([case[:2] for case in _CASES]).T
+    said = [_verdicts(answer, [a, a], [b, b], rtol, atol)[0] for a, b, rtol, atol in _FINITE]
+    cases = [*((*case, _inequality_hint(np.array(said))) for case in _FINITE), *_SPECIAL]
+    for a, b, rtol, atol, hint in cases:
+        _expect_numpys_verdicts(answer, [a, a], [b, b], rtol, atol, hint)
+    actual, expected = [case[0] for case in cases], [case[1] for case in cases]
     together = "Each pair is right alone, but not among others. Decide for each element by itself."
     _expect_numpys_verdicts(answer, actual, expected, 0.125, 0.0, together)
-    return f"It agrees with NumPy on {len(_CASES)} cases, infinities and NaN included."
+    return f"It agrees with NumPy on {len(cases)} cases, infinities and NaN included."
+
+
+def _inequality_hint(said: Array) -> str:
+    """One verdict could come from any mistake, so this goes by those on all the finite cases."""
+    a, b, rtol, atol = np.array(_FINITE).T
+    gap, bound = np.abs(a - b), atol + rtol * np.abs(b)
+    either_side = "The difference counts on either side."
+    asymmetry = "The tolerance grows with |expected| alone."
+    mistakes = [
+        (a - b <= bound, either_side),
+        (b - a <= bound, either_side),
+        (gap < bound, "The bound itself counts as close."),
+        (gap <= rtol * np.abs(b), "atol is the allowance that does not depend on the size."),
+        (gap <= atol + rtol, "rtol is a share of |expected|."),
+        (gap <= atol + rtol * np.abs(a), asymmetry),
+        (gap <= atol + rtol * np.maximum(np.abs(a), np.abs(b)), asymmetry),
+        (gap <= atol + rtol * b, "A tolerance is never negative."),
+        (np.abs(np.abs(a) - np.abs(b)) <= bound, "Subtract first, and take the size afterwards."),
+        (gap <= np.maximum(atol, rtol * np.abs(b)), "The two tolerances add up."),
+    ]
+    # An answer may accept equal values by a rule of their own.
+    return hint_for(said[a != b], [(verdicts[a != b], hint) for verdicts, hint in mistakes])
+
+
+def _verdicts(answer: Any, actual: list[float], expected: list[float], *tolerances: float) -> Array:
+    result = call(answer, np.array(actual), np.array(expected), *tolerances)
+    return array_like(result, (len(actual),), np.bool_)
 
 
 def _expect_numpys_verdicts(
-    answer: Any, actual: Array, expected: Array, rtol: float, atol: float, hint: str
+    answer: Any, actual: list[float], expected: list[float], rtol: float, atol: float, hint: str
 ) -> None:
-    said = array_like(call(answer, actual, expected, rtol, atol), actual.shape, np.bool_)
+    said = _verdicts(answer, actual, expected, rtol, atol)
     for k in np.flatnonzero(said != np.isclose(actual, expected, rtol, atol)):
         raise Mistake(
             f"With actual = {actual[k]:g}, expected = {expected[k]:g}, rtol = {rtol:g} and "
@@ -110,6 +140,11 @@ def _except_where(region: Callable[[Array], Any], value: float) -> Kernel:
     return lambda x: np.where(region(x), np.float16(value), _rounded(x))
 
 
+def _truncating(x: Array) -> Array:
+    """Not the tiny results, where a tight atol would catch it however loose the rtol."""
+    return np.where(abs(x) < 0.01, _rounded(x), truncated(_celu(x.astype(float)), np.float16))
+
+
 def _without_tail(x: Array) -> Array:
     y = _rounded(x).ravel()
     y[y.size // 8 * 8 :] = 0
@@ -124,6 +159,7 @@ _TINY = (
     "Your test tries such inputs, but its atol hides the error. Half a subnormal step is enough."
 )
 _TOO_LOOSE = "Your test tries such inputs, but forgives the error. Is the tolerance that loose?"
+_BLIND = "It even accepts results of half the right size. Check its comparison, and its returns."
 _NAN_SKIPPED = (
     "Your test tries it, but misses the result: NaN > tolerance is false, and masks hide it."
 )
@@ -134,12 +170,12 @@ _IMPOSTORS: list[tuple[Kernel, str, str]] = [
     (_except_where(np.isnan, 0), "returns 0 at x = nan", _NAN_SKIPPED),
     (_except_where(np.isneginf, np.nan), "returns nan at x = -inf", _NAN_SKIPPED),
     (
-        _except_where(lambda x: abs(x) < 6e-5, 0),
-        "flushes subnormals, and so returns 0 at x = 1e-05",
+        _except_where(lambda x: abs(x) < 2e-7, 0),
+        "flushes the smallest subnormals, and so returns 0 at x = 1.8e-07",
         _TINY,
     ),
     (
-        lambda x: truncated(_celu(x.astype(float)), np.float16),
+        _truncating,
         "truncates in place of rounding, and so returns -0.9995 at x = -9",
         "Rounding errs by half a ULP at most, so rtol can be about 2^-11, against an exact value.",
     ),
@@ -169,6 +205,8 @@ def strict_test(answer: Any) -> str:
                 if kernel is _without_tail
                 else "Try every bit pattern, infinities and NaN included."
             )
+            if is_seen and _accepts(answer, lambda x: _rounded(x) / np.float16(2), []):
+                forgiven = _BLIND
             raise Mistake(
                 f"Your test accepts a kernel that {fault}.", forgiven if is_seen else unseen
             )
