@@ -8,6 +8,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 import workbench as wb
 from workbench.catalog import OPERATORS
@@ -17,6 +18,9 @@ from workbench.runtime.tensor import apply, taken_as_constant
 ROOT = Path(__file__).parent.parent
 FLOATS = (wb.float16, wb.bfloat16, wb.float32, wb.float64)
 INTEGERS = (wb.int8, wb.int16, wb.int32, wb.int64, wb.uint8, wb.uint16, wb.uint32, wb.uint64)
+
+# For a test of many operators or dtypes, whose kernels take long on the GPU target.
+SWEPT_TARGETS = ["CPU", pytest.param("GPU", marks=pytest.mark.slow)]
 
 MODES = {
     "eager": {"mode": wb.PYNATIVE_MODE, "enable_graph_kernel": False},

@@ -66,6 +66,7 @@ def examples_of(page):
     return [block for block in blocks if not re.search(NOT_RUN_HERE, block, re.MULTILINE)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page.stem not in RUN_ELSEWHERE and examples_of(page)],
@@ -77,6 +78,7 @@ def test_the_examples_run(page):
     exec(code, {"__name__": "example"})
 
 
+@pytest.mark.slow
 def test_the_pytest_file_that_opens_the_page_on_testing_passes(monkeypatch):
     """To keep this quick, the search stops after its first ten cases."""
     monkeypatch.setattr(wb, "assert_kernel", functools.partial(wb.assert_kernel, cases=10))

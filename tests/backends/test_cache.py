@@ -45,11 +45,13 @@ def folder(filled, tmp_path):
     return shutil.copytree(filled, tmp_path / "cache")
 
 
+@pytest.mark.slow
 def test_racing_processes_leave_a_cache_that_needs_no_compile(folder):
     assert len(list(folder.iterdir())) == 4
     assert python(WORK, WORKBENCH_CACHE_DIR=folder) == "0\n"
 
 
+@pytest.mark.slow
 def test_damaged_files_are_replaced(folder):
     truncated, emptied, flipped, mixed_up = sorted(folder.iterdir())
     mixed_up.write_bytes(flipped.read_bytes())
@@ -62,6 +64,7 @@ def test_damaged_files_are_replaced(folder):
     assert python(WORK, WORKBENCH_CACHE_DIR=folder) == "0\n"
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_helper_makes_the_cache_stale(folder, tmp_path):
     package = shutil.copytree(ROOT / "workbench", tmp_path / "edited" / "workbench")
     helper = package / "backends" / "llvm" / "instructions.py"
@@ -74,12 +77,14 @@ def test_an_edit_to_a_helper_makes_the_cache_stale(folder, tmp_path):
     assert python(code, WORKBENCH_CACHE_DIR=folder) == "9.0\n"
 
 
+@pytest.mark.slow
 def test_a_folder_that_cannot_be_written(tmp_path):
     # Permissions do not stop root, but a file in the way does.
     (tmp_path / "file").touch()
     assert python(WORK, WORKBENCH_CACHE_DIR=tmp_path / "file" / "cache") == ALL
 
 
+@pytest.mark.slow
 def test_threaded_and_row_kernels_load_with_no_compile(tmp_path):
     code = """
         import numpy as np

@@ -22,6 +22,7 @@ VECTOR_ARITHMETIC = re.compile(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", list(calls(lambda op: op.family == "activation")), ids=name_of)
 def test_activations_are_vectorised_and_call_no_libm(call):
     for dtype in ("float32", "float16"):
@@ -36,6 +37,7 @@ def test_a_kernel_aligns_its_stack_to_a_cache_line(name):
     assert re.search(r"andq\s+\$-(64|128|256), %rsp|and\s+sp, x\d+, #0xf+[c80]0", assembly)
 
 
+@pytest.mark.slow
 def test_a_cpu_with_no_f16c_and_no_fma():
     code = """
         import workbench as wb

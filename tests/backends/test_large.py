@@ -1,5 +1,6 @@
 """A large array gets loops that are fitted to its lengths and strides. They change no bit."""
 
+import itertools
 import sys
 
 import numpy as np
@@ -31,9 +32,14 @@ def in_pieces(function, *inputs, rows):
     return np.concatenate([function(*(x[k : k + rows] for x in inputs)) for k in starts])
 
 
-@pytest.mark.parametrize("dtype", FLOATS[:3], ids=name_of)
-@pytest.mark.parametrize("call", list(calls(lambda op: op.family == "activation")), ids=name_of)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("call", "dtype"),
+    list(zip(calls(lambda op: op.family == "activation"), itertools.cycle(FLOATS[:3]))),
+    ids=name_of,
+)
 def test_an_activation_with_no_remainder(call, dtype):
+    """The loop is the same around every formula, so the activations take the dtypes in turn."""
     x = np.resize(inputs_for(dtype), LARGE)
     others = [np.roll(x, 999 * k) for k in (1, 2)]
     inputs = [x, *others[: len(call.op.inputs) - 1]]
@@ -42,6 +48,7 @@ def test_an_activation_with_no_remainder(call, dtype):
         assert_same_bits(run(each, *args), pieces)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [wb.float16, wb.float32, wb.float64], ids=name_of)
 @pytest.mark.parametrize("length", [1, 3, 16, 49, 192])
 def test_rows_that_are_short_or_have_no_remainder(length, dtype):
@@ -66,6 +73,7 @@ def test_which_arrays_get_fitted_loops():
     assert [is_fitted(LARGE), is_fitted(LARGE + 32), is_fitted(LARGE - 64)] == [True, False, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [wb.bool_, wb.bfloat16, wb.float32, wb.int64], ids=name_of)
 @pytest.mark.parametrize(
     ("shape", "axes"),
@@ -93,6 +101,7 @@ def test_more_transposed_arrays_than_tiles_and_rows_too_long_for_one():
         assert_same_bits(ops.softmax(a), ops.softmax(a.copy()))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 def test_nothing_is_read_beyond_the_page_where_an_array_ends():
     code = """

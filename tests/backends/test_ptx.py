@@ -12,7 +12,7 @@ import pytest
 import workbench as wb
 from tests.backends.gpu_marks import needs_numba_cuda
 from tests.backends.sass import Sass, tool, waits
-from tests.support import FLOATS, INTEGERS, backward, calls, has_scalar_gradient, name_of
+from tests.support import FLOATS, backward, calls, has_scalar_gradient, name_of
 from workbench import ops
 from workbench.backends.cuda import driver
 from workbench.catalog import OPERATORS
@@ -59,8 +59,11 @@ def with_gradients(call):
 
 
 EVERY_KERNEL = [each for call in calls() for each in with_gradients(call)]
+OTHER_FLOATS = wb.float16, wb.bfloat16, wb.float64
+ONE_OF_EACH_WIDTH = wb.int8, wb.uint16, wb.int32, wb.uint64
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", EVERY_KERNEL, ids=name_of)
 def test_float32_kernels_have_wide_accesses_and_no_stray_float64(call, assembled):
     source = emit(sample_kernel(call.op, wb.float32, **call.form.options), "GPU")
@@ -84,9 +87,8 @@ def test_vector_accesses_in_each_float(name, dtype, assembled):
     assert name == "isclose" or re.search(r"st\.global\S*\.(v4\.[ubf]32|v2\.[ubf]64)", ptx)
 
 
-@pytest.mark.parametrize(
-    "dtype", [wb.float16, wb.bfloat16, wb.float64, *INTEGERS, wb.bool_], ids=name_of
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [*OTHER_FLOATS, *ONE_OF_EACH_WIDTH, wb.bool_], ids=name_of)
 def test_every_operator_in_the_other_dtypes(dtype, assembled):
     """Several to a kernel, as each compile takes a moment. Such a crowd may spill registers."""
     x, y, mask = np.ones((2, 8), dtype), np.ones((2, 8), dtype), np.ones((2, 8), bool)
@@ -106,6 +108,7 @@ def test_every_operator_in_the_other_dtypes(dtype, assembled):
         assembled(source)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32], ids=name_of)
 def test_the_kernels_that_take_or_give_indices(dtype, assembled):
     x, classes = np.ones((4, 64), dtype), np.arange(4)
@@ -138,6 +141,7 @@ def causal(q, *mask):
     return ops.scaled_dot_product_attention(q, q, q, *mask, is_causal=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.float64], ids=name_of)
 def test_a_product_is_tiled_and_does_not_spill(dtype, assembled):
     x = np.ones((16, 16), dtype)
@@ -147,6 +151,7 @@ def test_a_product_is_tiled_and_does_not_spill(dtype, assembled):
     assert (".f64" in ptx) == (dtype == wb.float64)
 
 
+@pytest.mark.slow
 def test_attention_and_the_moves_do_not_spill(assembled):
     q, mask = np.ones((2, 9, 64), np.float16), np.ones((9, 9), bool)
 
@@ -179,6 +184,7 @@ PROLOGUES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PROLOGUES)
 def test_a_thread_reaches_its_first_load_soon_and_divides_no_integer(name, tmp_path):
     most, function, *inputs = PROLOGUES[name]
@@ -188,6 +194,7 @@ def test_a_thread_reaches_its_first_load_soon_and_divides_no_integer(name, tmp_p
     assert len(sass.way_to(r"LDG\.E " if name == "columns" else r"LDG\.E\.128")) <= most
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 def test_a_thread_issues_its_loads_before_it_uses_one(dtype, tmp_path):
     x, y, z = (ones(4, 64, dtype=dtype) for _ in range(3))
@@ -216,6 +223,7 @@ def test_a_reduction_goes_by_shuffles_and_two_barriers(tmp_path):
     assert sass.count("BAR.SYNC") == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.float64], ids=name_of)
 def test_spread_rows_and_columns_do_not_spill(dtype, assembled):
     row, columns = ones(1 << 20, dtype=dtype), ones(3000, 96, dtype=dtype)

@@ -35,11 +35,13 @@ MANY_CALLERS = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layer", ["workqueue", "omp"])
 def test_many_callers_on_each_threading_layer(layer):
     assert python(MANY_CALLERS, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=4) == "24\n"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 def test_after_a_fork_while_another_thread_is_busy():
     code = """
@@ -64,6 +66,7 @@ def test_after_a_fork_while_another_thread_is_busy():
     assert python(code, NUMBA_NUM_THREADS=2) == "0\n0\n0\n"
 
 
+@pytest.mark.slow
 def test_the_number_of_threads_changes_no_bit():
     code = """
         import hashlib, numpy as np

@@ -54,6 +54,7 @@ def cases(queries, keys):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "queries", "keys"), [("CPU", 150, 70), ("CPU", 67, 200), ("GPU", 9, 34)]
 )

@@ -8,6 +8,7 @@ import workbench as wb
 from tests.support import (
     FLOATS,
     INTEGERS,
+    SWEPT_TARGETS,
     as_float64,
     assert_same_bits,
     inputs_for,
@@ -67,7 +68,7 @@ def awkward_values(dtype):
     return np.concatenate([chosen, special_values(dtype)])
 
 
-@pytest.mark.parametrize("target", ["CPU", "GPU"])
+@pytest.mark.parametrize("target", SWEPT_TARGETS)
 @pytest.mark.parametrize("source", ALL, ids=name_of)
 def test_every_pair_of_dtypes(source, target):
     x = awkward_values(source)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import as_float64, rounded, run_in
+from tests.support import SWEPT_TARGETS, as_float64, rounded, run_in
 from workbench import ops
 
 INF, NAN = np.inf, np.nan
@@ -84,7 +84,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("target", ["CPU", "GPU"])
+@pytest.mark.parametrize("target", SWEPT_TARGETS)
 @pytest.mark.parametrize("kind", CASES)
 def test_right_when_eager_strided_and_fused(kind, target):
     function, dtype, values, right = CASES[kind]

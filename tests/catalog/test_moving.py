@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import MODES, assert_same_bits, assert_within, rounded, run_in
+from tests.support import MODES, SWEPT_TARGETS, assert_same_bits, assert_within, rounded, run_in
 from workbench import Tensor, ops
 from workbench.ops import operations as P
 
@@ -49,7 +49,7 @@ MOVES = {
 }
 
 
-@pytest.mark.parametrize("target", ["CPU", "GPU"])
+@pytest.mark.parametrize("target", SWEPT_TARGETS)
 @pytest.mark.parametrize("name", MOVES)
 def test_values_and_gradients(name, target):
     ours, numpys = MOVES[name]

@@ -71,6 +71,7 @@ def judgements(op, attributes, inputs):
                 yield wb.diagnose(fn, inputs, rounded(exact * scale, dtype)).verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [wb.float32, wb.bfloat16], ids=str)
 @pytest.mark.parametrize("call", list(calls(lambda op: wb.float32 in op.dtypes)), ids=name_of)
 def test_a_copy_under_a_new_name_is_judged_the_same(call, dtype):

@@ -8,6 +8,7 @@ from tests.catalog.bounds import DERIVATIVE, VALUE
 from tests.support import (
     FLOATS,
     INTEGERS,
+    SWEPT_TARGETS,
     as_float64,
     assert_same_bits,
     assert_within,
@@ -46,7 +47,7 @@ def arguments(call, x, y):
     return [mask if name in call.op.masks else next(numbers) for name in call.op.inputs]
 
 
-@every_target
+@pytest.mark.parametrize("target", SWEPT_TARGETS)
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 @pytest.mark.parametrize("call", SEVERAL, ids=name_of)
 def test_floats(call, dtype, target):
@@ -75,7 +76,7 @@ def integer_pairs(dtype):
     return pairs(np.array(edges, dtype), spread, 50)
 
 
-@every_target
+@pytest.mark.parametrize("target", SWEPT_TARGETS)
 @pytest.mark.parametrize("dtype", [*INTEGERS, wb.bool_], ids=name_of)
 def test_integers_and_bool(dtype, target):
     x, y = integer_pairs(dtype)

@@ -50,6 +50,7 @@ def test_value_and_derivative_on_the_cpu(call, dtype):
     check_derivative(call, x)
 
 
+@pytest.mark.slow
 @every_float
 @every_operator
 def test_value_and_derivative_on_the_gpu_or_its_simulator(call, dtype):

@@ -16,6 +16,7 @@ def draw(*shapes):
     return [random.standard_normal(shape, np.float32) for shape in shapes]
 
 
+@pytest.mark.slow
 def test_a_row_or_a_column_of_a_product():
     a, b = draw((130, 700), (700, 130))
     full = ops.matmul(a, b).asnumpy()
@@ -30,6 +31,7 @@ def test_a_row_or_a_column_of_a_product():
     assert_same_bits(ops.matmul(*padded), full)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "length"), [("CPU", 200), ("GPU", 35)])
 def test_a_token_in_a_causal_pass_and_decoded(target, length):
     q, k, v = draw(*[(1, length, 8)] * 3)
@@ -41,6 +43,7 @@ def test_a_token_in_a_causal_pass_and_decoded(target, length):
             assert_same_bits(attention(q[:, t : t + 1], *seen), full[:, t : t + 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32], ids=str)
 def test_a_transformers_logits_alone_in_a_batch_and_step_by_step(dtype):
     model = wb.jit(Decoder(dtype))
@@ -66,6 +69,7 @@ DIGEST = """
 """
 
 
+@pytest.mark.slow
 def test_any_number_of_threads_and_any_width_of_registers():
     from workbench.backends.cpu.instructions import has
 

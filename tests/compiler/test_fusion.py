@@ -211,6 +211,7 @@ def test_the_three_rounding_habits():
             assert_same_bits(actual, wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_a_chain_of_10_000_operators(mode):
     def function(x):

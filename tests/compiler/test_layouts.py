@@ -64,6 +64,7 @@ ONE_PASS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "dtype", "shape"),
     [
@@ -85,6 +86,7 @@ def several_passes(x, row):
     return ops.log_softmax(x * row) + ops.layer_norm(x, x.shape[-1], row) * top
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "shape", "turn"),
     [
@@ -112,12 +114,14 @@ def test_the_shortest_rows_are_unrolled_and_keep_the_documented_order(length):
     assert_same_bits(ops.sum(x, -1).asnumpy()[-200:], expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [ops.log_softmax, lambda x: ops.logsumexp(x, -1)])
 def test_it_does_not_matter_which_zero_a_bundle_takes_for_the_largest(function):
     x = np.random.default_rng(5).choice(np.float32([0.0, -0.0, *[-np.inf] * 30]), (1400, 49))
     assert_same_bits(function(x), by_general_loops(function, x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(2, 5, 3), (2, 17, PIECE + 5)])
 def test_a_softmax_along_another_axis_is_one_kernel(shape):
     x = np.random.default_rng(2).normal(0, 2, shape).astype(np.float32)
@@ -139,6 +143,7 @@ def test_a_result_that_is_also_read_is_still_copied():
     assert_same_bits(turned, plain.asnumpy().T)
 
 
+@pytest.mark.slow
 def test_a_long_row_keeps_its_exponentials_where_there_is_room():
     x = np.random.default_rng(1).normal(0, 2, (40, 9001)).astype(np.float32)
     longer = np.pad(x, [(0, 0), (0, 130_000)], constant_values=-np.inf)
@@ -149,6 +154,7 @@ def test_a_long_row_keeps_its_exponentials_where_there_is_room():
         assert_same_bits(ops.softmax(rows).asnumpy()[:, :9001], expected[: len(rows)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "dtype"), [((3, 7, 1043, 3), wb.float32), ((5, 61, 5, 49), wb.float16)], ids=name_of
 )

@@ -1,6 +1,7 @@
 """Random graphs, shapes, layouts and dtypes: all modes agree bit for bit, and with NumPy."""
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -144,6 +145,7 @@ MIXES = [
 ]
 
 
+@pytest.mark.slow
 @quick(40)
 @given(programs(EXACT, MIXES))
 def test_every_mode_gives_what_numpy_does(program):
@@ -173,12 +175,14 @@ def check_modes_agree(program, target):
             assert_same_bits(actual, expected)
 
 
+@pytest.mark.slow
 @quick(25)
 @given(programs(OURS, [[wb.float16], [wb.float32]]))
 def test_modes_agree_on_values_and_gradients_on_the_cpu(program):
     check_modes_agree(program, "CPU")
 
 
+@pytest.mark.slow
 @quick(20)
 @given(programs(OURS, [[dtype] for dtype in FLOATS]))
 def test_modes_agree_on_values_and_gradients_on_the_gpu_or_its_simulator(program):

@@ -143,6 +143,7 @@ def test_any_layout_is_read_and_never_written_or_shared(layout, target):
     np.testing.assert_array_equal(x, plain)
 
 
+@pytest.mark.slow
 def test_more_than_2_to_the_31_elements():
     count = 2**31 + 70
     x = np.zeros(count, np.int8)  # untouched pages take no memory
