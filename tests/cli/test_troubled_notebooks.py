@@ -1,6 +1,7 @@
 """Notebooks that never end, crash or leave something behind. Each run starts a process: slow."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tests.cli.test_progress import table
 from tests.course.handins import IMPORT, SECTORS, SHARE, check, contents, write
 from tests.course.lessons import PATHS, TASKS, cells
 from workbench.cli.sandbox import processes
+from workbench.course import notebooks
 
 pytestmark = pytest.mark.slow
 
@@ -152,13 +154,27 @@ def test_a_broken_module_of_exercises_is_refused(run):
 
 def test_a_lessons_kernels_are_compiled_once_and_a_hand_ins_are_thrown_away(run, monkeypatch):
     monkeypatch.setenv("WORKBENCH_CACHE_DIR", os.path.abspath("cache"))
-    solved = {f"{t.blank}\n{t.check}": f"{t.solution}\n{t.check}" for t in TASKS.values()}
-    sources = [solved.get(cell["source"], cell["source"]) for cell in cells(PATHS[1])]
+    uses_a_kernel = "import workbench as wb; wb.ops.relu(wb.Tensor([1.0]))"
+    blank = f"share = ...\n{check('share', 'share')}"
+    lesson = write(Path("01_short.ipynb"), IMPORT, uses_a_kernel, blank)
+    monkeypatch.setattr(notebooks, "lessons", lambda: [lesson])
     listing = "from workbench.native import cache; kernels = {*cache.directory().glob('cpu_*')}"
     compiled_none = "assert kernels and kernels == {*cache.directory().glob('cpu_*')}"
     plant = "cache.write('planted.bin', b''); assert cache.read('planted.bin') == b''"
-    write(Path("ana/mine.ipynb"), listing, *sources, compiled_none, plant)
+    write(Path("ana/mine.ipynb"), listing, IMPORT, uses_a_kernel, SHARE, compiled_none, plant)
     run("progress ana --csv marks.csv")
     [row] = table().values()
-    assert (row["right"], row["spacing"], row["notes"]) == ("3", "right", "")
+    assert (row["share"], row["notes"]) == ("right", "")
     assert not list(Path("cache").rglob("planted*"))
+
+
+def test_a_solved_lesson_and_an_untouched_one(run):
+    solved = {f"{t.blank}\n{t.check}": f"{t.solution}\n{t.check}" for t in TASKS.values()}
+    write(Path("ana/mine.ipynb"), *(solved.get(c["source"], c["source"]) for c in cells(PATHS[1])))
+    Path("ben").mkdir()
+    shutil.copy(PATHS[1], "ben")
+    run("progress ana ben --csv marks.csv")
+    assert [(row["right"], row["spacing"], row["notes"]) for row in table().values()] == [
+        ("3", "right", ""),
+        ("0", "not tried", ""),
+    ]
