@@ -1,7 +1,6 @@
 """NumPy's arrays go to the device for a launch, and come back after it."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,7 +26,7 @@ class Buffer:
         return int(array.ctypes.data) - self.origin
 
     def packed(self) -> Array:
-        data = memory.copy_of(np.zeros(max(1, self.end - self.origin), np.uint8))
+        data = memory.aligned(max(1, self.end - self.origin))
         for array in self.arrays.values():
             data[self.offset(array) :][: array.nbytes] = _bytes(array)
         return data
@@ -42,7 +41,7 @@ def _bytes(array: Array) -> Array:
     return np.asarray(array).reshape(-1).view(np.uint8)
 
 
-def buffers(arguments: Sequence[Argument]) -> list[Buffer]:
+def buffers(arguments: Sequence[Argument | None]) -> list[Buffer]:
     arrays = {
         index: each.array
         for index, each in enumerate(arguments)
@@ -70,11 +69,15 @@ def _misalignment(array: Array) -> int:
 def on_virtual_gpu(arguments: Sequence[Argument]) -> Iterator[list[Any]]:
     """The kernel's parameters."""
     parameters: list[Any] = [x if isinstance(x, bytes) else _pointer(x) for x in arguments]
-    staged = [(buffer, buffer.packed()) for buffer in buffers(arguments)]
+    on_host = [
+        None if isinstance(there, Pointer) and memory.allocation_at(there.address) else argument
+        for argument, there in zip(arguments, parameters, strict=True)
+    ]
+    staged = [(buffer, buffer.packed()) for buffer in buffers(on_host)]
     for buffer, data in staged:
         for index, array in buffer.arrays.items():
             address = data.ctypes.data + buffer.offset(array)
-            parameters[index] = dataclasses.replace(parameters[index], address=address)
+            parameters[index] = parameters[index]._replace(address=address)
     yield parameters
     for buffer, data in staged:
         buffer.unpack(data)

@@ -12,7 +12,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
@@ -90,8 +90,9 @@ class Generator(_CpuGenerator, metaclass=_AnyGenerator):  # type: ignore[misc]
         return _CpuGenerator(device)
 
 
-def _refuse_graphs(*args: Any, **kwargs: Any) -> NoReturn:
-    raise NotImplementedError("The virtual GPU cannot capture CUDA graphs")
+class CUDAGraph:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError("The virtual GPU cannot capture CUDA graphs")
 
 
 def _select(device: Any = None) -> int:
@@ -164,11 +165,11 @@ def _cuda(spec: Spec) -> dict[str, Any]:
         **dict.fromkeys(("is_available", "is_initialized", "is_bf16_supported"), _returning(True)),
         **dict.fromkeys(("current_device", "_exchange_device", "_maybe_exchange_device"), _select),
         **dict.fromkeys(("set_device", "synchronize"), lambda device=None: _select(device) or None),
-        **dict.fromkeys(("CUDAGraph", "graph", "make_graphed_callables"), _refuse_graphs),
         **{f"{name}Tensor": _legacy_type(f"{name}Tensor") for name in _LEGACY_TYPES},
         "device_count": _returning(1),
         "get_device_properties": functools.partial(_properties, spec),
         "get_arch_list": lambda: ["sm_{}{}".format(*spec.capability)],
+        "CUDAGraph": CUDAGraph,
         "Event": Event,
         "Stream": Stream,
         "current_stream": lambda device=None: _streams.current,

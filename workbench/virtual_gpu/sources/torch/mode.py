@@ -14,7 +14,7 @@ from torch import Tensor, overrides
 from torch.utils import _device, checkpoint
 
 from workbench.virtual_gpu.sources.patching import replaced
-from workbench.virtual_gpu.sources.torch import autocast, moving, places
+from workbench.virtual_gpu.sources.torch import autocast, cuda_only, moving, places
 from workbench.virtual_gpu.sources.torch.custom_ops import CudaKernels
 from workbench.virtual_gpu.sources.torch.moving import CUDA
 from workbench.virtual_gpu.sources.torch.places import Place
@@ -85,7 +85,7 @@ def _call(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if name in ON_ONE_DEVICE and places.backward.place is None:
         _require_one_device(name, inputs)
 
-    result = func(*args, **kwargs)
+    result = cuda_only.ON_THE_CPU.get(func, func)(*args, **kwargs)
 
     if asked and name in ("as_tensor", "asarray") and isinstance(result, Tensor):
         result = _not_shared(result, asked, [*args, *kwargs.values()][0])
@@ -98,7 +98,7 @@ def _call(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         ):
             places.label(storage, place)
     if name in UNWRITTEN and kwargs.get("out") is None:
-        places.track(result, unwritten=True)
+        places.mark_unwritten(result)
     return result
 
 

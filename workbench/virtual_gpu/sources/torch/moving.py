@@ -40,6 +40,8 @@ def moved(source: Any, converted: Any, place: Place | None) -> Any:
         converted = converted.clone()
     if place := place or origin:
         places.label(places.storage_of(converted), Place.HOST if place is Place.PINNED else place)
+    if crosses and place is Place.DEVICE:
+        places.keep_unwritten(source, converted)
     if crosses and converted.grad_fn is not None:
         converted.grad_fn.register_prehook(_moving_back(origin or Place.HOST))
     return converted

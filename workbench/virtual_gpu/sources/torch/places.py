@@ -97,9 +97,28 @@ def track(tensor: Any, unwritten: bool = False) -> None:
     bounds = storage.data_ptr(), storage.nbytes()
     known = getattr(storage, "_virtual_extent", None)
     if all(bounds) and (unwritten or known is None or known.bounds != bounds):
-        storage._virtual_extent = known = None  # the old one is forgotten first
         storage._virtual_extent = extent = _Extent(*bounds)
-        memory.track(extent, *bounds, unwritten=unwritten, itemsize=tensor.element_size())
+        memory.track(extent, *bounds, unwritten=unwritten)
+
+
+def mark_unwritten(tensor: Any) -> None:
+    """On the host too, for the sake of `torch.empty(n).cuda()`."""
+    storage = storage_of(tensor)
+    if labelled(storage) is not Place.HOST:
+        track(tensor, unwritten=True)
+    elif 0 < storage.nbytes() <= memory.MOST_MARKED:
+        storage._virtual_is_marked = True
+        words = memory.bytes_at(storage.data_ptr(), storage.nbytes() // 4 * 4).view(
+            memory.MARKER.dtype
+        )
+        words[:] = memory.MARKER
+
+
+def keep_unwritten(source: Any, copy: Any) -> None:
+    """What was unwritten in the host's tensor is so in the device's copy of it."""
+    if hasattr(storage_of(source), "_virtual_is_marked") and copy.dtype == source.dtype:
+        track(copy, unwritten=True)
+        copy.data.copy_(source.data)
 
 
 def pointer(name: str, tensor: Any) -> memory.Pointer:
