@@ -30,14 +30,14 @@ from workbench.dtype import (
 from workbench.frontends.torch.function import from_torch
 from workbench.introspection.explain import explain
 from workbench.introspection.source import source
+
+# This function hides its package as an attribute, which `from ... import` does not mind.
+from workbench.introspection.virtual_gpu import virtual_gpu
 from workbench.runtime.autodiff import grad, value_and_grad
 from workbench.runtime.jit import jit
 from workbench.runtime.parameter import Parameter
 from workbench.runtime.user_operators import operator
 from workbench.tensor import Tensor
-
-# This function hides its package as an attribute, which `from ... import` does not mind.
-from workbench.virtual_gpu.block import virtual_gpu
 
 if TYPE_CHECKING:
     from workbench import ui
@@ -58,12 +58,15 @@ if TYPE_CHECKING:
         ulp_error,
     )
     from workbench.ui import explore
+    from workbench.virtual_gpu.faults import KernelFault
+    from workbench.virtual_gpu.sources.cuda_cpp import cuda_kernel
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "GRAPH_MODE",
     "PYNATIVE_MODE",
+    "KernelFault",
     "Parameter",
     "Tensor",
     "assert_close",
@@ -76,6 +79,7 @@ __all__ = [
     "common",
     "compare",
     "context",
+    "cuda_kernel",
     "diagnose",
     "dtype",
     "exact",
@@ -117,12 +121,15 @@ __all__ = [
 
 _NUMERICS = """assert_close assert_kernel audit blame check_kernel compare diagnose exact formats
     quantize sweep tensor_core_matmul tolerance ulp_error""".split()
+_VIRTUAL_GPU = {"KernelFault": "faults", "cuda_kernel": "sources.cuda_cpp"}
 
 
 def __getattr__(name: str) -> Any:
     """The analysis tools and the widgets load on first use, to keep the import quick."""
     if name in _NUMERICS:
         return getattr(importlib.import_module("workbench.numerics"), name)
+    if name in _VIRTUAL_GPU:
+        return getattr(importlib.import_module(f"workbench.virtual_gpu.{_VIRTUAL_GPU[name]}"), name)
     if name in ("ui", "explore"):
         module = importlib.import_module("workbench.ui")
         return module if name == "ui" else module.explore

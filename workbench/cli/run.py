@@ -16,7 +16,8 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 from workbench.cli.command import complain
-from workbench.virtual_gpu.block import current, virtual_gpu
+from workbench.introspection.virtual_gpu import virtual_gpu
+from workbench.virtual_gpu.block import current
 from workbench.virtual_gpu.sources.patching import replaced
 from workbench.virtual_gpu.specs import SPECS
 

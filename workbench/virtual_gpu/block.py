@@ -8,13 +8,12 @@ import contextlib
 import importlib
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from workbench.virtual_gpu.sources import patching
-from workbench.virtual_gpu.specs import Spec, spec_named
 
 if TYPE_CHECKING:
     from workbench.virtual_gpu.device import Device
@@ -45,29 +44,14 @@ _blocks: list[_Block] = []  # the innermost is last
 _lock = threading.RLock()
 
 
-def virtual_gpu(name: str = "A100") -> "contextlib._GeneratorContextManager[Device]":
-    """Run numba, CUDA C++ and Triton kernels on the CPU, checking and counting every access.
-
-    `name` is the GPU to stand for: "A100", or "L40S", which has float8. A kernel that goes wrong
-    raises KernelFault. Blocks nest, hold for the whole process, and can decorate a function.
-
-        with wb.virtual_gpu() as gpu:
-            kernel[blocks, threads](x, out)
-        print(gpu.launches[-1])
-    """
-    return _opened(spec_named(name))
-
-
 def current() -> "Device | None":
     """The GPU of the innermost block, or None outside any."""
     return _blocks[-1].gpu if _blocks else None
 
 
 @contextlib.contextmanager
-def _opened(spec: Spec) -> Iterator["Device"]:
-    from workbench.virtual_gpu.device import Device
-
-    block = _Block(Device(spec))
+def opened(new_gpu: Callable[[], "Device"]) -> Iterator["Device"]:
+    block = _Block(new_gpu())
     try:
         with _lock:
             if not _blocks:

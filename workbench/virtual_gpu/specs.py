@@ -6,6 +6,8 @@ The figures are from the tables of compute capabilities in NVIDIA's CUDA C++ Pro
 from dataclasses import dataclass
 
 WARP = 32
+SECTOR = 32  # bytes; global memory moves whole ones
+BANKS = 32  # of shared memory, each 4 bytes wide
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,116 @@
+"""The report on one launch of the virtual GPU: its counts, beside the source."""
+
+import os
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from workbench.introspection.report import Part, Report, Table, html_paragraph
+from workbench.virtual_gpu.specs import SECTOR
+from workbench.virtual_gpu.tally import COUNTS, Line, Tally
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHOWN = {
+    "instructions": "instructions",
+    "sectors": "sectors",
+    "bytes_requested": "bytes asked for",
+    "bank_conflicts": "bank conflicts",
+    "divergent_branches": "divergent",
+    "barriers": "barriers",
+}
+
+
+def _size(sizes: tuple[int, ...], noun: str) -> str:
+    sizes = sizes[: 3 if sizes[2] > 1 else 2 if sizes[1] > 1 else 1]
+    return f"{' × '.join(f'{n:,}' for n in sizes)} {noun}{'s' * (sizes != (1,))}"
+
+
+class Launch(Tally, Report):
+    """What a launch did. `.lines` has the same counts for each line of source.
+
+    Attributes:
+        instructions: executed by warps.
+        sectors: 32-byte sectors of global memory, summed over warps' loads, stores and atomics.
+        bytes_requested: what the threads asked of global memory in those.
+        bank_conflicts: passes through shared memory beyond the fewest that the widths need.
+        divergent_branches: branches at which the lanes of a warp went different ways.
+        barriers: passed by blocks.
+    """
+
+    def _headline(self) -> str:
+        shape = f"{_size(self.grid, 'block')} of {_size(self.block, 'thread')}"
+        return f"{self.name} ran on the virtual GPU, as {shape}."
+
+    def _summary(self) -> str:
+        if not self.sectors:
+            return "It did not touch global memory."
+        moved = SECTOR * self.sectors
+        return (
+            f"Its threads asked global memory for {self.bytes_requested:,} bytes, and the sectors "
+            f"that this touched hold {moved:,}, which is {moved / self.bytes_requested:.3g} times "
+            "as many."
+        )
+
+    def _columns(self) -> list[str]:
+        return [name for name in COUNTS if getattr(self, name)]
+
+    def _places(self) -> list[str]:
+        """A line's number, with its file if there are several."""
+        is_one_file = len({line.file for line in self.lines}) == 1
+        return [
+            str(line.line) if is_one_file else f"{os.path.basename(line.file)}:{line.line}"
+            for line in self.lines
+        ]
+
+    def _texts(self) -> list[str]:
+        """The lines, less the indentation that they share."""
+        texts = [line.text.expandtabs(4) for line in self.lines]
+        margin = min((len(x) - len(x.lstrip()) for x in texts if x), default=0)
+        return [text[margin:] for text in texts]
+
+    def _cells(self, counted: Line | Tally) -> list[str]:
+        return [f"{n:,}" if (n := getattr(counted, name)) else "" for name in self._columns()]
+
+    def _parts(self) -> list[Part]:
+        lines = zip(self._places(), self.lines, self._texts(), strict=True)
+        rows = [[place, *self._cells(line), text] for place, line, text in lines]
+        header = ["line", *(_SHOWN[name] for name in self._columns()), "source"]
+        table = Table(header, [*rows, ["all", *self._cells(self), ""]])
+        return [self._headline(), self._summary(), table]
+
+    def _repr_html_(self) -> str:
+        """Each count has a bar behind it, for its share of the whole."""
+
+        def row(place: str, counted: Line | Tally, text: str) -> str:
+            cells = ""
+            for name, cell in zip(self._columns(), self._cells(counted), strict=True):
+                share = 0 if counted is self else getattr(counted, name) / getattr(self, name)
+                bar = f"linear-gradient(to left, #E69F0066 {share:.0%}, transparent 0)"
+                cells += f'<td style="text-align:right; background:{bar}">{cell}</td>'
+            style = "text-align:left; white-space:pre; font-family:monospace"
+            return (
+                f'<tr><td>{escape(place)}</td>{cells}<td style="{style}">{escape(text)}</td></tr>'
+            )
+
+        names = "".join(f"<th>{_SHOWN[name]}</th>" for name in self._columns())
+        header = f'<tr><th>line</th>{names}<th style="text-align:left">source</th></tr>'
+        body = "".join(map(row, self._places(), self.lines, self._texts())) + row("all", self, "")
+        return (
+            f"<div><p><b>{escape(self._headline())}</b></p>{html_paragraph(self._summary())}"
+            f"<table><thead>{header}</thead><tbody>{body}</tbody></table></div>"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"lines": [line._asdict() for line in self.lines]}
+
+    def plot(self) -> "Figure":
+        """A bar for each line of source, in a panel for each count that is not zero."""
+        from workbench.plotting.launches import counts_figure
+
+        labels = [
+            f"{place} {text}" for place, text in zip(self._places(), self._texts(), strict=True)
+        ]
+        shown = [name for name in self._columns() if name != "bytes_requested"]
+        counts = {_SHOWN[name]: [getattr(line, name) for line in self.lines] for name in shown}
+        return counts_figure(labels, counts, self._headline())

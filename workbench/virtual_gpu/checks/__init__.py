@@ -1,0 +1,1 @@
+"""The checks that run beside the machine: races, and values that are undefined."""

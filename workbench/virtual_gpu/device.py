@@ -1,0 +1,128 @@
+"""The virtual GPU as a program sees it: a device that accepts a launch or refuses it."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.virtual_gpu.machine.access import EVERY_BLOCK
+from workbench.virtual_gpu.memory import Pointer
+from workbench.virtual_gpu.program import Kernel
+from workbench.virtual_gpu.running import Order, Run
+from workbench.virtual_gpu.specs import Spec
+from workbench.virtual_gpu.tally import Source, Tally
+from workbench.virtual_gpu.workspace import Triple
+
+MOST_BLOCKS = 1 << 26  # ours, not a real GPU's: the quickest kernel would take minutes
+MOST_LOCAL_BYTES = 512 << 10
+
+
+class Device:
+    """`launches` has a report on each of the latest `keep` launches.
+
+    Set `trace` to a block's number, or to "all", to get the accesses in each report's `.trace`.
+    A block that executes more than `instruction_limit` instructions, and 16 more for each byte of
+    its arrays, is taken to hang.
+    """
+
+    def __init__(self, spec: Spec, keep: int = 1000, report: type[Tally] = Tally) -> None:
+        self.spec, self._keep, self._report = spec, keep, report
+        self.launches: list[Any] = []
+        self.trace: int | str | None = None
+        self.instruction_limit = 1 << 28
+
+    def __repr__(self) -> str:
+        return f"<a virtual {self.spec.name}, with {len(self.launches)} launches>"
+
+    def launch(
+        self,
+        kernel: Kernel,
+        grid: Any,
+        block: Any,
+        arguments: Sequence[Any],
+        shared_bytes: int = 0,
+        name: str | None = None,
+        opt_in: bool = False,
+        library_files: Sequence[str] = (),
+    ) -> Tally:
+        """Run a kernel to its end.
+
+        Args:
+            arguments: for each parameter, a Pointer, a NumPy scalar or a struct's bytes.
+            shared_bytes: of dynamic shared memory.
+            opt_in: whether shared memory may exceed 48 KiB.
+            library_files: files or folders whose lines are charged to the lines that call them.
+        """
+        name, source = name or kernel.name, Source(kernel, library_files)
+        grid, block = _triple(grid, "grid"), _triple(block, "block")
+        if why := self._why_refused(kernel, grid, block, shared_bytes, opt_in):
+            raise ValueError(f"The virtual {self.spec.name} refuses to launch {name}: {why}.")
+        given = _packed(kernel, name, arguments)
+        limits = self._traced_block(), self.instruction_limit
+        run = Run(Order(name, source, self.spec, grid, block, shared_bytes, given, *limits))
+        totals = run.counts.sum(axis=0).tolist()
+        report = self._report(
+            name, grid, block, *totals, source, run.counts, run.trace, run.arrays.known
+        )
+        self.launches.append(report)
+        del self.launches[: max(len(self.launches) - self._keep, 0)]
+        return report
+
+    def _traced_block(self) -> int | None:
+        if self.trace == "all":
+            return EVERY_BLOCK
+        if self.trace is None or (isinstance(self.trace, int) and self.trace >= 0):
+            return self.trace
+        raise ValueError(f'trace must be the number of a block, "all" or None; got {self.trace!r}')
+
+    def _why_refused(
+        self, kernel: Kernel, grid: Triple, block: Triple, dynamic: int, opt_in: bool
+    ) -> str | None:
+        spec, threads, shared = self.spec, math.prod(block), kernel.shared_bytes + dynamic
+        for what, sizes, limits in ("grid", grid, spec.grid), ("block", block, spec.block):
+            if not all(1 <= n <= most for n, most in zip(sizes, limits, strict=True)):
+                return f"its {what} is {sizes}, and must be from (1, 1, 1) to {limits}"
+        if threads > (most := min(spec.threads_per_block, kernel.max_threads)):
+            return f"a block has {threads:,} threads, and may have {most:,}"
+        if (required := kernel.bounds.get("reqntid")) and block != (*required, 1, 1)[:3]:
+            return f"it was compiled for blocks of {required} threads, not {block}"
+        most = spec.shared_opt_in if opt_in else spec.shared_per_block
+        if (
+            not 0 <= dynamic <= most - kernel.shared_bytes
+            or kernel.shared_bytes > spec.shared_per_block
+        ):
+            most = most if shared > most else spec.shared_per_block
+            return f"a block asks for {shared:,} bytes of shared memory, and may have {most:,}"
+        if kernel.code.stack_bytes > MOST_LOCAL_BYTES:
+            return f"a thread needs over {MOST_LOCAL_BYTES:,} bytes of local memory"
+        if (target := kernel.module.program.target) > 10 * spec.capability[0] + spec.capability[1]:
+            return f"it was compiled for sm_{target}, which is a later GPU"
+        if math.prod(grid) > MOST_BLOCKS:
+            return f"it has {math.prod(grid):,} blocks. A real GPU takes that, but this one {MOST_BLOCKS:,}"
+        return None
+
+
+def _triple(sizes: Any, what: str) -> Triple:
+    try:
+        numbers = [
+            operator.index(n) for n in (sizes if isinstance(sizes, tuple | list) else [sizes])
+        ]
+    except TypeError:
+        numbers = []
+    if not 1 <= len(numbers) <= 3:
+        raise ValueError(f"The {what} must be an int, or up to three of them; got {sizes!r}")
+    x, y, z = (*numbers, 1, 1)[:3]
+    return x, y, z
+
+
+def _packed(kernel: Kernel, name: str, arguments: Sequence[Any]) -> list[Pointer | bytes]:
+    if len(arguments) != len(kernel.parameters):
+        raise TypeError(f"{name} takes {len(kernel.parameters)} arguments; got {len(arguments)}")
+    given = [x.tobytes() if isinstance(x, np.generic) else x for x in arguments]
+    for k, (x, parameter) in enumerate(zip(given, kernel.parameters, strict=True)):
+        size = 8 if isinstance(x, Pointer) else len(x)
+        if size != parameter.size:
+            raise TypeError(f"Argument {k} of {name} must have {parameter.size} bytes; got {size}")
+    return given

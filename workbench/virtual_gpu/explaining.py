@@ -1,0 +1,220 @@
+"""From the state in which the machine stopped to a KernelFault that a person can act on."""
+
+import math
+from dataclasses import dataclass
+
+from workbench.virtual_gpu import memory
+from workbench.virtual_gpu.arrays import Known
+from workbench.virtual_gpu.checks import races
+from workbench.virtual_gpu.faults import KernelFault
+from workbench.virtual_gpu.machine import state
+from workbench.virtual_gpu.machine.host import lanes_in
+from workbench.virtual_gpu.tally import Source, action_of, pc_of, thread_of
+from workbench.virtual_gpu.workspace import Triple, Workspace
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _index(number: int, shape: Triple) -> str:
+    """A number in one dimension, and (x, y) or (x, y, z) in more."""
+    index = number % shape[0], number // shape[0] % shape[1], number // (shape[0] * shape[1])
+    return str(index[:2] if shape[2] == 1 else index) if shape[1:] != (1, 1) else str(number)
+
+
+def array_at(arrays: list[Known], address: int) -> Known | None:
+    """The one that the address came from, if any is near enough to be that."""
+    shift = state.TAG_SHIFT - 1 if address >> state.TAG_SHIFT else 12
+
+    def distance(array: Known) -> int:
+        return max(array.start - address, address - array.start - array.size + 1, 0)
+
+    nearest = min(arrays, key=distance)
+    return nearest if distance(nearest) >> shift == 0 else None
+
+
+def _element(array: Known, address: int) -> str:
+    """Of an address inside the array."""
+    offset, pointer = address - array.start, array.pointer
+    if pointer is None:
+        return f"byte {offset:,} of {array.name}"
+    index = [0] * len(pointer.shape)
+    for axis in sorted(range(len(index)), key=lambda k: -abs(pointer.strides[k])):
+        n, stride = pointer.shape[axis], pointer.strides[axis]
+        steps = min(offset // abs(stride), n - 1) if stride else 0
+        index[axis], offset = n - 1 - steps if stride < 0 else steps, offset - steps * abs(stride)
+    return f"{array.name}[{', '.join(map(str, index)) or '()'}]"
+
+
+def _how_far_outside(array: Known, address: int, size: int) -> str:
+    offset, pointer = address - array.start, array.pointer
+    unit, noun = (pointer.itemsize, "element") if pointer else (1, "byte")
+    if pointer is None:
+        extent = _counted(array.size, noun)
+    elif len(pointer.shape) == 1:
+        extent = _counted(pointer.shape[0], noun)
+    else:
+        extent = f"shape {pointer.shape}"
+    if offset < 0:
+        return f"{_counted(-(offset // unit), noun)} before the start of {array.name}, which has {extent}"
+    if offset + size > array.size:
+        beyond = -((array.size - offset - size) // unit)
+        return f"{_counted(beyond, noun)} past the end of {array.name}, which has {extent}"
+    assert pointer is not None
+    strides = tuple(stride // unit for stride in pointer.strides)
+    return (
+        f"in the gap after {_element(array, address)}. {array.name} is a view, with shape "
+        f"{pointer.shape} and strides {strides}"
+    )
+
+
+@dataclass
+class Scene:
+    """What there is to know when the machine has stopped."""
+
+    name: str
+    source: Source
+    grid: Triple
+    shape: Triple
+    arrays: list[Known]
+    machine: state.Machine
+    stop: state.Stop
+    workspace: Workspace
+
+    def thread(self, number: int, block: int | None = None) -> str:
+        block = self.workspace.block.number if block is None else block
+        return f"thread {_index(number, self.shape)} of block {_index(block, self.grid)}"
+
+    def quoted(self, pc: int) -> str:
+        file, line, text = self.source.at(pc)
+        return f'  File "{file}", line {line}' + (f"\n    {text.strip()}" if text else "")
+
+    def _fault(self, kind: str, pc: int, finding: str, *more: tuple[str, int]) -> KernelFault:
+        """`more` has further sentences, each with the pc that it is about."""
+        lines = [f"{kind} in {self.name}: {finding}.", self.quoted(pc)]
+        for sentence, other in more:
+            is_same_line = self.source.at(other) == self.source.at(pc)
+            lines += (
+                [f"{sentence} on the same line."]
+                if is_same_line
+                else [f"{sentence} here:", self.quoted(other)]
+            )
+        file, line, _ = self.source.at(pc)
+        return KernelFault("\n".join(lines), kind, file, line)
+
+    def _place(self) -> str:
+        array = array_at(self.arrays, self.stop.address)
+        return _element(array, self.stop.address) if array else "memory"
+
+    def fault(self) -> KernelFault:
+        status, stop = self.machine.status, self.stop
+        access = f"{self.thread(stop.thread)} {action_of(stop.flags)}"
+        if status in (state.OUT_OF_BOUNDS, state.UNKNOWN_ADDRESS):
+            return self._fault("out of bounds", stop.pc, f"{access} {self._outside()}")
+        if status == state.READ_ONLY:
+            return self._fault(
+                "out of bounds", stop.pc, f"{access} {self._place()}, which is read-only"
+            )
+        if status == state.MISALIGNED:
+            excess = f"{_counted(stop.address % stop.size, 'byte')} past a multiple of {stop.size}"
+            finding = f"{access} {stop.size} bytes at {self._place()}, whose address is {excess}"
+            return self._fault("misaligned", stop.pc, finding)
+        if status == state.UNDEFINED:
+            finding = (
+                f"{self._stamped(stop.stamp)} reads {self._place()}, which nothing has written"
+            )
+            return self._fault(
+                "uninitialised", pc_of(stop.stamp), finding, ("The value is used", stop.pc)
+            )
+        return self._race() if status == state.RACE else self._barrier()
+
+    def _outside(self) -> str:
+        address, arrays = self.stop.address, self.arrays
+        if allocation := memory.nearest_below(address):
+            arrays = [
+                *arrays,
+                Known(allocation.name or "an array", allocation.address, allocation.size),
+            ]
+        if array := array_at(arrays, address):
+            return _how_far_outside(array, address, self.stop.size)
+        return f"at the address {address:#x}, which is in no array on the GPU"
+
+    def _stamped(self, stamp: int) -> str:
+        """The thread that made an access."""
+        block = None
+        if stamp < self.workspace.block.first_stamp or self.stop.address < state.LOCAL_WINDOW:
+            turns = memory.bytes_at(self.machine.turns, 16 * self.machine.turn_count).view("i8")
+            block = races.block_at(turns, self.machine.turn_count, stamp)
+        return self.thread(thread_of(stamp), block)
+
+    def _action_at(self, stamp: int) -> str:
+        opcode = self.workspace.code.statements[pc_of(stamp)].opcode
+        if opcode == "cp":
+            return "copies into" if self.stop.address >= state.SHARED_WINDOW else "reads"
+        return {"st": "writes", "atom": "updates"}.get(opcode, "reads")
+
+    def _race(self) -> KernelFault:
+        stamp, other = self.stop.stamp, self.stop.other
+        finding = f"{self._stamped(stamp)} {self._action_at(stamp)} {self._place()}"
+        first = self._stamped(other)
+        if other >> races.EPOCH_SHIFT == races.IN_FLIGHT:
+            finding += " before the copy into it has been waited for"
+            return self._fault(
+                "race", pc_of(stamp), finding, (f"T{first[1:]} starts that cp.async", pc_of(other))
+            )
+        is_one_block = first.partition(" of ")[2] == self._stamped(stamp).partition(" of ")[2]
+        between = "barrier" if is_one_block else "lock"
+        sentence = f"With no {between} between, {first} {self._action_at(other)} it"
+        return self._fault("race", pc_of(stamp), finding, (sentence, pc_of(other)))
+
+    def _barrier(self) -> KernelFault:
+        status, stop = self.machine.status, self.stop
+        thread = self.thread(stop.thread)
+        if status == state.OTHER_BARRIER:
+            finding = f"{thread} waits at this barrier, and others of its block at another"
+            return self._fault("barrier", stop.pc, finding, ("They wait", stop.address))
+        if status == state.NOT_MEMBER:
+            why = f"its mask, {stop.address:#010x}, leaves it out"
+            why = "not all 32 lanes of its warp are there" if stop.address < 0 else why
+            return self._fault(
+                "barrier", stop.pc, f"{thread} is at a warp-wide instruction, but {why}"
+            )
+        if stop.is_use:
+            finding = f"{self._stamped(stop.stamp)} shuffles from lane {stop.address}, which takes no part"
+            return self._fault(
+                "barrier", pc_of(stop.stamp), finding, ("The value is used", stop.pc)
+            )
+        return self._never_reached()
+
+    def _never_reached(self) -> KernelFault:
+        waiting: dict[int, int] = {}  # the pc of each thread that waits
+        for warp in self.workspace.warps:
+            waiting |= {warp.first_thread + k: warp.pcs[k] - 1 for k in lanes_in(warp.at_barrier)}
+        peers, what = range(math.prod(self.shape)), "barrier"
+        first = min(waiting, default=0)
+        if warp := next((w for w in self.workspace.warps if w.at_collective), None):
+            waiting |= {warp.first_thread + k: warp.pcs[k] for k in lanes_in(warp.at_collective)}
+            first = warp.first_thread + lanes_in(warp.at_collective)[0]
+            peers, what = (
+                [warp.first_thread + k for k in lanes_in(warp.awaited)],
+                "warp-wide instruction",
+            )  # type: ignore[assignment]
+        absent = [k for k in peers if waiting.get(k) != waiting[first]]
+        finding = f"{self.thread(first)} waits at this {what} for "
+        if not absent:
+            return self._fault("barrier", waiting[first], finding + "more threads than arrive")
+        finding += (
+            f"{_counted(len(absent), 'thread')} that never reach{'es' * (len(absent) == 1)} it"
+        )
+        other = f"Thread {_index(absent[0], self.shape)}"
+        if absent[0] in waiting:
+            return self._fault(
+                "barrier", waiting[first], finding, (f"{other} waits", waiting[absent[0]])
+            )
+        return self._fault("barrier", waiting[first], f"{finding}. {other} has finished without it")
+
+    def hang(self, why: str) -> KernelFault:
+        return self._fault(
+            "hang", self.stop.pc, f"{self.thread(self.stop.thread)} is in a loop that {why}"
+        )

@@ -1,0 +1,1 @@
+"""The machine: numba code that executes decoded PTX, a warp at a time."""

@@ -1,0 +1,1 @@
+"""Reading PTX, and preparing a kernel for the machine."""

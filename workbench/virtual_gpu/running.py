@@ -1,0 +1,272 @@
+"""Running one launch: Python starts the machine, and decides what to do each time that it stops."""
+
+import ctypes
+import functools
+import math
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.virtual_gpu import printing
+from workbench.virtual_gpu.arrays import Arrays
+from workbench.virtual_gpu.checks import races, undefined
+from workbench.virtual_gpu.explaining import Scene, array_at
+from workbench.virtual_gpu.faults import KernelFault
+from workbench.virtual_gpu.machine import access, scheduler, state
+from workbench.virtual_gpu.machine.handlers import MOST_SOURCES, address_of
+from workbench.virtual_gpu.machine.host import announcing, as_callable, compiled
+from workbench.virtual_gpu.memory import Pointer
+from workbench.virtual_gpu.ptx.syntax import Argument, Special
+from workbench.virtual_gpu.specs import WARP, Spec
+from workbench.virtual_gpu.tally import Source
+from workbench.virtual_gpu.workspace import Triple, Workspace
+
+FUEL = 1 << 18  # about how many instructions run between two chances for Ctrl-C
+# After a race or an unwritten value, the launch goes on for so many more turns, to look for a cause.
+TURNS_FOR_A_CAUSE = 100
+MOST_TRACED = 1 << 20  # accesses
+IDLE_BYTES = 256 << 20  # of workspaces that are kept for later launches
+RESIDENT_BYTES = 2 << 30  # of the workspaces of blocks that wait for one another
+
+
+class _Engine:
+    """The one machine of this process."""
+
+    def __init__(self) -> None:
+        self.machine, self.stop = state.Machine(), state.Stop()
+        self._request, self._spare = state.Request(), state.Instruction()
+        self._notes = np.zeros(undefined.NOTES, np.int64)
+        self._released_at = np.zeros(races.RELEASE_SLOTS, np.int64)
+        self._spare_operands = np.zeros(1 + MOST_SOURCES, np.int64)
+        self._spare.operands = self._spare_operands.ctypes.data
+        self.idle: OrderedDict[Any, Workspace] = OrderedDict()
+        with announcing():
+            self.enter = as_callable(compiled("enter", scheduler.enter, [state.Block]))
+            self.machine.fill(
+                run=compiled("run", scheduler.run, [state.Block]),
+                access=address_of(access.access),
+                carry_taint=address_of(undefined.carry_taint),
+                request=ctypes.addressof(self._request),
+                stop=ctypes.addressof(self.stop),
+                spare=ctypes.addressof(self._spare),
+                notes=self._notes.ctypes.data,
+                released_at=self._released_at.ctypes.data,
+            )
+
+    def keep(self, key: Any, workspace: Workspace) -> None:
+        self.idle[key] = workspace
+        while len(self.idle) > 64 or sum(each.size for each in self.idle.values()) > IDLE_BYTES:
+            self.idle.popitem(last=False)
+
+
+_engine = functools.cache(_Engine)
+_one_at_a_time = threading.RLock()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_one_at_a_time.acquire,
+        after_in_parent=_one_at_a_time.release,
+        after_in_child=_one_at_a_time.release,
+    )
+
+
+@dataclass
+class Order:
+    """A launch that the device has accepted."""
+
+    name: str
+    source: Source
+    spec: Spec
+    grid: Triple
+    block: Triple
+    shared_bytes: int
+    arguments: Sequence[Pointer | bytes]
+    traced_block: int | None
+    instruction_limit: int
+
+
+class Run:
+    def __init__(self, order: Order) -> None:
+        self.order, self.kernel, self.code = order, order.source.kernel, order.source.kernel.code
+        with _one_at_a_time:
+            if _engine().machine.epoch > races.IN_FLIGHT // 2:  # the clock must not run out
+                _engine.cache_clear()
+            self._engine = _engine()
+            key = self.code, order.block, order.shared_bytes
+            self._residents = [self._engine.idle.pop(key, None) or self._new_workspace()]
+            self._set_up()
+            self._run()
+            self._engine.keep(key, self._residents[0])  # but not one that stopped half way
+        self.trace = self._trace[: self._engine.machine.trace_count].copy()
+
+    def _new_workspace(self) -> Workspace:
+        return Workspace(self._engine.machine, self.code, self.order.block, self.order.shared_bytes)
+
+    def _set_up(self) -> None:
+        order, code, machine = self.order, self.code, self._engine.machine
+        given = dict(zip(self.kernel.parameters, order.arguments, strict=True))
+        pointers = {key: x for key, x in given.items() if isinstance(x, Pointer)}
+        granules = [code.stores.through.get(key, 0) for key in pointers]
+        self.arrays = Arrays(list(pointers.values()), granules, list(self._residents[0].known))
+        for tag, (key, pointer) in enumerate(pointers.items(), 1):
+            given[key] = (tag << state.TAG_SHIFT | pointer.address).to_bytes(8, "little")
+        self._values = np.array([self._value(x, given) for x in code.rows.for_launch], np.uint64)
+        self._residents[0].begin_launch(self._values)
+        for parameter, data in self.kernel.addressed.items():
+            data[:] = np.frombuffer(given[parameter], np.uint8)  # type: ignore[arg-type]
+        blocks, threads = math.prod(order.grid), math.prod(order.block)
+        self.counts = np.zeros((len(code.locations), state.COUNTERS), np.int64)
+        self._released, self._turns = np.zeros(blocks, np.int64), np.empty(2 * blocks, np.int64)
+        self._trace = np.empty(
+            (MOST_TRACED * (order.traced_block is not None), access.TRACE_WORDS), np.int64
+        )
+        machine.grid[:] = order.grid
+        machine.block_index_rows[:] = [
+            code.rows.offsets[Special(f"%ctaid.{axis}")] for axis in "xyz"
+        ]
+        machine.fill(code=code.address, entry=code.entry, length=len(code.statements), ignored=0)
+        machine.fill(blocks=blocks, next_block=0, threads=threads, warps=-(-threads // WARP))
+        machine.fill(counts=self.counts.ctypes.data, file_bytes=code.rows.size, turn_count=0)
+        machine.fill(released=self._released.ctypes.data, turns=self._turns.ctypes.data)
+        machine.fill(trace=self._trace.ctypes.data, trace_limit=len(self._trace), trace_count=0)
+        machine.fill(traced_block=order.traced_block or 0, tags=self.arrays.tags)
+
+    def _value(self, x: Argument | Special, given: dict[Any, Any]) -> int:
+        if isinstance(x, Argument):
+            data = given[x.parameter][x.offset : x.offset + x.size]
+            return int.from_bytes(data, "little", signed=x.is_signed) & (1 << 64) - 1
+        order, (name, _, axis) = self.order, x.name.partition(".")
+        if axis:
+            return (order.grid if name == "%nctaid" else order.block)["xyz".index(axis)]
+        if name == "%nsmid":
+            return order.spec.multiprocessors
+        return order.shared_bytes + self.kernel.shared_bytes * (name == "%total_smem_size")
+
+    def _scene(self) -> Scene:
+        order, engine = self.order, self._engine
+        place = order.name, order.source, order.grid, order.block, self.arrays.known
+        return Scene(*place, engine.machine, engine.stop, self._residents[0])
+
+    def _turn(self) -> int:
+        """Run the first of the resident blocks until the machine stops, and say why it did."""
+        machine = self._engine.machine
+        machine.fill(regions=ctypes.addressof(self.arrays.regions), region_count=self.arrays.count)
+        machine.fuel = FUEL
+        self._engine.enter(ctypes.addressof(self._residents[0].block))
+        return machine.status
+
+    def _run(self) -> None:
+        self._watch = _Watch(
+            self.order.instruction_limit + 16 * sum(x.size for x in self.arrays.known)
+        )
+        while (is_done := self._step()) is not True:
+            if is_done is not False:
+                raise self._with_cause(is_done)
+
+    def _step(self) -> bool | KernelFault:
+        """One turn. True once the launch has finished."""
+        status, machine = self._turn(), self._engine.machine
+        if status == state.FINISHED:
+            if len(self._residents) == 1:
+                return True
+            self._residents.pop(0)
+            self._make_room_for_a_turn()
+        elif status == state.HOST_CALL:
+            printing.serve(self._scene())
+        elif status == state.UNKNOWN_ADDRESS:
+            if not self.arrays.add_plain(self._engine.stop.address, self.code.stores.anywhere):
+                return self._scene().fault()
+        elif status not in (state.PAUSED, state.SPINNING):
+            return self._scene().fault()
+        if (
+            status in (state.PAUSED, state.SPINNING, state.HOST_CALL)
+            and self._residents[0].block.live
+        ):
+            instructions = int(self.counts[:, state.INSTRUCTIONS].sum())
+            if why := self._watch.why_endless(machine, self._residents, instructions):
+                return self._scene().hang(why)
+        if status == state.SPINNING:
+            self._switch_blocks()
+        return False
+
+    def _switch_blocks(self) -> None:
+        """A block waits for another. Start the next if a real GPU would have room for it too."""
+        machine, residents, spec = self._engine.machine, self._residents, self.order.spec
+        per_multiprocessor = min(
+            spec.blocks_per_multiprocessor,
+            spec.threads_per_multiprocessor // (machine.warps * WARP),
+            spec.shared_per_multiprocessor
+            // (self.order.shared_bytes + self.kernel.shared_bytes + 1024),
+        )
+        most = min(spec.multiprocessors * per_multiprocessor, RESIDENT_BYTES // residents[0].size)
+        residents.append(residents.pop(0))
+        if machine.next_block < machine.blocks and len(residents) < most:
+            residents.insert(0, self._new_workspace())
+            residents[0].begin_launch(self._values)
+        self._make_room_for_a_turn()
+
+    def _make_room_for_a_turn(self) -> None:
+        machine = self._engine.machine
+        needed = 2 * (machine.turn_count + 1 + machine.blocks - machine.next_block)
+        if needed > len(self._turns):
+            self._turns = np.resize(self._turns, 2 * needed)
+            machine.turns = self._turns.ctypes.data
+
+    def _with_cause(self, fault: KernelFault) -> KernelFault:
+        """Memory may be unwritten only because its writer has not had its turn, which is a race.
+        And a race may come from a barrier that some threads skipped. So run on a little."""
+        machine, stop = self._engine.machine, self._engine.stop
+        array, block = array_at(self.arrays.known, stop.address), self._residents[0].block.number
+        for _ in range(TURNS_FOR_A_CAUSE):
+            if fault.kind not in ("uninitialised", "race"):
+                break
+            machine.ignored = 1 << state.UNDEFINED | (fault.kind == "race") << state.RACE
+            if fault.kind == "race":
+                machine.blocks = machine.next_block
+            try:
+                later = self._step()
+            except AssertionError:  # the wrong value may have led to it
+                break
+            if later is False:
+                continue
+            if later is True or later.kind not in ("race", "barrier"):
+                break
+            if later.kind == "barrier" and self._residents[0].block.number != block:
+                break
+            if later.kind == "barrier" or array_at(self.arrays.known, stop.address) is array:
+                fault = later
+        return fault
+
+
+class _Watch:
+    """Tells a loop that will never end: its state repeats, or it has used up the block's limit."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._first_block, self._changes, self._start = limit, -1, -1, 0
+        self._states: set[int] = set()
+        self._repeats = 0
+
+    def why_endless(
+        self, machine: state.Machine, residents: list[Workspace], instructions: int
+    ) -> str | None:
+        progress = machine.next_block - len(residents), machine.next_block
+        if progress != self._first_block:
+            self._first_block, self._start, self._changes = progress, instructions, -1  # type: ignore[assignment]
+        if instructions - self._start > self._limit * len(residents):
+            return f"has not ended after {self._limit:,} instructions. `gpu.instruction_limit` can allow more"
+        if machine.changes != self._changes:
+            self._changes, self._states = machine.changes, set()
+            return None
+        before = len(self._states)
+        self._states.add(residents[0].state())
+        self._repeats = self._repeats + 1 if len(self._states) == before else 0
+        return (
+            "can never end, as nothing changes from one turn to the next"
+            if self._repeats >= len(residents)
+            else None
+        )
