@@ -245,6 +245,7 @@ def test_the_longest_head_is_thinned_but_keeps_its_largest_score():
     ],
 )
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_every_text_can_be_read(args, changes):
     lab = wb.ui.attention_lab(*args)
     choose(lab, **changes)

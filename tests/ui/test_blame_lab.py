@@ -48,6 +48,7 @@ def test_it_plots_each_saved_table_and_says_that_it_is_saved():
         assert "saved from distilgpt2, a model that Hugging Face" in text(lab)
 
 
+@pytest.mark.slow
 def test_a_model_is_run_once_for_each_choice_after_a_notice(monkeypatch):
     weight = np.random.RandomState(1).standard_normal((4, 5)).astype(np.float32)
     model = nn.SequentialCell({"only": nn.Dense(5, 4, weight, has_bias=False)})

@@ -85,6 +85,7 @@ def test_a_format_of_the_users_own():
     assert drawn_bits(lab, "e3m4") == f"{ml_dtypes.float8_e3m4(2.7).view(np.uint8):08b}"
 
 
+@pytest.mark.slow
 def test_flipping_every_bit_of_a_float64():
     lab = wb.ui.float_inspector(0.3, "float64")
     [pattern] = struct.unpack("Q", struct.pack("d", 0.3))
@@ -157,6 +158,7 @@ def test_typed_text_is_rounded_once():
         ("-0.01", "float6_e2m3", "underflows to zero"),
     ],
 )
+@pytest.mark.slow
 def test_the_ends_of_a_format(typed, name, outcome):
     lab = wb.ui.float_inspector(typed, name)
     assert table(lab)[name][1] == outcome

@@ -138,6 +138,7 @@ class TestViewer:
         assert 0.4 < lab.costs[0].worst_error <= 0.5
 
 
+@pytest.mark.slow
 def test_an_explanation_plots_its_three_stages_with_no_overlaps():
     explanation = wb.explain(wb.jit(lambda x, y: ops.celu(chain(x, y)).reshape(4, -1) * 2), X, -X)
     figure = explanation.plot()

@@ -109,6 +109,7 @@ def test_reused_pixels_equal_a_drawing_from_scratch():
         assert np.array_equal(shown, pixels(lab.figure._repr_png_())), name
 
 
+@pytest.mark.slow
 def test_a_reused_figure_keeps_nothing_of_the_drawing_before():
     lab = wb.explore(["celu", "relu"], dtype="float32", axis="log")
     choose(lab, overlay_1="", dtype="float16", axis="linear")
@@ -125,6 +126,7 @@ def test_work_is_announced_before_it_starts(monkeypatch):
 
 
 @pytest.mark.usefixtures("no_pixels")
+@pytest.mark.slow
 def test_a_dtype_has_one_colour_in_every_widget():
     summation = wb.ui.summation_lab()
     for dtype in ("float16", "bfloat16"):

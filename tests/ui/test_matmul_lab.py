@@ -212,6 +212,7 @@ def test_bad_arguments_are_named(args, keywords, error, words):
         {"shape": (1, 7, 50257), "machine": "H100"},
     ],
 )
+@pytest.mark.slow
 def test_every_text_can_be_read_and_every_dot_is_in_view(keywords):
     figure = wb.ui.matmul_lab(**keywords).figure
     assert faults(figure) == []

@@ -34,6 +34,7 @@ def labelled(axes, label):
     ("odd", "name"),
     [([INF], "inf"), ([NAN], "NaN"), ([-INF, INF, NAN], "±inf/NaN"), ([1e305, INF], "beyond")],
 )
+@pytest.mark.slow
 def test_a_strip_is_named_and_numbers_keep_their_places(side, scale, limits, odd, name):
     figure, axes = new_figure()
     axes.set(**{f"{side}scale": scale, f"{side}lim": limits})

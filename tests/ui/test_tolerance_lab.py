@@ -111,6 +111,7 @@ def shown_line(lab):
     return re.search(r"wb\.assert_close.*?atol=[^)]*\)", text(lab))[0]
 
 
+@pytest.mark.slow
 def test_the_suggestion_is_that_of_wb_tolerance_for_each_rounding():
     lab = wb.ui.tolerance_lab(chain, X)
     default, atols = wb.tolerance(chain, X), set()
@@ -187,6 +188,7 @@ def test_the_best_pair_does_what_is_said_of_it(right, bug, slipping):
     assert trials.fails("bug", *best.pair).any() == (not slipping)
 
 
+@pytest.mark.slow
 def test_a_window_too_narrow_for_the_map_is_named():
     lab = wb.ui.tolerance_lab("softmax", rounding="primitive")
     said = re.search(r"narrow window, as at rtol=(\S+), atol=(\S+), catches", text(lab))

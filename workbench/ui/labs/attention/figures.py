@@ -188,7 +188,7 @@ def _off_scale(axes: Axes, x: Array, values: Array, count: int) -> None:
     is_odd = ~np.isfinite(values)
     if is_odd.any():
         height = strip(axes.yaxis, name_for(values[is_odd]))
-        at = x[:count][is_odd.reshape(len(x), -1).any(axis=1)[:count]]
+        at = x[:count][is_odd.reshape(len(x), -1)[:count].any(axis=1)]
         axes.plot(at, np.full(at.size, height), gid="NaN or inf", **_LOOKS["NaN or inf"])
 
 
