@@ -74,6 +74,7 @@ def compile_kernel(source: str, name: str, capability: tuple[int, int]) -> Compi
         for expression in expressions:
             _result(nvrtc.nvrtcAddNameExpression(program, expression))
         options = ["-arch=compute_{}{}".format(*capability), "-lineinfo", "-include=workbench.h"]
+        options.append("-diag-suppress=177,550")  # of unused variables
         options += [f"-I{folder}" for folder in include_folders()]
         if tuple(nvrtc.nvrtcVersion()[1:]) >= (12, 9):  # or it starts the driver, to use its cache
             options.append("-no-cache")
@@ -87,6 +88,9 @@ def compile_kernel(source: str, name: str, capability: tuple[int, int]) -> Compi
         )
     finally:
         nvrtc.nvrtcDestroyProgram(program)
+    ptx = re.sub(
+        rf'(\.file\s+\d+\s+").*{re.escape(file)}', rf"\1{file}", ptx
+    )  # NVRTC adds a folder
     if log:
         warnings.warn(f"NVRTC warns of {name}:\n{log}", SyntaxWarning, stacklevel=5)
     return Compiled(ptx, entry, file, signature.parameters(probe, source, name))

@@ -14,13 +14,15 @@ from triton.compiler import ASTSource, CompiledKernel
 
 from workbench.virtual_gpu.program import load
 
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+_LOCATION = re.compile(r"\.loc\s.*")
 _hash = ASTSource.hash
 _init_handles = CompiledKernel._init_handles
 
 
 def hash_with_file(source: Any) -> str:
-    """Triton's key leaves out the file, so a copy of a kernel would get the other's line table."""
-    key = _hash(source) + getattr(source.fn, "file_name", "")
+    """Triton's key leaves out where the `def` is, so a kernel could get another's line numbers."""
+    key = f"{_hash(source)} {source.fn.file_name} {source.fn.def_file_line_number}"
     return hashlib.sha256(key.encode()).hexdigest()
 
 
@@ -37,7 +39,9 @@ def load_kernel(compiled: Any) -> None:
 
 
 def decoded(compiled: Any) -> tuple[Any, Any]:
-    module = load(compiled.asm["ptx"])
+    # Triton's loads are inline assembly, whose second line LLVM takes for the source's next line.
+    ptx = _INLINE_ASSEMBLY.sub(lambda found: _LOCATION.sub("", found[0]), compiled.asm["ptx"])
+    module = load(ptx)
     return module, module.kernel(compiled.name)
 
 
