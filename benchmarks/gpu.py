@@ -1,7 +1,7 @@
 """Check the CUDA kernels on a real GPU, then time them beside torch, torch.compile and a copy.
 
 `python -m benchmarks.gpu` needs numba-cuda and torch, and no Jupyter package. `--simulate` runs
-the checks alone, on a few elements and numba's CUDA simulator. `--host` needs no torch.
+the checks alone, on fewer elements and the virtual GPU. `--host` needs no torch.
 """
 
 import argparse
@@ -160,7 +160,7 @@ def main() -> int:
     if args.host and not args.simulate:
         time_host()
         return 0
-    count, size = (200, 10) if args.simulate else (1 << 22, 22)
+    count, size = (1 << 14, 16) if args.simulate else (1 << 22, 22)
     problems = [*inaccuracies(count), *disagreements(size)]
     print("\n".join(problems) or "Every activation is within its bound, and the modes agree.")
     if not problems and not args.simulate:

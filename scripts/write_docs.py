@@ -136,8 +136,8 @@ You will meet the rest in reductions, in products, and in the loops for large ar
 | `part0` | Hold the results of a long row's pieces. |
 | `room` | Hold a thread's own workspace on the CPU, or a block's shared memory on CUDA. |
 
-`workbench/backends/lanes.py` defines each of the calls in NumPy. Those definitions are what numba's
-CUDA simulator runs.
+`workbench/backends/lanes.py` defines each of the calls in NumPy, which is the place to look up
+what one means.
 """  # noqa: E501
 
 

@@ -1,4 +1,4 @@
-"""Marks for the tests that need more than numba's simulator."""
+"""Marks for the tests that need more than the virtual GPU."""
 
 import importlib.util
 import os

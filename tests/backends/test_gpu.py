@@ -1,4 +1,4 @@
-"""The GPU target: how it is simulated, and what only a real device can show."""
+"""The GPU target: on a real device if there is one, and otherwise on the virtual GPU."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,7 +21,7 @@ from tests.support import (
     run_in,
 )
 from workbench import Tensor, ops
-from workbench.backends.cuda import device, simulator
+from workbench.backends.cuda import device, driver, virtual
 from workbench.backends.cuda.array import DeviceArray
 
 NO_DEVICE = {"CUDA_VISIBLE_DEVICES": ""}
@@ -45,9 +45,50 @@ def test_the_simulator_says_so_once_and_can_be_forbidden():
 
 
 def test_a_tensor_too_large_to_simulate_is_refused():
-    simulator = device.SimulatedGpu()
-    with pytest.raises(ValueError, match=r'too many for the CUDA simulator.*device_target="CPU"'):
-        simulator.adopt(np.broadcast_to(np.float32(0), (1 << 40,)))
+    huge, side = np.broadcast_to(np.float32(0), (1 << 40,)), np.zeros((1024, 1024), np.float32)
+    with wb.virtual_gpu(), wb.settings(device_target="GPU"):
+        with pytest.raises(ValueError, match=r'too many for the virtual GPU.*device_target="CPU"'):
+            device.gpu_or_simulator(True).adopt(huge)
+        with pytest.raises(ValueError, match="1,073,741,824 multiply-adds are too many"):
+            ops.matmul(side, side)
+
+
+@pytest.mark.parametrize("name", ["A100", "L40S"])
+def test_in_a_block_the_launches_are_its_own(name):
+    x = np.arange(1 << 12, dtype=np.float32)
+    with wb.virtual_gpu(name) as gpu, wb.settings(device_target="GPU", allow_simulator=False):
+        assert_same_bits(ops.neg(x), -x)
+    [launch] = gpu.launches
+    assert (launch.name, launch.sectors) == ("neg_kernel", 2 * x.nbytes // 32)
+    assert [line.text.split("(")[0].strip() for line in launch.lines if line.sectors] == [
+        "x0 = load",
+        "store",
+    ]
+
+
+def test_in_a_block_an_operator_takes_numbas_device_array():
+    from numba import cuda
+
+    with wb.virtual_gpu(), wb.settings(device_target="GPU"):
+        assert ops.neg(cuda.to_device(np.float32([1, 2, 3]))[::2]).tolist() == [-1, -3]
+
+
+def test_a_fault_names_a_line_of_the_printed_kernel():
+    launch = virtual.configured(wb.source("neg", "GPU"), 1, 32, [9])
+    with pytest.raises(wb.KernelFault, match=r"(?s)past the end of in0.*load\(in0"):
+        launch([virtual.memory.copy_of(np.ones(count, np.float32)) for count in (8, 9)])
+
+
+def test_ptx_comes_back_from_the_disk_and_survives_damage_to_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
+    source = wb.source("neg", "GPU")
+    first = virtual.ptx(source)
+    with monkeypatch.context() as patch:
+        patch.setattr(virtual, "_compile", None)
+        assert virtual.ptx(source) == first
+    [path] = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:100])
+    assert ".entry" in virtual.ptx(source)
 
 
 def test_data_stays_on_the_device_between_operators(monkeypatch):
@@ -70,18 +111,15 @@ def test_device_memory_is_reused_only_when_its_tensor_is_dead():
     assert held.tolist() == [[-1, -2], [-3, -4]]
 
 
-@pytest.mark.parametrize(("blocks", "threads"), [(1, 8), (3, 2)])
-def test_any_grid_covers_every_element(blocks, threads, monkeypatch):
-    launch = simulator.launch
-    monkeypatch.setattr(
-        simulator, "launch", lambda text, *_, args: launch(text, blocks, threads, args)
-    )
-    x = np.random.default_rng(0).integers(-9, 9, (4, 77)).astype(np.float32)
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_any_grid_covers_every_element(blocks, monkeypatch):
+    monkeypatch.setattr(device, "MAX_BLOCKS", blocks)
+    x = np.random.default_rng(0).integers(-9, 9, (41, 77 + blocks)).astype(np.float32)
     with wb.settings(device_target="GPU"):
         assert_same_bits(ops.add(x, x), x + x)
         assert_same_bits(ops.add(x, x[0]), x + x[0])
-        centred = wb.jit(lambda x: (x - ops.amax(x, -1, True)) * ops.sum(x, -1, True))(x[:2])
-    assert_same_bits(centred, (x[:2] - x[:2].max(-1, keepdims=True)) * x[:2].sum(-1, keepdims=True))
+        centred = wb.jit(lambda x: (x - ops.amax(x, -1, True)) * ops.sum(x, -1, True))(x)
+    assert_same_bits(centred, (x - x.max(-1, keepdims=True)) * x.sum(-1, keepdims=True))
 
 
 @real_gpu
@@ -93,9 +131,9 @@ def test_accuracy_on_a_real_gpu(call, dtype):
         check_derivative(call, inputs_for(dtype))
 
 
-@real_gpu
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
-def test_modes_agree_on_a_real_gpu(dtype):
+def test_modes_agree_in_many_blocks(dtype):
     x = np.random.default_rng(0).normal(0, 2, (1001, 3001)).astype(dtype)
 
     def function(x):
@@ -157,9 +195,9 @@ def test_idle_memory_makes_way_for_a_result_and_for_an_upload(source):
     assert printed == "12 True\nThe GPU has no room for 4.0 MiB more [-1]\n"
 
 
-@real_gpu
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [wb.bfloat16, wb.float32, wb.float64], ids=name_of)
-def test_a_product_on_a_real_gpu_has_the_cpus_bits(dtype):
+def test_a_product_has_the_cpus_bits(dtype):
     random = np.random.default_rng(0)
     a, b = (random.normal(size=shape).astype(dtype) for shape in [(131, 203), (203, 77)])
     many = random.normal(size=(130, 67, 5)).astype(dtype)  # enough for the largest tiles
@@ -173,9 +211,9 @@ def test_a_product_on_a_real_gpu_has_the_cpus_bits(dtype):
         assert_same_bits(actual, expected)
 
 
-@real_gpu
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "size"), [(wb.float32, 64), (wb.float16, 128), (wb.float64, 9)])
-def test_attention_on_a_real_gpu(dtype, size):
+def test_attention_in_several_blocks(dtype, size):
     random = np.random.default_rng(0)
     q, k, v = (
         random.normal(size=(h, t, size)).astype(dtype) for h, t in [(4, 75), (2, 90), (2, 90)]
@@ -193,8 +231,8 @@ def test_attention_on_a_real_gpu(dtype, size):
         assert_within(y, exact, 0.501 if dtype == wb.float16 else 64, floor=np.abs(exact).max() / 8)
 
 
-@real_gpu
-def test_moves_and_a_decoded_token_on_a_real_gpu():
+@pytest.mark.slow
+def test_moves_and_a_decoded_token():
     x = np.random.default_rng(0).normal(size=(3, 70, 40)).astype(np.float32)
 
     def moved(x):
@@ -239,7 +277,8 @@ def test_an_upload_takes_its_memory_from_the_pool(monkeypatch):
     x = np.arange(7, dtype=np.float32)
     with wb.settings(device_target="GPU"):
         ops.neg(x)
-        monkeypatch.setattr(device.gpu_or_simulator(True), "_empty", None)  # no new memory
+        for machine in (driver, virtual):
+            monkeypatch.setattr(machine, "empty", None)  # no new memory
         for k in range(3):
             assert_same_bits(ops.neg(x + k), -(x + k))
 

@@ -1,13 +1,12 @@
 """The order of a reduction on CUDA, however its row is shared among threads and blocks.
 
-These run on the simulator, or on a device if there is one, and expect the same bits of both.
+These run on the virtual GPU, or on a device if there is one, and expect the same bits of both.
 """
 
 import numpy as np
 import pytest
 
 import workbench as wb
-from tests.backends.gpu_marks import real_gpu
 from tests.support import MODES, assert_same_bits, name_of, run_in
 from workbench import ops
 from workbench.backends import lanes
@@ -55,7 +54,7 @@ def in_the_documented_order(x):
 
 @pytest.fixture
 def small_columns(monkeypatch):
-    """Arrays that the simulator gets through quickly take the kernels of large ones."""
+    """Small arrays take the kernels of large ones."""
     monkeypatch.setattr(row_cuda, "LARGE", 1)
 
 
@@ -102,27 +101,27 @@ def test_dividing_by_an_inverse_is_exact():
             assert lanes.divide(index, size, inverse_of(size)) == divmod(index, size)
 
 
-@real_gpu
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape", [(1, 1), (259, 9), (70, 33), (300, 256), (259, 257), (9, 8192), (35, 70_001)], ids=str
 )
-def test_the_order_in_many_blocks_on_a_real_gpu(shape):
+def test_the_order_in_many_blocks(shape):
     x = telling(*shape)
     assert_same_bits(on_gpu(row_sums, x), in_the_documented_order(x))
     assert_same_bits(on_gpu(column_sums, x.T.copy()), in_the_documented_order(x))
 
 
-@real_gpu
-def test_more_pieces_than_a_block_merges_at_once_on_a_real_gpu():
+@pytest.mark.slow
+def test_more_pieces_than_a_block_merges_at_once():
     x = telling(2, 600_001)
     assert_same_bits(on_gpu(column_sums, x.T.copy()), in_the_documented_order(x))
 
 
-@real_gpu
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "dtype", [wb.bfloat16, wb.float64, wb.int8, wb.int64, wb.bool_], ids=name_of
 )
-def test_every_dtype_goes_through_shuffles_on_a_real_gpu(dtype):
+def test_every_dtype_goes_through_shuffles(dtype):
     def extremes(x):
         if dtype == wb.bool_:
             return ops.any(x, -1), ops.all(x, -1)
@@ -134,9 +133,9 @@ def test_every_dtype_goes_through_shuffles_on_a_real_gpu(dtype):
         assert_same_bits(*pair)
 
 
-@real_gpu
+@pytest.mark.slow
 @pytest.mark.parametrize("axis", [0, 2])
-def test_modes_agree_over_spread_rows_on_a_real_gpu(axis):
+def test_modes_agree_over_spread_rows(axis):
     x = np.moveaxis(np.random.default_rng(0).normal(size=(9001, 3, 3)), 0, axis).copy()
 
     def function(x):

@@ -1,4 +1,4 @@
-"""The simulator accepts code that would not compile, so each kernel is also compiled and assembled.
+"""What the virtual GPU cannot show: that each kernel assembles, and what it becomes.
 
 None of this needs a GPU or a driver.
 """

@@ -283,7 +283,7 @@ class TestPlottedData:
 
     def test_the_gpu_beside_the_cpu_is_named_for_what_it_is(self):
         lab = wb.explore("softsign", target="GPU")
-        name = f"softsign on {'the CUDA simulator' if driver.why_unusable() else 'the GPU'}"
+        name = f"softsign on {'the virtual GPU' if driver.why_unusable() else 'the GPU'}"
         assert legend(lab.figure)[:2] == ["softsign", name]
         x, y = line(lab.figure.axes[0], name)
         np.testing.assert_allclose(y, x / (1 + np.abs(x)), rtol=5e-4)

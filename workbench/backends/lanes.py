@@ -1,12 +1,11 @@
 """What a kernel's source may call, and what each call means.
 
 A value in a kernel is a short vector, and behaves like a small NumPy array: the operators work
-lane by lane, a vector of one lane broadcasts, and a bare number takes the dtype beside it. On the
-CUDA simulator it is such an array, and the functions below run as they stand. When a kernel is
-compiled, `llvm/functions.py` puts LLVM instructions in their place.
+lane by lane, a vector of one lane broadcasts, and a bare number takes the dtype beside it. If you
+call a printed kernel as plain Python, it is such an array, and the functions below run as they
+stand. When a kernel is compiled, `llvm/functions.py` puts LLVM instructions in their place.
 """
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,8 +16,7 @@ from workbench.backends.mathlib import library
 from workbench.compiler.codegen.targets import PAIRWISE, SCRATCH_LENGTH, TURNED
 from workbench.compiler.codegen.tiles import TILE_BYTES
 from workbench.ir import dtypes, special
-from workbench.ir.tracing import CONSTANT
-from workbench.ir.value import Value
+from workbench.ir.evaluate import evaluate
 
 Vector = dtypes.Array
 
@@ -189,8 +187,7 @@ def warp_merge(
 ) -> None:
     """Leave the result of one of a row's threads for `block_merge`.
 
-    On a GPU each warp merges its own first, by shuffles. The simulator has none, and leaves all
-    the merging to `block_merge`. The pairs are the same.
+    Compiled, each warp merges its own first, by shuffles. The pairs are the same.
     """
     shared[seat] = result[0]
 
@@ -216,7 +213,7 @@ def where(condition: Vector, a: Any, b: Any) -> Vector:
 
 
 def fma(a: Any, b: Any, c: Any) -> Vector:
-    """a * b + c with one rounding. Simulated, float64 rounds twice."""
+    """a * b + c with one rounding. In plain Python, float64 rounds twice."""
     return np.asarray(special.fma(*_vectors(a, b, c)))
 
 
@@ -228,34 +225,10 @@ def fmod(a: Any, b: Any) -> Vector:
     return np.asarray(np.fmod(*_vectors(a, b)))
 
 
-@functools.cache
-def _program(name: str, dtype: dtypes.DType) -> Callable[[list[Vector]], Vector]:
-    """A library formula as a flat list of NumPy calls; the simulator runs it for every vector."""
-    trace = library.traced(name, dtype)
-    constants = [value for value in trace.steps if value.primitive is CONSTANT]
-    steps = [value for value in trace.steps if value.primitive is not CONSTANT]
-    slot = {value: k for k, value in enumerate([*trace.inputs, *constants, *steps])}
-    numbers = [np.array([value.number], value.dtype) for value in constants]
-    calls = [(_numpy_function(value), [slot[arg] for arg in value.args]) for value in steps]
-
-    def run(args: list[Vector]) -> Vector:
-        known = args + numbers
-        for function, slots in calls:
-            known.append(function(*[known[k] for k in slots]))
-        return known[slot[trace.result]]
-
-    return run
-
-
-def _numpy_function(value: Value) -> Callable[..., Vector]:
-    function = value.primitive.numpy
-    return (lambda x: function(x, value.dtype)) if value.primitive.converts else function
-
-
 def _from_library(name: str) -> Callable[..., Vector]:
     def call(*args: Any) -> Vector:
         vectors = _vectors(*args)
-        return _program(name, vectors[0].dtype)(vectors)
+        return evaluate(library.traced(name, vectors[0].dtype), vectors)
 
     call.__name__ = call.__qualname__ = name
     return call

@@ -15,7 +15,7 @@ def define(source: str, name: str, filename: str | None = None) -> Any:
     namespace: dict[str, Any] = {"__name__": name}
     exec(compile(module, filename, "exec", dont_inherit=True), namespace)
     function = namespace[module.body[-1].name]
-    # So that a traceback from the simulator can show the kernel's lines.
+    # So that numba's errors can show the kernel's lines.
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     weakref.finalize(function, linecache.cache.pop, filename, None)
     return function

@@ -90,7 +90,7 @@ def set_context(**changes: Any) -> None:
         device_target: "CPU", "GPU" or "Ascend".
         enable_graph_kernel: in graph mode, fuse operators into as few kernels as possible.
         rounding: round after each "operator", each "kernel", or each "primitive" step.
-        allow_simulator: with no GPU, run on numba's CUDA simulator (True) or raise (False).
+        allow_simulator: with no GPU, run on the virtual GPU (True) or raise (False).
     """
     global _process
     _check("set_context", changes)

@@ -6,7 +6,7 @@ from workbench.backends.ascend import STAND_IN
 
 
 def target_remark(target: str) -> str:
-    """Why the simulator stands in for a GPU, with the cure if there is one."""
+    """Why the virtual GPU stands in for a real one, with the cure if there is one."""
     if target != "GPU":
         return ""
     from workbench.backends.cuda import driver
@@ -19,7 +19,7 @@ def target_label(target: str) -> str:
     if target == "GPU":
         from workbench.backends.cuda import driver
 
-        return "the CUDA simulator" if driver.why_unusable() else "the GPU"
+        return "the virtual GPU" if driver.why_unusable() else "the GPU"
     if target == "Ascend" and os.environ.get(STAND_IN):
         return "MindSpore's CPU (Ascend stand-in)"
     return target

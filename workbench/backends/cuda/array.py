@@ -1,4 +1,4 @@
-"""An array in a GPU's memory, or in the simulator's."""
+"""An array in a GPU's memory, or in the virtual GPU's."""
 
 import math
 import weakref

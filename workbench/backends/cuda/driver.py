@@ -1,4 +1,4 @@
-"""All that touches numba-cuda's compiler or a real device."""
+"""All that touches a real device, or compiles for one."""
 
 import contextlib
 import functools
@@ -10,11 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from workbench.backends import lanes
-from workbench.backends.cuda import toolkit
+from workbench.backends.cuda import compiling, toolkit
 from workbench.backends.cuda.toolkit import why_unusable as why_unusable
 from workbench.backends.pool import Pool
-from workbench.backends.source import define, parameter_hints
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array, DType
 from workbench.native import cache, signals
@@ -33,14 +31,8 @@ def _cuda() -> Any:
     if reason := toolkit.why_no_compiler():
         raise RuntimeError(f"Compiling for CUDA needs numba-cuda, but {reason}.")
     from numba import cuda
-    from numba.cuda import extending, typing
 
-    from workbench.backends.cuda import functions
-    from workbench.backends.cuda.instructions import CudaInstructions
-    from workbench.backends.llvm import registration
-
-    registration.register("cuda", CudaInstructions, extending, typing)
-    functions.register(extending, typing)
+    compiling.teach_numba()
     return cuda
 
 
@@ -51,38 +43,12 @@ def _api() -> Any:
     return importlib.import_module("cuda.bindings.driver")
 
 
-def _defined(source: str, name: str, filename: str | None = None) -> Any:
-    """A helper that is not inlined would ask for a device, even to make PTX."""
-    import numba
-
-    function = define(source, name, filename)
-    for key, thing in function.__globals__.items():
-        if getattr(thing, "is_helper", False):
-            function.__globals__[key] = numba.njit(inline="always")(thing)
-    return function
-
-
-def _signature(function: Callable[..., None]) -> Any:
-    from numba import types
-
-    from workbench.backends.llvm.vector_types import numba_type
-
-    def parameter(hint: Any) -> Any:
-        if isinstance(hint, lanes.Layout):
-            return types.UniTuple(types.int64, hint.count)
-        if isinstance(hint, lanes.Array):  # one of numba's arrays would take seven parameters
-            return types.CPointer(numba_type(hint.element))
-        return numba_type(hint)
-
-    return types.void(*map(parameter, parameter_hints(function)))
-
-
 @signals.deferred()
 def ptx(source: str, capability: tuple[int, int] = (9, 0)) -> str:
     """The kernel as PTX. This needs numba-cuda, but no device and no driver."""
     cuda = _cuda()
-    function = _defined(source, "kernel")
-    text, _ = cuda.compile_ptx(function, _signature(function), device=False, cc=capability)
+    function = compiling.defined(source, "kernel")
+    text, _ = cuda.compile_ptx(function, compiling.signature(function), device=False, cc=capability)
     return str(text)
 
 
@@ -100,10 +66,12 @@ def _compiled(source: str, capability: tuple[int, int]) -> Any:
     # numba caches only functions that have a file and a module. One signature to a file keeps
     # racing processes from mixing up their entries.
     path = cache.directory() / f"{name}.py"
-    function = _defined(source, name, str(path))
+    function = compiling.defined(source, name, str(path))
     sys.modules[name] = ModuleType(name)
     try:
-        return _through_cache(function, path, source) or cuda.jit(_signature(function))(function)
+        return _through_cache(function, path, source) or cuda.jit(compiling.signature(function))(
+            function
+        )
     finally:
         sys.modules.pop(name, None)
 
@@ -114,7 +82,7 @@ def _through_cache(function: Callable[..., None], path: Path, source: str) -> An
     if is_new and not cache.replace(path, source.encode()):
         return None
     try:
-        kernel = _cuda().jit(_signature(function), cache=True)(function)
+        kernel = _cuda().jit(compiling.signature(function), cache=True)(function)
     except Exception:  # a damaged entry; a fault in the kernel itself comes up again without it
         cache.replace(path, source.encode())  # a new timestamp makes numba drop the entry
         return None
@@ -123,6 +91,10 @@ def _through_cache(function: Callable[..., None], path: Path, source: str) -> An
         saved = path.parent.glob(f"__pycache__/{path.stem}.*") if is_new else ()
         cache.count_written(sum(each.stat().st_size for each in saved))
     return kernel
+
+
+def require_room(elements: int, multiply_adds: int = 0) -> None:
+    """Only its memory limits a real GPU, and `empty` tells when that has run out."""
 
 
 def configured(

@@ -9,10 +9,12 @@ import numpy as np
 from workbench.backends import dlpack
 from workbench.backends.cuda import driver
 from workbench.backends.cuda.array import DeviceArray, c_byte_strides
+from workbench.backends.cuda.device import gpu_or_simulator
 from workbench.backends.cuda.driver import OUR_STREAM
 from workbench.backends.cuda.streams import Stream, Unnamed
 from workbench.backends.dlpack import NO_WAITING, Memory
 from workbench.ir import dtypes
+from workbench.virtual_gpu import block
 
 
 def is_foreign(x: Any) -> bool:
@@ -26,6 +28,8 @@ def is_foreign(x: Any) -> bool:
 
 def borrow(owner: Any, who: str) -> DeviceArray:
     """Another library's array, with no copy. It stays alive as long as the result does."""
+    if block.current():
+        return _from_virtual_gpu(owner, who)
     if reason := driver.why_unusable():
         raise RuntimeError(f"{who} is in a GPU's memory, but {reason}.")
     interface, device = getattr(owner, "__cuda_array_interface__", {}), dlpack.device_of(owner)
@@ -37,6 +41,14 @@ def borrow(owner: Any, who: str) -> DeviceArray:
         stream = Unnamed.TORCH if is_torchs else Unnamed.UNKNOWN
         return _on_device(dlpack.borrow(owner, who, OUR_STREAM), stream, who)
     return _on_device(_described_by(interface, owner, who), _checked(interface, who), who)
+
+
+def _from_virtual_gpu(owner: Any, who: str) -> DeviceArray:
+    """A copy, of an array that numba or torch has in the block's memory."""
+    from workbench.virtual_gpu.sources.numba import arrays
+
+    dtype = _described_by(owner.__cuda_array_interface__, owner, who).dtype
+    return gpu_or_simulator(True).adopt(arrays.on_device(owner)[0].elements.view(dtype))
 
 
 def _holder(interface: dict[str, Any], device: dlpack.Device | None) -> int:
@@ -84,7 +96,7 @@ def _on_device(memory: Memory, stream: Stream | None, who: str) -> DeviceArray:
 
 
 def is_on_real_gpu(array: Any) -> bool:
-    """The simulator's memory is NumPy's."""
+    """The virtual GPU's memory is NumPy's."""
     return isinstance(array, DeviceArray) and not isinstance(array.flat, np.ndarray)
 
 

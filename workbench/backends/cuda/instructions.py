@@ -179,7 +179,7 @@ class CudaInstructions(Instructions):
                 self.scatter(pointer, I64(1), used, x)
 
     def whole(self, pointer: Any, dtype: DType, width: int) -> tuple[Any, int]:
-        # cuda.shared.array can be told its alignment too, but not on the simulator.
+        # Only numba-cuda's cuda.shared.array can be told its alignment, and numba's own cannot.
         for variable in self.builder.module.globals.values():
             if getattr(variable, "addrspace", 0) == _SHARED:
                 variable.align = ACCESS_BYTES

@@ -14,9 +14,8 @@ import sys
 from importlib import metadata
 from typing import Any
 
-import numpy as np
-
 from workbench.native import signals
+from workbench.virtual_gpu import block
 
 Version = tuple[int, int]
 
@@ -29,10 +28,14 @@ OLDEST_GPU_FOR_CUDA_13 = (7, 5)
 CUDA_13_LIBRARIES = "nvidia-nvvm nvidia-nvjitlink nvidia-cuda-nvrtc"
 
 
+def why_unusable() -> str | None:
+    """What stands in the way of running on a real GPU, or None."""
+    return "this is inside a `with virtual_gpu()` block" if block.current() else _why_unusable()
+
+
 @functools.cache
 @signals.deferred()
-def why_unusable() -> str | None:
-    """What stands in the way of running on a GPU, or None."""
+def _why_unusable() -> str | None:
     if reason := why_no_compiler():
         return reason
     try:
@@ -55,8 +58,9 @@ def why_no_compiler() -> str | None:
     if config.ENABLE_CUDASIM:
         return "NUMBA_ENABLE_CUDASIM is set"
     try:
-        _load_despite_numpy()
-        if not cuda.cudadrv.nvvm.is_available():
+        from workbench.virtual_gpu.sources.numba import internals
+
+        if not internals.HAS_NVVM:
             return f"NVIDIA's compiler library, NVVM, was not found. {_how_to_install()}"
     except Exception as error:
         return f"numba-cuda did not load ({_summary(error)}). {_how_to_install()}"
@@ -65,21 +69,24 @@ def why_no_compiler() -> str | None:
 
 @functools.cache
 def why_no_simulator() -> str | None:
-    """The simulator is part of numba.cuda, so a broken numba-cuda takes it along."""
+    """The virtual GPU gets its PTX through numba.cuda, which a broken numba-cuda takes along."""
     try:
         importlib.import_module("numba.cuda")
     except Exception as error:
         return (
             f"numba.cuda did not import ({_summary(error)}). To do without a GPU, "
-            f"`pip uninstall numba-cuda` brings back numba's own simulator. {_how_to_install()}"
+            f"`pip uninstall numba-cuda` brings back numba's own. {_how_to_install()}"
         )
     return None
 
 
+def wants_numbas_simulator() -> bool:
+    return os.environ.get("NUMBA_ENABLE_CUDASIM", "0") not in ("", "0")
+
+
 def is_meant_for_gpu() -> bool:
     """Whether there is a GPU, and numba-cuda to use it. To simulate would then hide a fault."""
-    wants_simulator = os.environ.get("NUMBA_ENABLE_CUDASIM", "0") not in ("", "0")
-    if wants_simulator or importlib.util.find_spec("numba_cuda") is None:
+    if wants_numbas_simulator() or importlib.util.find_spec("numba_cuda") is None:
         return False
     with contextlib.suppress(OSError):
         return _driver_library().cuInit(0) not in NO_GPU
@@ -97,17 +104,6 @@ def _too_old() -> str | None:
     if tuple(map(int, re.findall(r"\d+", found))) >= NUMBA_CUDA:
         return None
     return f"numba-cuda {found} is older than {_text(NUMBA_CUDA)}. {_how_to_install()}"
-
-
-def _load_despite_numpy() -> None:
-    """numba-cuda 0.30 names np.row_stack in one module, and NumPy 2.5 has removed it."""
-    if hasattr(np, "row_stack"):
-        return
-    vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
-    try:
-        importlib.import_module("numba.cuda.np.arrayobj")
-    finally:
-        vars(np).pop("row_stack", None)
 
 
 def _driver_library() -> ctypes.CDLL:

@@ -93,9 +93,6 @@ class AttentionPrinter(Printer):
             size, cost, CUDA_THREADS, max(size, 1), 1, self.room * self.kernel.dtype.itemsize
         )
 
-    def simulated(self) -> Work:
-        return self.work()._replace(blocks=1, threads=1)
-
     def body(self) -> Lines:
         part, on_cpu = self.kernel.part, self.target is CPU
         shared = self._shared_parts()

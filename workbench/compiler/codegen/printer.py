@@ -49,10 +49,6 @@ class Printer:
         """The kernel's `layout` argument."""
         return [stage if name == "stage" else number for name, number in self.numbers.items()]
 
-    def simulated(self) -> Work:
-        """Each simulated thread is a Python thread, and each barrier takes some 10 ms."""
-        return self.work()._replace(blocks=1, threads=2)
-
     def module(self) -> str:
         body = self._unpacked_numbers() + self.body()
         code = "\n\n\n".join([*self.helpers, "\n".join([*self._signature(), *indent(body)])])

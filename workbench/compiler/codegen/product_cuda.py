@@ -73,9 +73,6 @@ class CudaProductPrinter(ProductPrinter):
         tile = side * self.width
         return self.batches * -(-self.height // tile) * -(-self.length // tile)
 
-    def simulated(self) -> Work:
-        return self.work()._replace(blocks=1, threads=(1, 1))
-
     def _fetch(self, x: str, step: str, dtype: DType) -> dict[str, str]:
         n, is_contiguous = f"lanes({x}_count, {self.width})", self.numbers[step] == 1
         read = f"load({x}, {x}_at, {n})" if is_contiguous else f"gather({x}, {x}_at, {step}, {n})"

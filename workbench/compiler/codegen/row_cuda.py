@@ -28,28 +28,26 @@ _SMALL_BLOCK = 128  # threads; with fewer rows in a block, a small array makes m
 
 _EACH_ROW = """
     # A block takes blockDim.{across} {things} at a time. Spare threads do the last one again.
-    # A GPU has a thread for each `thread` below. On the simulator, one plays them all in turn.
-    together = int64(cuda.blockDim.{across})
+    together, thread = int64(cuda.blockDim.{across}), int64(cuda.threadIdx.{along})
     seat = {seat}  # in shared memory, that of the row's first thread
     for start in in_strides(cuda.blockIdx.x * together, {count}, cuda.gridDim.x * together):
         {thing} = min(start + cuda.threadIdx.{across}, {count} - 1)
         {body}
 """
 _PASS = """
-    for thread in in_strides(cuda.threadIdx.{along}, threads, cuda.blockDim.{along}):
-        {starts}
-        begin = ({thread} >> {shift}) * {stretch}  # {sharers} threads share {stretch} elements
-        end = min(begin + {stretch}, length)
-        for i in in_strides(begin + (thread & {last}) * {width}, end, {step}):
-            n = lanes(end - i, {width})
-            {inner}
-        {finishes}
+    {starts}
+    begin = ({thread} >> {shift}) * {stretch}  # {sharers} threads share {stretch} elements
+    end = min(begin + {stretch}, length)
+    for i in in_strides(begin + (thread & {last}) * {width}, end, {step}):
+        n = lanes(end - i, {width})
+        {inner}
+    {finishes}
 """
 _MERGE_PIECES = """
     # Merge the results of a row's pieces, {count} at a time, until the first holds them all.
     step, stop = size, size * pieces if start + cuda.threadIdx.{across} < size else 0
     while step < size * pieces:
-        begin = row + cuda.threadIdx.{along} * {count} * step
+        begin = row + thread * {count} * step
         for i in in_strides(begin, stop, cuda.blockDim.{along} * {count} * step):
             {merges}
         cuda.syncthreads()
@@ -104,7 +102,7 @@ class CudaRowPrinter(CudaLoopPrinter, RowPrinter):
                 self.shared[value] = f"shared_{_stored(value)}" + f"_{k}" * bool(k)
 
     def reserved(self) -> Iterable[str]:
-        return [*super().reserved(), "threads", "seat", "together"]
+        return [*super().reserved(), "thread", "threads", "seat", "together"]
 
     def loops(self) -> Lines:
         return self._shared_arrays() + self._each("row", "size", self.find_row() + self.rounds())
@@ -116,7 +114,7 @@ class CudaRowPrinter(CudaLoopPrinter, RowPrinter):
     def _each(self, thing: str, count: str, body: Lines) -> Lines:
         parts = {"thing": thing, "things": f"{thing}s", "count": count, "body": body}
         seat = "cuda.threadIdx.y * threads" if self.team.along == "x" else "cuda.threadIdx.x"
-        return filled(_EACH_ROW, across=self.team.across, seat=seat, **parts)
+        return filled(_EACH_ROW, along=self.team.along, across=self.team.across, seat=seat, **parts)
 
     def one_pass(
         self, accumulators: list[Accumulator], outputs: list[Operand], level: int
@@ -124,7 +122,6 @@ class CudaRowPrinter(CudaLoopPrinter, RowPrinter):
         inner = self.inner([each.term for each in accumulators], outputs)
         lines = filled(
             _PASS,
-            along=self.team.along,
             thread=self.thread_in_row,
             sharers=SHARERS,
             shift=SHARERS.bit_length() - 1,
@@ -165,7 +162,7 @@ class CudaRowPrinter(CudaLoopPrinter, RowPrinter):
         return self._by_one_thread(super().store_once(x))
 
     def _by_one_thread(self, lines: Lines) -> Lines:
-        return [f"if cuda.threadIdx.{self.team.along} == 0:", *indent(lines)]
+        return ["if thread == 0:", *indent(lines)]
 
     def work(self) -> Work:
         total = _SMALL_BLOCK if self.team.along == "x" else MAX_BLOCK
@@ -176,10 +173,6 @@ class CudaRowPrinter(CudaLoopPrinter, RowPrinter):
         blocks = -(-teams // max(total // threads, 1))
         cost = max(length, 1) * (self.kernel.cost + 4)
         return Work(rows, cost, self.team.block(threads, total), blocks)
-
-    def simulated(self) -> Work:
-        """One thread plays all of a team's in turn, so the order of a sum is that on a GPU."""
-        return self.work()._replace(blocks=1, threads=1)
 
 
 class SpreadRowPrinter(CudaRowPrinter):

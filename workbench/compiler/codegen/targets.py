@@ -48,7 +48,7 @@ CPU = Target(
 )
 CUDA = Target(
     module="cuda",
-    about="compiled by numba.cuda.jit, or run on numba's CUDA simulator",
+    about="compiled by numba.cuda, for a GPU or the virtual one",
     imports=("from numba import cuda",),
     share=("size: int64",),
     each_piece="for piece in in_strides(cuda.grid(1), size, cuda.gridsize(1)):",

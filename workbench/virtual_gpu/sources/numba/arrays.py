@@ -57,7 +57,12 @@ class DeviceArray(internals.DeviceNDArray):  # type: ignore[misc]
         source = _elements(ary)
         _require_same(self.elements, source)
         internals.require_contiguous(self.elements)
-        _distinct(self.elements)[...] = _distinct(source.reshape(self.shape), like=self.elements)
+        target = _distinct(self.elements)
+        source = _distinct(source.reshape(self.shape), like=self.elements)
+        if is_foreign(ary):
+            target[...] = source  # what was unwritten there is unwritten here
+        else:
+            memory.write(target, source)
 
     def copy_to_host(self, ary: Array | None = None, stream: Any = 0) -> Array:
         if ary is None:
@@ -156,8 +161,7 @@ def borrow(desc: dict[str, Any], owner: Any = None, sync: bool = True) -> Device
     if math.prod(shape) == 0:
         return DeviceArray.over(memory.empty(shape, desc["typestr"]))
     # To follow a real GPU's address would end the process.
-    known = list(memory.allocations.values())
-    if not any(0 <= address - each.address < each.size for each in known):
+    if memory.allocation_at(address) is None:
         raise TypeError(
             f"This {type(owner).__name__} is not in the virtual GPU's memory. "
             "Make it inside the block, or copy it to the host before the block."

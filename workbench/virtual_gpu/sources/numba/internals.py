@@ -7,6 +7,7 @@ They share most of their private names.
 import contextlib
 import functools
 import importlib
+import linecache
 import os
 import re
 import warnings
@@ -29,30 +30,23 @@ if numba.config.ENABLE_CUDASIM:
         "Unset that variable, and restart Python or the kernel."
     )
 
-from numba.cuda import api, args, codegen, dispatcher, target
-from numba.cuda.cudadrv import devicearray, devices, driver, nvvm
+IS_NVIDIAS = cuda.implementation == "NVIDIA"
+
+# numba-cuda 0.30 names np.row_stack in one module, and NumPy 2.5 has removed it.
+if IS_NVIDIAS and not hasattr(np, "row_stack"):
+    with replaced(np, row_stack=lambda arrays: np.vstack(arrays)):
+        importlib.import_module("numba.cuda.np.arrayobj")
+
+from numba.cuda import api, args, codegen, cudaimpl, dispatcher, target  # noqa: E402
+from numba.cuda.cudadrv import devicearray, devices, driver, nvvm  # noqa: E402
 
 Capability = tuple[int, int]
 Patch = tuple[Any, str, Any]  # an object, one of its attributes, and what to put there
 
-IS_NVIDIAS = cuda.implementation == "NVIDIA"
 DeviceNDArray = devicearray.DeviceNDArray
 ArgHint = args.ArgHint
 require_contiguous = devicearray.sentry_contiguous
 FOLDERS = tuple({os.path.dirname(module.__file__) + os.sep for module in (numba, dispatcher)})
-
-
-def _load_despite_numpy() -> None:
-    """numba-cuda 0.30 names np.row_stack in one module, and NumPy 2.5 has removed it."""
-    if IS_NVIDIAS and not hasattr(np, "row_stack"):
-        vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
-        try:
-            importlib.import_module("numba.cuda.np.arrayobj")
-        finally:
-            del vars(np)["row_stack"]
-
-
-_load_despite_numpy()
 HAS_NVVM = IS_NVIDIAS and nvvm.is_available()
 
 
@@ -69,16 +63,34 @@ def applied(patches: list[Patch]) -> Iterator[None]:
 
 _compile_cuda = dispatcher.compile_cuda
 _build_kernel = dispatcher._Kernel.__init__
+_unique_name = cudaimpl._get_unique_smem_id
 _call_template = dispatcher.CUDADispatcher.get_call_template
 
 
 class _LinesOnly(target.CUDATargetContext.DIBuilder.fget(None)):  # type: ignore[misc]
     """Debug information with no variables, on some of which NVVM fails."""
 
+    place = "", 0  # of the statement that is being compiled
+
+    def mark_location(self, builder: Any, line: int) -> None:
+        _LinesOnly.place = self.filepath, line
+        super().mark_location(builder, line)
+
     def mark_variable(self, *rest: Any, **options: Any) -> None:
         pass
 
     update_variable = mark_variable
+
+
+def _name_shared_array(prefix: str) -> str:
+    """numba only numbers them. A fault names the variable if it is mangled in, as in C++."""
+    file, line = _LinesOnly.place
+    text = linecache.getline(file, line) or linecache.getline(os.path.basename(file), line)
+    assigned = re.match(
+        r"\s*([A-Za-z]\w*)[\w, ]*= *[\w.]*shared\.array(?!.*shared)", text, re.ASCII
+    )
+    unique = _unique_name(prefix)
+    return f"_ZZ{len(unique)}{unique}E{len(assigned[1])}{assigned[1]}" if assigned else unique
 
 
 def compiler_patches(capability: Capability) -> list[Patch]:
@@ -88,6 +100,7 @@ def compiler_patches(capability: Capability) -> list[Patch]:
         (dispatcher, "get_current_device", lambda: device),
         (dispatcher, "compile_cuda", _compile_with_lines),
         (target.CUDATargetContext, "DIBuilder", _LinesOnly),
+        (cudaimpl, "_get_unique_smem_id", _name_shared_array),
         (dispatcher._Kernel, "__init__", _build_kernel_with_lines),
         (dispatcher._Kernel, "bind", lambda kernel: None),  # a real launch would still load it
         (dispatcher.CUDACache, "load_overload", lambda *_: None),
