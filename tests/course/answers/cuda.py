@@ -8,10 +8,12 @@ INSIDE_THE_IF = """        if t < half:
             cuda.syncthreads()
             shared[t] = max(shared[t], shared[t + half])
 """
+LARGEST = f"max({', '.join(f'shared[{k}]' for k in range(8))})"
 
 RIGHT = {
     "grid-stride": [
-        """@simulator.jit
+        """from numba.cuda import simulator  # as the lesson once had it
+@simulator.jit
 def leaky_relu_kernel(x, out):
     for i in range(cuda.grid(1), len(out), cuda.gridsize(1)):
         out[i] = max(x[i], 0.2 * x[i])""",
@@ -20,9 +22,10 @@ def leaky_relu_kernel(x, out):
     threads = cuda.gridDim.x * cuda.blockDim.x
     for i in range(me() * x.size // threads, (me() + 1) * x.size // threads):
         out[i] = x[i] * (1 if x[i] > 0 else 0.2)""",
-        """def leaky_relu_kernel(x, out):
+        """def leaky_relu_kernel(source, target):
     mine = slice(cuda.grid(1), None, cuda.gridsize(1))
-    out[mine] = np.maximum(x[mine], x[mine] / 5)""",
+    for k, value in enumerate(source[mine]):
+        target[mine][k] = max(value, value / 5)""",
     ],
     "row-max": [
         # Barriers after each step, every thread stores, and no thread starts from -inf.
@@ -36,7 +39,7 @@ def leaky_relu_kernel(x, out):
             "np.float32(-np.inf)",
             "x[row, 0]",
         ),
-        (TREE, "    cuda.syncthreads()\n", "= shared[0]", "= max(shared[k] for k in range(8))"),
+        (TREE, "    cuda.syncthreads()\n", "= shared[0]", "= " + LARGEST),
         """import numba
 def row_max(x, out):
     best = cuda.shared.array(shape=1, dtype=numba.float32)
@@ -56,11 +59,11 @@ def row_max(x, out):
 
 WRONG = {
     "grid-stride": [
-        (
-            (STRIDES, "[cuda.grid(1)]"),
-            "on 5 elements, the kernel raised IndexError",
-            "past the end",
-        ),
+        ((STRIDES, "(cuda.grid(1),)"), "1 element past the end of x", "past the end"),
+        ((STRIDES, "sorted(k for k in range(8))"), "cannot run on a GPU", "no lists"),
+        ((STRIDES, "range(cuda.grid(1), x.size, 0 * x.size + 1)"), "written 2", "step by"),
+        (("out[i] =", "out[i] +="), "nothing has written", "before its use"),
+        (("for i in " + STRIDES, "i = 0\n    while x[0] < 0"), "hang", "never ends"),
         (("x.size, cuda", "min(x.size, cuda.gridsize(1)), cuda"), "out[8] is written 0", "step by"),
         ((STRIDES, "range(x.size)"), "written 8 times", "Start at cuda.grid(1)"),
         (("cuda.gridsize(1)", "cuda.blockDim.x"), "written 2 times", "cuda.gridsize(1)"),
@@ -70,21 +73,34 @@ WRONG = {
         (("out[i] =", "x[i] ="), "changes its input", "Only read x"),
     ],
     "row-max": [
-        ((BARRIER + STEP, INSIDE_THE_IF), "thread 4 reaches 0", "Every thread must reach"),
-        ((BARRIER, "        if t >= half: return\n" + BARRIER), "reaches 0", "no thread return"),
-        (("        best = x", BARRIER + "        best = x"), "barrier(s)", "any `if` or loop"),
+        (
+            (BARRIER + STEP, INSIDE_THE_IF),
+            "4 threads that never reach it",
+            "Every thread must reach",
+        ),
+        (
+            (BARRIER, "        if t >= half: return\n" + BARRIER),
+            "finished without it",
+            "no thread return",
+        ),
+        (("        best = x", BARRIER + "        best = x"), "this barrier", "any `if` or loop"),
         ((BARRIER, ""), "no barrier between", "Put cuda.syncthreads()"),
         ((BARRIER, "", "= best\n", "= best\n    cuda.syncthreads()\n"), "no barrier", "Put cuda"),
         ((BARRIER + STEP, STEP + BARRIER), "no barrier between", "Put cuda.syncthreads()"),
         (("if t == 0", "if t == 7"), "no barrier between", "Put cuda.syncthreads()"),
         (("np.float32(-np.inf)", "np.float32(0)"), "you get 0", "starting value"),
         (("-np.inf", "-1e30"), "not -inf", "starting value"),
-        (("np.float32(-np.inf)", "x[row, t]"), "IndexError", "past the end"),
-        (("shared[t] = best", "if t < x.shape[1]: shared[t] = best"), "3.39615e+38", "held before"),
+        (("np.float32(-np.inf)", "x[row, t]"), "past the end of x", "past the end"),
+        (
+            ("shared[t] = best", "if t < x.shape[1]: shared[t] = best"),
+            "which nothing has written",
+            "held before",
+        ),
         (("(4, 2, 1)", "(2, 1)"), "you get 4, not 9", "reach thread 0"),
         (("shared[t] = shared", "shared[t] += shared"), "not 9", "keep the larger"),
         (("x[row, i] if x[row, i] > best else best", "x[row, i]"), "not 4", "In a long row"),
         (("x.shape[1]", "min(x.shape[1], 16)"), "not 20", "up to the end"),
+        (("if t == 0", "if t == 8"), "out[0] is never written", "stores out[k]"),
         (("x[row, i]", "x[0, i]"), "For row 1", "Block k works on row k"),
     ],
     "sectors": [

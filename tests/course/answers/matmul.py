@@ -20,7 +20,10 @@ B_UNPADDED = "if start + y < k and j < n: b_slab[y, x] = b[start + y, j]"
 NO_SHARING = """def ragged_matmul(a, b, out):
     j, i = cuda.grid(2)
     if i < len(out) and j < out.shape[1]:
-        out[i, j] = sum(a[i, p] * b[p, j] for p in range(len(b)))"""
+        total = 0
+        for p in range(len(b)):
+            total += a[i, p] * b[p, j]
+        out[i, j] = total"""
 
 RIGHT = {
     "tile-traffic": [
@@ -84,8 +87,8 @@ WRONG = {
         (("c.shape[0], 2", "c.shape[0]"), "raised IndexError", "past the end"),
     ],
     "ragged-tiles": [
-        ((" if i < m and start + x < k else zero", ""), "IndexError", "Guard each access"),
-        (("if i < m and j < n", "if True"), "IndexError", "Guard each access"),
+        ((" if i < m and start + x < k else zero", ""), "past the end", "Guard each access"),
+        (("if i < m and j < n", "if True"), "race", "Guard each access"),
         (("range(0, k, 4)", "range(0, k - 3, 4)"), "(4, 6)", "short last slab"),
         (
             ("    total = zero", "    if i >= m or j >= n: return\n    total = zero"),
@@ -95,8 +98,13 @@ WRONG = {
         (("start + x < k else", "j < n and start + x < k else"), "(5, 3)", "loads its share"),
         ((B_LOAD + "\n" + BARRIER, B_LOAD + "\n"), "no barrier between", "cuda.syncthreads()"),
         ((BARRIER + "    if", "    if"), "no barrier between", "cuda.syncthreads()"),
-        ((A_LOAD, A_UNPADDED), "with some infinities", "0 · inf is NaN"),
-        ((B_LOAD, B_UNPADDED), "with some infinities", "0 · inf is NaN"),
+        ((A_LOAD, A_UNPADDED), "nothing has written", "0 · inf is NaN"),
+        ((B_LOAD, B_UNPADDED), "nothing has written", "0 · inf is NaN"),
+        (
+            (A_LOAD, f"if start == 0: a_slab[y, x] = zero\n        {A_UNPADDED}"),
+            "infinities",
+            "NaN",
+        ),
         (("x, y =", "y, x =", "j, i =", "i, j ="), "out[0, 4] is never written", "so it gives j"),
         (NO_SHARING, "takes 256 loads", "into shared memory"),
         (("out[i, j] = total", "a[i, j] = total"), "changes its input", "Only read a"),

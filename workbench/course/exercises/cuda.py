@@ -1,4 +1,4 @@
-"""Lesson 9: from CPU to CUDA. Kernels are judged on numba's CUDA simulator, even with a GPU."""
+"""Lesson 9: from CPU to CUDA. Kernels are judged on the virtual GPU, even with a real one."""
 
 from typing import Any
 
@@ -6,38 +6,35 @@ import numpy as np
 
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import call, number, shown
-from workbench.course.watching import LEFTOVER, Launch
+from workbench.course.launching import Launch, kernel_from
 from workbench.ir.dtypes import Array
+
+_ONE_OWNER = "Each element needs one owner. Start at cuda.grid(1), and step by cuda.gridsize(1)."
+_STORED_AGAIN = "One thread stores it again. Choose the value, then store."
 
 
 @exercise("grid-stride", hint="Start at cuda.grid(1), and step by cuda.gridsize(1) up to x.size.")
 def grid_stride(answer: Any) -> str:
+    kernel = kernel_from(answer)
     for blocks, threads, size in [(2, 4, 8), (2, 4, 5), (2, 4, 21), (3, 2, 13), (1, 1, 4)]:
         x = np.linspace(-3, 3, size, dtype=np.float32)
-        launch = Launch(answer, blocks, threads, x, size)
+        launch = Launch(kernel, (blocks, threads), {"x": x}, size, {"race": _ONE_OWNER})
         for i, expected in enumerate(np.where(x > 0, x, 0.2 * x)):
-            count = launch.writes(f"out[{i}]")
-            if count != 1:
-                raise Mistake(
-                    f"{launch.said}, out[{i}] is written {count} times.", _owner_hint(launch, i)
-                )
+            writers = launch.writers(i)
+            if len(writers) != 1:
+                hint = _STORED_AGAIN if len(set(writers)) == 1 else ""
+                raise Mistake(f"{launch.said}, out[{i}] is written {len(writers)} times.", hint)
             if not np.isclose(launch.out[i], expected, rtol=1e-6, atol=0):
                 raise Mistake(
                     f"{launch.said}, x = {x[i]:g} gives {launch.out[i]:g}, not {expected:g}.",
                     "The threads share the work well. Check the formula: x, or 0.2 · x below 0.",
                 )
-    return "On the simulator, each element is written once, whatever the size of the grid."
-
-
-def _owner_hint(launch: Launch, i: int) -> str:
-    visitors = {
-        (each.block, each.thread) for each in launch.accesses if each.element == f"out[{i}]"
-    }
-    return "One thread stores it again. Choose the value, then store." if len(visitors) == 1 else ""
+    return "On the virtual GPU, each element is written once, whatever the size of the grid."
 
 
 _NEUTRAL = "Which starting value leaves any maximum unchanged, as 0 does a sum?"
 _EVERY_THREAD = "Each thread's best has to reach thread 0: halve 8 to 4, 2 and 1."
+_ONE_BLOCK = "Block k works on row k, and one of its threads stores out[k]."
 _ROWS = [
     (np.array([[3, 1, 4, 1, 5, 9, 2, 6]]), _EVERY_THREAD),
     (np.array([[-5, -4, -3, -2, -1, -6, -7, -8]]), _NEUTRAL),
@@ -53,12 +50,13 @@ _ROWS = [
 
 @exercise("row-max", hint="Begin from row_sum, and keep every barrier.")
 def row_max(answer: Any) -> str:
+    kernel = kernel_from(answer)
     for rows, hint in _ROWS:
         x = rows.astype(np.float32)
-        launch = Launch(answer, len(x), 8, x, len(x))
-        launch.expect_no_skipped_barrier()
-        launch.expect_no_race()
+        launch = Launch(kernel, (len(x), 8), {"x": x}, len(x))
         for k in np.flatnonzero(launch.out != x.max(axis=1)):
+            if not launch.writers(k):
+                raise Mistake(f"{launch.said}, out[{k}] is never written.", _ONE_BLOCK)
             raise Mistake(
                 f"For row {k}, {shown(x[k])}, you get {launch.out[k]:g}, not {x[k].max():g}.",
                 _maximum_hint(x[k], launch.out[k]) or hint,
@@ -67,8 +65,6 @@ def row_max(answer: Any) -> str:
 
 
 def _maximum_hint(row: Array, actual: float) -> str:
-    if actual == LEFTOVER:
-        return "That is what the memory held before. Write out[row], and all of shared before use."
     if row.max() > 0 and (actual > row.max() or actual < np.median(row)):
         return "Each step must keep the larger of two values, in both loops."
     return ""

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.course.checking import Mistake, exercise
 from workbench.course.judging import call, hint_for, number, run
-from workbench.course.watching import LEFTOVER, Launch
+from workbench.course.launching import Launch, kernel_from
 from workbench.ir.dtypes import Array
 
 _EDGE = "A tile at the edge is cut short, but it is a tile all the same. Round the count up."
@@ -180,7 +180,7 @@ _STALE = (
     "0 · inf is NaN."
 )
 _OUTSIDE = "A thread outside the result still loads its share of the slabs for the others."
-# Each adds one difficulty. The simulator is slow, so they are few and small.
+# Each adds one difficulty.
 _SHAPES = [
     ((4, 8, 4), "Begin from shared_matmul, and change only its loads and its store."),
     ((4, 6, 4), "k need not be a multiple of 4. Take the short last slab too, padded with zeros."),
@@ -191,32 +191,30 @@ _SHAPES = [
 
 @exercise("ragged-tiles", hint="Begin from shared_matmul, and keep both barriers.")
 def ragged_tiles(answer: Any) -> str:
+    kernel = kernel_from(answer)
     for shape, hint in _SHAPES:
-        _expect_product(answer, *_factors(*shape), hint)
+        _expect_product(kernel, *_factors(*shape), hint)
     a, b = _factors(4, 6, 4)
     a[0, 3] = a[1, 5] = b[3, 0] = b[5, 1] = np.inf  # in the slab before the last, and at the edge
-    _expect_product(answer, a, b, _STALE)
-    return "On the simulator it is right for odd shapes, with no race and no skipped barrier."
+    _expect_product(kernel, a, b, _STALE)
+    return "On the virtual GPU it is right for odd shapes, with no race and no skipped barrier."
 
 
-def _expect_product(answer: Any, a: Array, b: Array, hint: str) -> None:
+def _expect_product(kernel: Any, a: Array, b: Array, hint: str) -> None:
     (m, _), n = a.shape, b.shape[1]
     across, down = -(-n // _TILE), -(-m // _TILE)
-    try:
-        launch = Launch(answer, (across, down), (_TILE, _TILE), {"a": a, "b": b}, (m, n))
-    except Mistake as mistake:
-        is_outside = "IndexError" in str(mistake)
-        raise Mistake(str(mistake), _PAST_THE_END if is_outside else mistake.hint) from None
-    launch.expect_no_skipped_barrier()
-    launch.expect_no_race()
+    hints = {"out of bounds": _PAST_THE_END, "uninitialised": f"{_OUTSIDE} {_STALE}"}
+    if across > 1:  # a barrier that is missing has shown by now, in a grid of one block
+        hints["race"] = f"A column past the end of a row lands in the next row. {_PAST_THE_END}"
+    launch = Launch(kernel, ((across, down), (_TILE, _TILE)), {"a": a, "b": b}, (m, n), hints)
     expected = _product(a, b)
     if at := _first_difference(launch.out, expected):
         said = launch.said + (", with some infinities" if np.isinf(a).any() else "")
-        if launch.out[at] == LEFTOVER and not launch.writes(f"out{list(at)}"):
+        if not launch.writers(*at):
             raise Mistake(f"{said}, out{list(at)} is never written.", _UNWRITTEN)
         raise Mistake(f"{said}, out{list(at)} is {launch.out[at]:g}, not {expected[at]:g}.", hint)
     # Whole tiles only: at an edge, a sound kernel may load an element again in place of a guard.
-    loads, needed = launch.reads("a") + launch.reads("b"), a.size * across + b.size * down
+    loads, needed = launch.loads("a") + launch.loads("b"), a.size * across + b.size * down
     if loads > needed and not any(size % _TILE for size in (*a.shape, n)):
         raise Mistake(
             f"{launch.said}, the result is right, but takes {loads} loads from a and b, where "
