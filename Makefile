@@ -37,8 +37,8 @@ test-nbgrader: .venv-nbgrader/ready
 test-peers: test-torch-and-jax test-mindspore
 
 test-torch-and-jax: .venv-peers/ready
-	.venv-peers/bin/pytest -n 2 --dist worksteal tests/peers tests/released/test_manual.py \
-		-k "not test_manual or torch"
+	.venv-peers/bin/pytest -n 2 --dist worksteal tests/peers
+	.venv-peers/bin/pytest tests/virtual_gpu tests/released/test_manual.py -k torch
 
 test-mindspore: .venv-mindspore/ready
 	.venv-mindspore/bin/pytest tests/on_mindspore

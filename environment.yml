@@ -4,6 +4,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - anywidget>=0.11
   - cloudpickle>=3
   - ipython>=8.10
   - ipywidgets>=8.1
@@ -20,9 +21,11 @@ dependencies:
   - scipy>=1.11
   - tqdm>=4.66
   # For the tests.
+  - gguf>=0.17
   - hypothesis>=6.100
   - mpmath>=1.4
   - nbval>=0.11
+  - onnx>=1.18
   - pytest-xdist>=3.8
   - pip
   - pip:

@@ -116,7 +116,6 @@ def look_up(node, names):
 
 @pytest.mark.parametrize(("version", "name"), in_each_version(notebooks))
 def test_a_notebooks_exercises_names_and_calls_are_still_known(version, name):
-    """To run them all would take as long again as today's lessons do."""
     code = "\n".join(notebooks(version)[name])
     exercises = re.findall(r'course\.check\("(.+?)"', code)
     assert exercises
@@ -131,10 +130,38 @@ def test_a_notebooks_exercises_names_and_calls_are_still_known(version, name):
             inspect.signature(function).bind_partial(*by_position, **by_name)
 
 
+# The changelog's upgrade step, for the one lesson that compares NaN with NaN.
+UPGRADES = {
+    "exact, **derived)": "exact, **derived, equal_nan=True)",
+    "x), **tolerance)": "x), **tolerance, equal_nan=True)",
+}
+RUN_CELLS = """
+    import json, pathlib, IPython
+    shell = IPython.InteractiveShell.instance()
+    for cell in json.loads(pathlib.Path({path!r}).read_text()):
+        shell.run_cell(cell, store_history=True).raise_error()
+    print("ran")
+"""
+
+
+def runs_to_its_end(cells, folder):
+    (path := folder / "cells.json").write_text(json.dumps(cells))
+    printed = python(RUN_CELLS.format(path=str(path)), IPYTHONDIR=folder, MPLBACKEND="agg")
+    return printed.endswith("ran\n")
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("version", VERSIONS)
-def test_a_learners_lesson_runs_and_is_marked(version, tmp_path):
-    with zipfile.ZipFile(STORED / version / "notebooks.zip") as archive:
+@pytest.mark.parametrize("name", notebooks(VERSIONS[-1], "lessons"))
+def test_a_lesson_of_the_last_release_runs(name, tmp_path):
+    cells = notebooks(VERSIONS[-1])[name]
+    for old, new in UPGRADES.items() if "06_" in name else ():
+        cells = [cell.replace(old, new) for cell in cells]
+    assert runs_to_its_end(cells, tmp_path)
+
+
+@pytest.mark.slow
+def test_a_lesson_of_the_first_version_is_marked(tmp_path):
+    with zipfile.ZipFile(STORED / "1" / "notebooks.zip") as archive:
         lesson = archive.read("lessons/02_floats.ipynb").decode()
     notebook = json.loads(lesson)
     answer = """
@@ -152,7 +179,7 @@ course.check("spacing", spacing)"""
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", VERSIONS[1:])
-def test_an_exported_assignment_passes_with_its_solutions(version):
+def test_an_exported_assignment_passes_with_its_solutions(version, tmp_path):
     [cells] = notebooks(version, "export/source/01").values()
     assert sum("assert" in cell and "course.check" in cell for cell in cells) == 3
-    assert python("\n".join(["display = print", *cells, "print('ran')"])).endswith("ran\n")
+    assert runs_to_its_end(cells, tmp_path)

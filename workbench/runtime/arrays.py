@@ -74,7 +74,8 @@ def holds_floats(data: Any) -> bool:
 def _from_library(data: Any, who: str) -> Array:
     if hasattr(data, "__array__"):
         try:
-            return np.asanyarray(data)  # with its mask, if it has one
+            array: Array = np.asanyarray(data)  # with its mask, if it has one
+            return array
         except TypeError:  # how torch refuses bfloat16, for which NumPy has no dtype of its own
             if dlpack.device_of(data) is None:
                 raise

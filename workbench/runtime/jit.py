@@ -31,7 +31,8 @@ def call_in_mode(fn: Callable[..., T], who: str, /, *args: Any, **kwargs: Any) -
     if kwargs:
         kwargs = {name: wrap_arrays(x, f"{who}: {name}") for name, x in kwargs.items()}
     if settings.current_settings().mode == settings.GRAPH_MODE:
-        return as_one_graph(_call_recorded, fn, args, kwargs)
+        result: T = as_one_graph(_call_recorded, fn, args, kwargs)
+        return result
     return call_ours(fn, *args, **kwargs)
 
 

@@ -50,5 +50,5 @@ class LayerNorm(Cell):
             raise ValueError(
                 f"LayerNorm: x must end in shape {self.normalized_shape}, got {x.shape}"
             )
-        y = normalisation.norm_over(x, self.gamma, self.beta, norm, params, self.epsilon)
+        y: Any = normalisation.norm_over(x, self.gamma, self.beta, norm, params, self.epsilon)
         return y if y.dtype == x.dtype else y.astype(x.dtype)
