@@ -45,11 +45,11 @@ def test_the_simulator_says_so_once_and_can_be_forbidden():
 
 
 def test_a_tensor_too_large_to_simulate_is_refused():
-    huge, side = np.broadcast_to(np.float32(0), (1 << 40,)), np.zeros((1024, 1024), np.float32)
+    huge, side = np.broadcast_to(np.float32(0), (1 << 40,)), np.zeros((2048, 2048), np.float32)
     with wb.virtual_gpu(), wb.settings(device_target="GPU"):
         with pytest.raises(ValueError, match=r'too many for the virtual GPU.*device_target="CPU"'):
             device.gpu_or_simulator(True).adopt(huge)
-        with pytest.raises(ValueError, match="1,073,741,824 multiply-adds are too many"):
+        with pytest.raises(ValueError, match="8,589,934,592 multiply-adds are too many"):
             ops.matmul(side, side)
 
 

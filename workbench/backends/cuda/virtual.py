@@ -21,8 +21,8 @@ from workbench.virtual_gpu.specs import SPECS
 
 DEVICE = -1  # no real GPU has that number
 MOST_KERNELS = 512
-MOST_ELEMENTS = 1 << 24
-MOST_MULTIPLY_ADDS = 1 << 28
+MOST_ELEMENTS = 1 << 26  # either takes some seconds
+MOST_MULTIPLY_ADDS = 1 << 31
 
 pool: Pool[Any] = Pool(limit=1 << 28)
 
@@ -45,9 +45,11 @@ def address(flat: Array) -> Array:
 
 
 def require_room(elements: int, multiply_adds: int = 0) -> None:
-    """Refuse at once what would take minutes."""
-    limits = [(elements, MOST_ELEMENTS, "elements")]
-    for count, limit, what in [*limits, (multiply_adds, MOST_MULTIPLY_ADDS, "multiply-adds")]:
+    """Refuse at once what would take minutes, or many gigabytes."""
+    for count, limit, what in [
+        (elements, MOST_ELEMENTS, "elements"),
+        (multiply_adds, MOST_MULTIPLY_ADDS, "multiply-adds"),
+    ]:
         if count > limit:
             raise ValueError(
                 f"{count:,} {what} are too many for the virtual GPU, which takes at most "

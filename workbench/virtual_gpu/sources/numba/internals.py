@@ -52,14 +52,21 @@ HAS_NVVM = IS_NVIDIAS and nvvm.is_available()
 
 @contextlib.contextmanager
 def applied(patches: list[Patch]) -> Iterator[None]:
-    """Put the patches in place for the length of the block."""
-    with contextlib.ExitStack() as undo:
-        for owner, name, value in patches:
-            undo.enter_context(replaced(owner, **{name: value}))
+    """Put the patches in place for the block, but never under a compile in another thread."""
+    undo = contextlib.ExitStack()
+    try:
+        with compiler_lock:
+            for owner, name, value in patches:
+                undo.enter_context(replaced(owner, **{name: value}))
         yield
+    finally:
+        with compiler_lock:
+            undo.close()
 
 
 # Compiling
+
+_SHARED_ARRAY = re.compile(r"\s*([A-Za-z]\w*)[\w, ]*= *[\w.]*shared\.array(?!.*shared)", re.ASCII)
 
 _compile_cuda = dispatcher.compile_cuda
 _build_kernel = dispatcher._Kernel.__init__
@@ -86,9 +93,7 @@ def _name_shared_array(prefix: str) -> str:
     """numba only numbers them. A fault names the variable if it is mangled in, as in C++."""
     file, line = _LinesOnly.place
     text = linecache.getline(file, line) or linecache.getline(os.path.basename(file), line)
-    assigned = re.match(
-        r"\s*([A-Za-z]\w*)[\w, ]*= *[\w.]*shared\.array(?!.*shared)", text, re.ASCII
-    )
+    assigned = _SHARED_ARRAY.match(text)
     unique = _unique_name(prefix)
     return f"_ZZ{len(unique)}{unique}E{len(assigned[1])}{assigned[1]}" if assigned else unique
 
@@ -234,7 +239,9 @@ _configure = dispatcher.CUDADispatcher.configure
 def launch_patches(launch: Callable[..., None], forall: Callable[..., None]) -> list[Patch]:
     """Send `kernel[...](...)` to `launch`, and `kernel.forall(...)(...)` to `forall`."""
 
-    def configure(function: Any, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0):  # type: ignore[no-untyped-def]
+    def configure(
+        function: Any, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0
+    ) -> Any:
         return _configure(function, griddim, blockdim, 0, sharedmem)
 
     def call(self: Any, *arguments: Any) -> None:
