@@ -125,16 +125,17 @@ def test_tensor_cores_through_wmma(gpu):
 def test_cooperative_groups_and_the_hosts_headers(gpu, capsys):
     source = """#include <cuda_runtime.h>
     #include <float.h>
-    #include <math.h>
+    #include <cmath>
     #include <stdio.h>
     #include <cooperative_groups.h>
     #include <cooperative_groups/reduce.h>
     namespace cg = cooperative_groups;
+    constexpr float LEAST = -INFINITY;
     __global__ void largest(const float* x) {
       auto warp = cg::tiled_partition<32>(cg::this_thread_block());
-      float own = threadIdx.x < 20 ? x[threadIdx.x] : threadIdx.x % 2 ? -INFINITY : -FLT_MAX;
+      float own = threadIdx.x < 20 ? x[threadIdx.x] : threadIdx.x % 2 ? LEAST : -FLT_MAX;
       float most = cg::reduce(warp, own, cg::greater<float>());
-      if (warp.thread_rank() == 0) printf("%.1f\\n", most);
+      if (warp.thread_rank() == 0) printf("%.1f\\n", std::fabs(most));
     }"""
     wb.cuda_kernel(source, "largest")[1, 32](np.arange(20, dtype=np.float32))
     assert capsys.readouterr().out == "19.0\n"

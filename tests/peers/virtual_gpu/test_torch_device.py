@@ -47,6 +47,10 @@ SPELLINGS = [
     "torch.cat([host.cuda(), host.cuda()]).split(3)[1]",
     "torch.stack([host.cuda()]).max(0).values",
     "host.cuda()[torch.arange(3)] * torch.tensor(1.0)",
+    "host.to_sparse().cuda().to_dense()",
+    "host.cuda()[None].to_sparse_csr().values()",
+    "torch.vmap(lambda x: x * torch.ones((), device=x.device))(host.cuda())",
+    "torch.func.grad(lambda x: (x * torch.ones(3, device=x.device)).sum())(host.cuda())",
     "copy.deepcopy(host.cuda())",
     "nn.Parameter(host.cuda()).data",
     "nn.LayerNorm(3).cuda().weight",
@@ -75,7 +79,7 @@ def test_a_move_copies_and_a_stay_does_not(gpu):
     assert x.to(x.device) is x
     assert host.cpu() is host
     assert not host.copy_(x).is_cuda
-    assert repr(x) == "tensor([1., 1.], device='cuda:0')"
+    assert repr(x) == f"{x}" == "tensor([1., 1.], device='cuda:0')"
     assert x.type() == "torch.cuda.FloatTensor"
 
 
@@ -213,10 +217,11 @@ def test_the_device_answers_as_the_innermost_block_says(gpu):
     assert torch.cuda.get_device_name() == "Virtual NVIDIA A100"
     assert (torch.cuda.device_count(), torch.accelerator.device_count()) == (1, 1)
     assert torch.accelerator.is_available()
+    assert torch.get_device_module() is torch.cuda
 
 
 def test_streams_and_events_keep_no_time(gpu):
-    stream, start, end = torch.cuda.Stream(), torch.cuda.Event(True), torch.cuda.Event(True)
+    stream, start, end = torch.cuda.Stream(), torch.cuda.Event(True), torch.Event("cuda")
     with torch.cuda.device(0), torch.cuda.stream(stream), torch.cuda.nvtx.range("work"):
         assert torch.cuda.current_stream() is stream
         start.record()
@@ -240,12 +245,15 @@ def test_memory_statistics_count_live_tensors(gpu):
     assert torch.accelerator.max_memory_allocated() - before == 8000
 
 
-def test_a_file_loads_onto_the_device(gpu):
+@pytest.mark.parametrize(
+    ("saved", "mapped"), [("cuda", None), ("cpu", None), ("cpu", "cuda"), ("cuda", "cpu")]
+)
+def test_a_file_loads_where_it_was_saved_or_is_mapped(gpu, saved, mapped):
     file = io.BytesIO()
-    torch.save({"x": torch.arange(3, device="cuda")}, file)
+    torch.save({"x": torch.arange(3, device=saved)}, file)
     file.seek(0)
-    x = torch.load(file, map_location="cuda")["x"]
-    assert (x.is_cuda, x.tolist()) == (True, [0, 1, 2])
+    x = torch.load(file, map_location=mapped)["x"]
+    assert (x.device.type, x.tolist()) == (mapped or saved, [0, 1, 2])
 
 
 def test_other_threads_see_the_device(gpu):

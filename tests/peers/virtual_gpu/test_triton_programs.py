@@ -147,6 +147,26 @@ def test_a_sum_of_products_is_no_race():
     assert error(out, (x.double() * y).sum(1)) < 1e-6
 
 
+@triton.jit
+def log1p(x, out, n):
+    i = tl.arange(0, 32)
+    tl.store(out + i, libdevice.log1p(tl.load(x + i)), i < n)
+
+
+def test_a_small_block_in_place_is_no_race():
+    """All four warps load the 32 numbers and take log1p's branches, but only one warp stores."""
+    x = torch.ones(32, device="cuda")
+    log1p[(1,)](x, x, 32)
+    assert error(x, torch.full_like(x, 2).double().log()) < 1e-6
+
+
+def test_unwritten_padding_may_pass_through_libdevice():
+    x, out = torch.empty(32, device="cuda"), torch.zeros(20, device="cuda")
+    x[:20] = 1
+    log1p[(1,)](x, out, 20)
+    assert error(out, torch.full_like(out, 2).double().log()) < 1e-6
+
+
 def test_a_block_waits_for_a_later_one():
     @triton.jit
     def relay(ready, values):

@@ -9,30 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.virtual_gpu.sources.cuda_cpp import signature
+from workbench.virtual_gpu.sources.cuda_cpp.headers import FIRST, HEADERS
 
 _INSTALL = 'It comes with the extra `cuda`: run `pip install "numba-cuda[cu13]>=0.30"`'
-# nvcc has these in every program, and NVRTC has none of the host's headers.
-_PRELUDE = {
-    **dict.fromkeys(("stdio.h", "cstdio", "cuda.h", "cuda_runtime.h"), ""),
-    "device_launch_parameters.h": "",
-    **dict.fromkeys(("assert.h", "cassert", "stdlib.h", "cstdlib", "stddef.h", "cstddef"), ""),
-    **dict.fromkeys(("float.h", "cfloat"), "#include <cuda/std/cfloat>"),
-    **dict.fromkeys(("limits.h", "climits"), "#include <cuda/std/climits>"),
-    **dict.fromkeys(("math.h", "cmath"), ""),
-    **dict.fromkeys(
-        ("stdint.h", "cstdint"),
-        "#include <cuda/std/cstdint>\n"
-        + "".join(
-            f"using cuda::std::{u}int{n}_t;" for u in ("", "u") for n in (8, 16, 32, 64, "ptr")
-        ),
-    ),
-    "workbench.h": signature.PROBE  # before the source, whose macros may be called N or T
-    + """
-        #define INFINITY __int_as_float(0x7f800000)
-        #define NAN __int_as_float(0x7fffffff)
-        #define M_PI 3.14159265358979323846
-    """,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +46,14 @@ def compile_kernel(source: str, name: str, capability: tuple[int, int]) -> Compi
     nvrtc = _library()
     file = f"<cuda_{hashlib.sha256(source.encode()).hexdigest()[:6]}.cu>"
     text = source.removeprefix("\ufeff").encode()
-    headers = [each.encode() for each in _PRELUDE.values()], [each.encode() for each in _PRELUDE]
-    program = _result(nvrtc.nvrtcCreateProgram(text, file.encode(), len(_PRELUDE), *headers))
+    headers = [each.encode() for each in HEADERS.values()], [each.encode() for each in HEADERS]
+    program = _result(nvrtc.nvrtcCreateProgram(text, file.encode(), len(HEADERS), *headers))
     try:
         expressions = name.encode(), signature.probe_of(name).encode()
         for expression in expressions:
             _result(nvrtc.nvrtcAddNameExpression(program, expression))
-        options = ["-arch=compute_{}{}".format(*capability), "-lineinfo", "-include=workbench.h"]
-        options.append("-diag-suppress=177,550")  # of unused variables
+        options = ["-arch=compute_{}{}".format(*capability), "-lineinfo", f"-include={FIRST}"]
+        options.append("-diag-suppress=47,177,550")  # of macros redefined, and unused variables
         options += [f"-I{folder}" for folder in include_folders()]
         if tuple(nvrtc.nvrtcVersion()[1:]) >= (12, 9):  # or it starts the driver, to use its cache
             options.append("-no-cache")
@@ -112,7 +91,7 @@ def _text(program: Any, get_size: Any, get: Any) -> str:
 def _explained(log: str, name: str) -> str:
     """The compiler's messages, less those about the lines that we added."""
     messages = re.split(r"\n\s*\n", log)
-    ours = ("workbench.h", "__nv_name_map", "Remark:")
+    ours = (FIRST, "__nv_name_map", "Remark:")
     theirs = [m for m in messages if not m.startswith(ours) and "detected in the compil" not in m]
     if any("error" in message.partition("\n")[0] for message in theirs):
         return "The CUDA source does not compile:\n\n" + "\n\n".join(theirs)

@@ -24,7 +24,8 @@ from workbench.virtual_gpu.sources.torch.places import Place, usage
 from workbench.virtual_gpu.specs import WARP, Spec
 
 CUDA_VERSION = "13.0"  # for a build of torch that has none
-_CpuGenerator = torch._C.Generator
+_CpuGenerator: Any = torch._C.Generator
+_start_profile = torch.autograd.profiler.profile.__init__
 _LEGACY_TYPES = "BFloat16 Bool Byte Char Double Float Half Int Long Short".split()
 
 
@@ -150,12 +151,26 @@ def _legacy_type(name: str) -> type:
     return type(name, (), members | {"__new__": lambda cls, *args: on_host(*args).cuda()})
 
 
+def _saved_location(storage: Any) -> str | None:
+    return str(CUDA) if places.labelled(storage) is Place.DEVICE else None
+
+
 def _restore(storage: Any, location: str) -> Any:
     """For `torch.load` of what was saved on a GPU, or is mapped to one."""
     if not location.startswith("cuda"):
         return None
     places.label(storage, Place.DEVICE)
     return storage
+
+
+def _device_module(device: Any = None) -> Any:
+    return getattr(torch, torch.device("cuda" if device is None else device).type)
+
+
+def _profile_the_host(profile: Any, *args: Any, use_device: Any = None, **kwargs: Any) -> None:
+    if use_device is not None:
+        no_time()  # for its warning
+    _start_profile(profile, *args, **kwargs)
 
 
 def _cuda(spec: Spec) -> dict[str, Any]:
@@ -214,16 +229,22 @@ def _accelerator(cuda: dict[str, Any]) -> dict[str, Any]:
 def patched(spec: Spec) -> Iterator[None]:
     cuda = _cuda(spec)
     nvtx = dict.fromkeys(("range_push", "range_pop", "range_start", "range_end", "mark"), _nothing)
-    restorers = [(0, _nothing, _restore), *torch.serialization._package_registry]
+    restorers = [(0, _saved_location, _restore), *torch.serialization._package_registry]
     with contextlib.ExitStack() as stack:
         stack.enter_context(functions_replaced(torch.cuda, **cuda))
         for part in ("graphs", "memory", "random", "streams"):  # which call their own by name
             module = sys.modules[f"torch.cuda.{part}"]
             shared = {name: getattr(torch.cuda, name) for name in cuda.keys() & vars(module)}
             stack.enter_context(replaced(module, **shared))
-        stack.enter_context(functions_replaced(torch.cuda.nvtx, **nvtx))
-        stack.enter_context(functions_replaced(torch._C, **_accelerator(cuda)))
-        stack.enter_context(replaced(torch, Generator=Generator))
-        stack.enter_context(replaced(torch.version, cuda=torch.version.cuda or CUDA_VERSION))
-        stack.enter_context(replaced(torch.serialization, _package_registry=restorers))
+        for patch in (
+            functions_replaced(torch.cuda.nvtx, **nvtx),
+            functions_replaced(torch._C, **_accelerator(cuda)),
+            functions_replaced(torch._C, _cuda_getCurrentRawStream=_returning(0)),
+            functions_replaced(torch, get_device_module=_device_module),
+            replaced(torch, Event=Event, Generator=Generator, Stream=Stream),
+            replaced(torch.version, cuda=torch.version.cuda or CUDA_VERSION),
+            replaced(torch.serialization, _package_registry=restorers),
+            replaced(torch.autograd.profiler.profile, __init__=_profile_the_host),
+        ):
+            stack.enter_context(patch)
         yield

@@ -89,13 +89,10 @@ def _call(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
     if asked and name in ("as_tensor", "asarray") and isinstance(result, Tensor):
         result = _not_shared(result, asked, [*args, *kwargs.values()][0])
-    outputs = _tensors_in((result,))
-    place = outputs and (asked or _common_place(inputs))
-    for output in outputs if place else ():
-        storage = places.storage_of(output)
-        if not places.labelled(storage) and all(
-            storage is not places.storage_of(x) for x in inputs
-        ):
+    for storage in map(places.storage_of, _tensors_in((result,))):
+        if not places.labelled(storage) and (place := asked or _common_place(inputs)):
+            if any(storage is places.storage_of(x) for x in inputs):
+                continue  # a view of a tensor that has no label
             places.label(storage, place)
     if name in UNWRITTEN and kwargs.get("out") is None:
         places.mark_unwritten(result)
@@ -168,7 +165,7 @@ _METADATA = {
     *(getattr(Tensor, name).__get__ for name in "dtype ndim requires_grad shape".split()),
     *(getattr(Tensor, name) for name in "dim element_size is_contiguous numel size stride".split()),
 }
-_ASK_THE_DEVICE = {Tensor.__repr__, Tensor.__cuda_array_interface__.__get__}
+_ASK_THE_DEVICE = {Tensor.__repr__, Tensor.__format__, Tensor.__cuda_array_interface__.__get__}
 _CALL_BACK = {Tensor.backward, torch.autograd.backward, torch.autograd.grad}
 _HANDLERS: dict[Any, Callable[..., Any]] = {
     Tensor.device.__get__: _on_device(CUDA, Tensor.device.__get__),

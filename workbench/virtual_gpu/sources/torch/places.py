@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._C import _functorch
 
 from workbench.virtual_gpu import memory
 
@@ -57,11 +58,16 @@ class _Backward(threading.local):
 
 
 backward = _Backward()
+_SPARSE = {torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc}
 
 
 def storage_of(tensor: Any) -> Any:
-    """None for a tensor that is not plain CPU memory: meta, sparse, or inside `vmap`."""
+    """Of a sparse tensor, its values'. None for one with no CPU memory, such as "meta" has."""
+    while _functorch.is_functorch_wrapped_tensor(tensor):  # inside vmap or grad
+        tensor = _functorch.get_unwrapped(tensor)
     try:
+        if tensor.layout in _SPARSE:
+            tensor = tensor._values() if tensor.is_sparse else tensor.detach().values()
         return tensor.untyped_storage() if tensor.is_cpu else None
     except (NotImplementedError, RuntimeError):
         return None
@@ -125,7 +131,7 @@ def pointer(name: str, tensor: Any) -> memory.Pointer:
     """The tensor as a kernel's argument."""
     with torch._C.DisableTorchFunction():
         storage = storage_of(tensor)
-        if storage is None:
+        if storage is None or tensor.layout in _SPARSE:
             raise ValueError(
                 f"{name} is a {tensor.layout} tensor on {tensor.device}, "
                 "which the virtual GPU cannot reach"

@@ -186,7 +186,7 @@ def _parameters(name: str, kind: Any, value: Any) -> Iterator[Any]:
 
 def _float(kind: str, value: float) -> Any:
     with np.errstate(over="ignore"):
-        number = _FLOATS[kind](value)
+        number: Any = _FLOATS[kind](value)
     # Triton's launcher makes a bfloat16 by dropping half of a float32.
     return np.uint16(number.view(np.uint32) >> 16) if kind == "bf16" else number
 
