@@ -9,7 +9,7 @@ import pytest
 
 import workbench as wb
 from tests.support import ROOT, assert_same_bits
-from workbench.numerics.quantization.tensor_cores import RULES
+from workbench.virtual_gpu.machine.tensor_cores import RULES
 
 # Recorded by Faizan A. Khattak and Mantas Mikaitis: north-numerical-computing/MATLAB-tensor-core.
 RECORDINGS = ROOT.parent / "shared" / "tensor-cores.npz"

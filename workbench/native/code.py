@@ -8,7 +8,12 @@ import numba
 from llvmlite import binding as llvm
 
 from workbench.native import cache, signals
-from workbench.native.numba_internals import compile_c_function, compiler_lock, machine
+from workbench.native.numba_internals import (
+    compile_c_function,
+    compiler_lock,
+    inner_symbol,
+    machine,
+)
 
 
 class Code:
@@ -20,6 +25,7 @@ class Code:
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address(symbol)
+        self.inner_address: int = self._engine.get_function_address(inner_symbol(symbol))
 
 
 def code_of(

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from llvmlite import ir
 from llvmlite.binding.newpassmanagers import NewPassManager
 from numba import types
 from numba.core import cgutils as cgutils
@@ -66,6 +67,19 @@ class _Codegen(codegen.JITCPUCodegen):  # type: ignore[misc]
         for manager, _ in self._managers:
             NewPassManager._dispose(manager)
             manager.detach()
+
+
+def inner_symbol(symbol: str) -> str:
+    """Of the function that a C function wraps. It is for `call_inner`."""
+    return symbol.removeprefix("cfunc.")
+
+
+def call_inner(builder: Any, address: Any, args: Sequence[Any]) -> None:
+    """Call as numba does, with places for a result and an exception. It saves the wrapper's call."""
+    with builder.goto_entry_block():
+        unused = builder.alloca(cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.IntType(32), [each.type for each in (unused, unused, *args)])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), [unused, unused, *args])
 
 
 def compile_c_function(

@@ -46,6 +46,7 @@ class Device:
         name: str | None = None,
         opt_in: bool = False,
         library_files: Sequence[str] = (),
+        compiler_owns_shared: bool = False,
     ) -> Tally:
         """Run a kernel to its end.
 
@@ -54,14 +55,15 @@ class Device:
             shared_bytes: of dynamic shared memory.
             opt_in: whether shared memory may exceed 48 KiB.
             library_files: files or folders whose lines are charged to the lines that call them.
+            compiler_owns_shared: only the compiler uses shared memory; see checks/races.py.
         """
         name, source = name or kernel.name, Source(kernel, library_files)
         grid, block = _triple(grid, "grid"), _triple(block, "block")
         if why := self._why_refused(kernel, grid, block, shared_bytes, opt_in):
             raise ValueError(f"The virtual {self.spec.name} refuses to launch {name}: {why}.")
         given = _packed(kernel, name, arguments)
-        limits = self._traced_block(), self.instruction_limit
-        run = Run(Order(name, source, self.spec, grid, block, shared_bytes, given, *limits))
+        checks = self._traced_block(), self.instruction_limit, compiler_owns_shared
+        run = Run(Order(name, source, self.spec, grid, block, shared_bytes, given, *checks))
         totals = run.counts.sum(axis=0).tolist()
         report = self._report(
             name, grid, block, *totals, source, run.counts, run.trace, run.arrays.known
@@ -100,7 +102,8 @@ class Device:
         if (target := kernel.module.program.target) > 10 * spec.capability[0] + spec.capability[1]:
             return f"it was compiled for sm_{target}, which is a later GPU"
         if math.prod(grid) > MOST_BLOCKS:
-            return f"it has {math.prod(grid):,} blocks. A real GPU takes that, but this one {MOST_BLOCKS:,}"
+            blocks = math.prod(grid)
+            return f"it has {blocks:,} blocks. A real GPU takes that, but this one {MOST_BLOCKS:,}"
         return None
 
 

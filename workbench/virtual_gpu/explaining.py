@@ -57,7 +57,8 @@ def _how_far_outside(array: Known, address: int, size: int) -> str:
     else:
         extent = f"shape {pointer.shape}"
     if offset < 0:
-        return f"{_counted(-(offset // unit), noun)} before the start of {array.name}, which has {extent}"
+        before = _counted(-(offset // unit), noun)
+        return f"{before} before the start of {array.name}, which has {extent}"
     if offset + size > array.size:
         beyond = -((array.size - offset - size) // unit)
         return f"{_counted(beyond, noun)} past the end of {array.name}, which has {extent}"
@@ -181,7 +182,8 @@ class Scene:
                 "barrier", stop.pc, f"{thread} is at a warp-wide instruction, but {why}"
             )
         if stop.is_use:
-            finding = f"{self._stamped(stop.stamp)} shuffles from lane {stop.address}, which takes no part"
+            thread = self._stamped(stop.stamp)
+            finding = f"{thread} shuffles from lane {stop.address}, which takes no part"
             return self._fault(
                 "barrier", pc_of(stop.stamp), finding, ("The value is used", stop.pc)
             )

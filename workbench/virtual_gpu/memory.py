@@ -158,7 +158,7 @@ def named(name: str, size: int, is_constant: bool) -> Array:
 
 
 def write(target: Array, source: Array) -> None:
-    """Copy into contiguous device memory. It then counts as written, even if it holds the marker."""
+    """Copy into contiguous device memory. That counts as written, even if it is the marker."""
     target[...] = source
     allocation = allocation_at(target.ctypes.data)
     if allocation and allocation.taint is not None:

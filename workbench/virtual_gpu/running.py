@@ -27,7 +27,7 @@ from workbench.virtual_gpu.tally import Source
 from workbench.virtual_gpu.workspace import Triple, Workspace
 
 FUEL = 1 << 18  # about how many instructions run between two chances for Ctrl-C
-# After a race or an unwritten value, the launch goes on for so many more turns, to look for a cause.
+# After a race or an unwritten value, the launch goes on for so many turns, to look for a cause.
 TURNS_FOR_A_CAUSE = 100
 MOST_TRACED = 1 << 20  # accesses
 IDLE_BYTES = 256 << 20  # of workspaces that are kept for later launches
@@ -48,7 +48,7 @@ class _Engine:
         with announcing():
             self.enter = as_callable(compiled("enter", scheduler.enter, [state.Block]))
             self.machine.fill(
-                run=compiled("run", scheduler.run, [state.Block]),
+                run=compiled("run", scheduler.run, [state.Block]).inner_address,
                 access=address_of(access.access),
                 carry_taint=address_of(undefined.carry_taint),
                 request=ctypes.addressof(self._request),
@@ -88,6 +88,7 @@ class Order:
     arguments: Sequence[Pointer | bytes]
     traced_block: int | None
     instruction_limit: int
+    compiler_owns_shared: bool
 
 
 class Run:
@@ -134,6 +135,7 @@ class Run:
         machine.fill(counts=self.counts.ctypes.data, file_bytes=code.rows.size, turn_count=0)
         machine.fill(released=self._released.ctypes.data, turns=self._turns.ctypes.data)
         machine.fill(trace=self._trace.ctypes.data, trace_limit=len(self._trace), trace_count=0)
+        machine.compiler_owns_shared = order.compiler_owns_shared
         machine.fill(traced_block=order.traced_block or 0, tags=self.arrays.tags)
 
     def _value(self, x: Argument | Special, given: dict[Any, Any]) -> int:
@@ -258,7 +260,8 @@ class _Watch:
         if progress != self._first_block:
             self._first_block, self._start, self._changes = progress, instructions, -1  # type: ignore[assignment]
         if instructions - self._start > self._limit * len(residents):
-            return f"has not ended after {self._limit:,} instructions. `gpu.instruction_limit` can allow more"
+            remedy = "`gpu.instruction_limit` can allow more"
+            return f"has not ended after {self._limit:,} instructions. {remedy}"
         if machine.changes != self._changes:
             self._changes, self._states = machine.changes, set()
             return None

@@ -13,12 +13,13 @@ from workbench.ir.formats import Format
 from workbench.ir.graph import Node, Step
 from workbench.ir.kinds import PRODUCT
 from workbench.ir.number_format import Mode
-from workbench.numerics.quantization.tensor_cores import RULES, Rule, tensor_core_matmul
+from workbench.numerics.quantization.tensor_cores import tensor_core_matmul
 from workbench.numerics.replay import faults
 from workbench.numerics.replay.emulation import Change, instead_of
 from workbench.numerics.replay.noise import is_inexact
 from workbench.numerics.replay.pieces import terms_of
 from workbench.numerics.replay.program import Program
+from workbench.virtual_gpu.machine.tensor_cores import RULES, Rule
 
 BLOCKS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
 MASKED = -1e4  # what is added to a score to mask it is this, or less

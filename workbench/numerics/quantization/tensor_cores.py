@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,34 +15,10 @@ from workbench.ir.dtypes import Array
 from workbench.ir.formats import Format
 from workbench.numerics.frameworks import to_numpy
 from workbench.numerics.quantization import tensor_core_kernel
+from workbench.virtual_gpu.machine.tensor_cores import RULES, Rule
 
 WHO = "tensor_core_matmul"
-TILE = 128  # a thread takes this many rows and columns at a time
-
-
-class Rule(NamedTuple):
-    block: int  # how many products are added at once
-    fraction_bits: int  # how many bits each keeps, below the largest exponent among them
-
-
-def _with_tf32(block: int, fraction_bits: int) -> dict[str, Rule]:
-    half = Rule(block, fraction_bits)
-    return {"float16": half, "bfloat16": half, "tf32": Rule(block // 2, fraction_bits)}
-
-
-def _float8(block: int, fraction_bits: int) -> dict[str, Rule]:
-    return dict.fromkeys(["float8_e4m3", "float8_e5m2"], Rule(block, fraction_bits))
-
-
-# Each of these matches results that Faizan A. Khattak and Mantas Mikaitis recorded on that GPU.
-# H100's rule for float8 does not match their recordings of a B200, so that pair is left out.
-RULES = {
-    "V100": {"float16": Rule(4, 23)},
-    "A100": _with_tf32(8, 24),
-    "L40S": _with_tf32(8, 24) | _float8(16, 13),
-    "H100": _with_tf32(16, 25) | _float8(32, 13),
-    "B200": _with_tf32(16, 25),
-}
+TILE = tensor_core_kernel.TILE
 
 
 def tensor_core_matmul(
@@ -70,8 +46,8 @@ def tensor_core_matmul(
     interval = _checked_interval(promote_every, rule)
     result = _starting_sums(c, _result_shape(a.shape, b.shape))
     a, b, matrices = _as_matrices(_taken_in(a, format_), _taken_in(b, format_), result)
-    kernel = tensor_core_kernel.compiled()
-    numbers = rule.block, 2.0**-rule.fraction_bits, format_.smallest_normal, interval
+    kernel = tensor_core_kernel.compiled(rule.block)
+    numbers = 2.0**-rule.fraction_bits, format_.smallest_normal, interval
 
     def run(tile: tuple[Any, ...]) -> None:
         batch, rows, columns = tile

@@ -1,8 +1,9 @@
-"""What a warp's access to memory costs: sectors in global memory, and conflicts in shared memory."""
+"""What a warp's access costs: sectors in global memory, and bank conflicts in shared memory."""
 
 from typing import Any
 
 from workbench.virtual_gpu.machine.host import inline, lowest_bit
+from workbench.virtual_gpu.machine.state import Request
 from workbench.virtual_gpu.machine.structs import I64, scratch
 from workbench.virtual_gpu.specs import BANKS, SECTOR, WARP
 
@@ -18,8 +19,11 @@ def _is_among(value: int, seen: Any, count: int) -> bool:
 
 
 @inline
-def sectors(addresses: Any, lanes: int) -> int:
+def sectors(request: Request, lanes: int) -> int:
     """How many different sectors the lanes touch. An aligned access lies within one."""
+    addresses = request.addresses
+    if request.is_one_run:
+        return int(addresses[WARP - 1] // SECTOR - addresses[0] // SECTOR + 1)
     seen, count, previous, highest = scratch(I64, WARP), 0, -1, -1
     while lanes:
         sector = addresses[lowest_bit(lanes)] & -SECTOR
@@ -54,9 +58,11 @@ def _passes(addresses: Any, lanes: int, width: int) -> int:
 
 
 @inline
-def bank_conflicts(addresses: Any, lanes: int, size: int) -> int:
+def bank_conflicts(request: Request, lanes: int) -> int:
     """A pass moves 128 bytes, so wider accesses go by half or quarter warps, with no conflict."""
-    width = max(size, BANK_BYTES)
+    if request.is_one_run:
+        return 0
+    addresses, width = request.addresses, max(request.size, BANK_BYTES)
     group = WARP >> lowest_bit(width // BANK_BYTES)
     conflicts = 0
     for first in range(0, WARP, group):

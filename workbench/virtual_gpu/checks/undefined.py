@@ -5,7 +5,7 @@ A load gives an undefined value if nothing has written that memory, or if it rac
 That alone is no fault, since sound kernels load padding and then drop it. So each byte of every
 register and memory has a *taint*: 0 if it is defined, and otherwise a number for the line that
 loaded it. It is a fault when a tainted value is stored in global memory, makes an address, or
-decides what runs. A warp that has met no taint skips all of this.
+decides whether something with an effect runs. A warp that has met no taint skips all of this.
 """
 
 from workbench.virtual_gpu.machine.host import (
@@ -181,12 +181,24 @@ def _move_taints(warp: Warp, instruction: Instruction, steering: int) -> None:
     call(instruction.handler, warp, twin)
 
 
+def join(warp: Warp, instruction: Instruction) -> None:
+    """Where the paths of a choice meet, its results are as undefined as what chose them."""
+    for lane in range(WARP if warp.is_tainted else 0):
+        if warp.mask >> lane & 1 and warp.doubts[lane]:
+            for k in range(instruction.results):
+                set_lane_taint(warp, instruction, k, lane, everywhere(warp.doubts[lane]))
+            if instruction.flags:  # it is the last of the choice's joins
+                warp.doubts[lane] = 0
+
+
 def carry_taint(warp: Warp, instruction: Instruction) -> None:
-    """Give the result its taint. This comes before the instruction, which may overwrite a source."""
+    """Give the result its taint. It comes before the instruction, which may overwrite a source."""
     if instruction.guard >= 0:
         taints = view(U32, warp.registers, instruction.guard + warp.machine.file_bytes)
         lanes = nonzero_lanes(taints) & warp.active
-        if lanes:
+        if instruction.only_chooses:
+            copy_lanes(warp.doubts, taints, lanes)
+        elif lanes:
             report_use(warp, lowest_bit(lanes), taints[lowest_bit(lanes)])
     rule, lanes = instruction.taint_rule, 0
     if rule == BY_HANDLER:

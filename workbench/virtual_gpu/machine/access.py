@@ -9,8 +9,17 @@ from workbench.virtual_gpu.checks.undefined import (
     report_use,
     require_defined,
 )
-from workbench.virtual_gpu.machine.host import call, count_bits, inline, lowest_bit, nonzero_lanes
+from workbench.virtual_gpu.machine.host import (
+    call,
+    copy_lanes,
+    count_bits,
+    inline,
+    lowest_bit,
+    nonzero_lanes,
+    vectorised,
+)
 from workbench.virtual_gpu.machine.state import (
+    ALL_LANES,
     BANK_CONFLICTS,
     BYTES,
     GLOBAL,
@@ -92,17 +101,21 @@ def _differ(a: Any, b: Any, size: int) -> bool:
 
 
 @inline
-def _move(target: Any, source: Any, size: int) -> None:
+def _move(target: Any, source: Any, size: int) -> int:
+    """Returns 0 if the bytes are all 0."""
+    word = _word(source, 0, size)
     if size == 4:
-        view(U32, target, 0)[0] = view(U32, source, 0)[0]
+        view(U32, target, 0)[0] = word
     elif size >= 8:
-        view(I64, target, 0)[0] = view(I64, source, 0)[0]
+        view(I64, target, 0)[0] = word
         if size == 16:
-            view(I64, target, 0)[1] = view(I64, source, 0)[1]
+            view(I64, target, 0)[1] = upper = view(I64, source, 0)[1]
+            word |= upper
     elif size == 2:
-        view(U16, target, 0)[0] = view(U16, source, 0)[0]
+        view(U16, target, 0)[0] = word
     else:
-        target[0] = source[0]
+        target[0] = word
+    return word
 
 
 @inline
@@ -113,14 +126,13 @@ def _compute_addresses(warp: Warp, instruction: Instruction) -> None:
     offset, kept = request.offset, 0xFFFF_FFFF if window else -1
     if instruction.wide >> request.operand & 1:
         wide = operand(I64, warp, instruction, request.operand)
-        for lane in range(WARP):
-            results[lane] = wide[lane]
+        for lane in vectorised(WARP):
+            results[lane] = wide[lane] + offset & kept | window
     else:
         narrow = operand(U32, warp, instruction, request.operand)
-        for lane in range(WARP):
-            results[lane] = narrow[lane]
-    for lane in range(WARP):
-        request.addresses[lane] = results[lane] + offset & kept | window
+        for lane in vectorised(WARP):
+            results[lane] = narrow[lane] + offset & kept | window
+    copy_lanes(request.addresses, results, ALL_LANES)
 
 
 @inline
@@ -143,18 +155,20 @@ def region_at(warp: Warp, address: int) -> Any:
 @inline
 def _locate(warp: Warp, region: Region, lanes: int) -> int:
     """Those of the lanes that are inside the region. It also finds their places in the host."""
-    request, inside = warp.machine.request, scratch(I64, WARP)
-    start, last, per_thread = region.start, region.size - request.size, region.per_thread
-    host = region.host + warp.first_thread * per_thread
-    addresses, hosts = request.addresses, request.hosts
-    for lane in range(WARP):
+    request, inside, hosts = warp.machine.request, scratch(I64, WARP), scratch(I64, WARP)
+    start, last, host, addresses = (
+        region.start,
+        region.size - request.size,
+        region.host,
+        request.addresses,
+    )
+    for lane in vectorised(WARP):
         offset = addresses[lane] - start
-        inside[lane] = (offset >= 0) & (offset <= last)
+        inside[lane], hosts[lane] = (offset >= 0) & (offset <= last), host + offset
+    for lane in range(WARP if region.per_thread else 0):
+        hosts[lane] += (warp.first_thread + lane) * region.per_thread
     lanes &= nonzero_lanes(inside)
-    rest = lanes
-    while rest:
-        lane, rest = lowest_bit(rest), rest & rest - 1
-        hosts[lane] = host + addresses[lane] - start + lane * per_thread
+    copy_lanes(request.hosts, hosts, lanes)
     return lanes
 
 
@@ -172,7 +186,7 @@ def _in_gaps(request: Request, region: Region, lanes: int) -> int:
 @inline
 def _misaligned(request: Request) -> int:
     excess, low, addresses = scratch(I64, WARP), request.size - 1, request.addresses
-    for lane in range(WARP):
+    for lane in vectorised(WARP):
         excess[lane] = addresses[lane] & low
     return int(nonzero_lanes(excess) & request.mask)
 
@@ -200,71 +214,110 @@ def _taint_lane(warp: Warp, instruction: Instruction, lane: int, other: int) -> 
 
 
 @inline
+def _is_one_run(request: Request, lanes: int) -> bool:
+    """Whether all 32 lanes are there, one after another in memory."""
+    gaps, hosts, shift = scratch(I64, WARP), request.hosts, lowest_bit(request.size)
+    for lane in vectorised(WARP):
+        gaps[lane] = hosts[lane] - hosts[0] - (lane << shift)
+    return lanes == ALL_LANES and nonzero_lanes(gaps) == 0
+
+
+@inline
+def _gather(into: Any, request: Request, lanes: int, distance: int) -> int:
+    """Each lane's bytes, from that far after its place in the host. 0 if they are all 0."""
+    size, hosts, any_bits = request.size, request.hosts, 0
+    if request.is_one_run:
+        source, target = view(I64, hosts[0], distance), view(I64, into, 0)
+        for k in range(size * WARP // 8):
+            any_bits |= source[k]
+            target[k] = source[k]
+    while lanes and not request.is_one_run:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        any_bits |= _move(view(U8, into, lane * size), view(U8, hosts[lane], distance), size)
+    return any_bits
+
+
+@inline
+def _scatter(source: Any, request: Request, lanes: int, distance: int) -> int:
+    """The reverse of `_gather`. 0 if it changes nothing."""
+    size, hosts, changes = request.size, request.hosts, 0
+    if request.is_one_run:
+        target, words = view(I64, hosts[0], distance), view(I64, source, 0)
+        for k in range(size * WARP // 8):
+            changes |= target[k] ^ words[k]
+            target[k] = words[k]
+    while lanes and not request.is_one_run:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        place, data = view(U8, hosts[lane], distance), view(U8, source, lane * size)
+        changes |= _differ(place, data, size)
+        _move(place, data, size)
+    return changes
+
+
+@inline
 def _load(warp: Warp, instruction: Instruction, region: Region, lanes: int) -> None:
     request = warp.machine.request
-    size, hosts, data, to_taint = request.size, request.hosts, request.data, region.taint
-    while lanes:
-        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
-        _move(view(U8, data, lane * size), view(U8, hosts[lane], 0), size)
-        if to_taint and _any_byte(hosts[lane], to_taint, size):
-            _move(view(U8, request.taint, lane * size), view(U8, hosts[lane], to_taint), size)
-            _taint_lane(warp, instruction, lane, 0)
+    _gather(request.data, request, lanes, 0)
+    if region.taint and _gather(request.taint, request, lanes, region.taint):
+        for lane in range(WARP):
+            if lanes >> lane & 1:
+                _taint_lane(warp, instruction, lane, 0)
 
 
 @inline
 def _check_reads(warp: Warp, instruction: Instruction, region: Region, lanes: int) -> None:
-    request, shift, origin = warp.machine.request, region.granule_shift, region.first_granule
-    granules, flags, hosts = max(request.size >> shift, 1), request.flags, request.hosts
-    first_stamp = races.stamp_of(warp, 0)
-    region.has_reads[0] = 1
-    while lanes:
-        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
-        first, stamp = hosts[lane] - origin >> shift, first_stamp + (lane << races.THREAD_SHIFT)
-        for granule in range(first, first + granules):
-            other = races.race_of_read(warp, region, granule, stamp, flags)
+    request = warp.machine.request
+    doubtful = races.record_plain_reads(warp, region, lanes)
+    while doubtful:
+        lane, doubtful = lowest_bit(doubtful), doubtful & doubtful - 1
+        for granule in races.granules(request, region, lane):
+            other = races.race_of_read(warp, region, granule, races.stamp_of(warp, lane))
             if other:
                 _taint_lane(warp, instruction, lane, other)
 
 
 @inline
-def _check_write(warp: Warp, region: Region, lane: int, changes: bool) -> None:
-    request, shift = warp.machine.request, region.granule_shift
-    first, stamp = request.hosts[lane] - region.first_granule >> shift, races.stamp_of(warp, lane)
-    for granule in range(first, first + max(request.size >> shift, 1)):
-        other = races.race_of_write(warp, region, granule, stamp, request.flags, not changes)
-        if other and halt(warp, RACE, lane, request.addresses[lane]):
-            warp.machine.stop.stamp, warp.machine.stop.other = stamp, other
+def _is_unchanged(request: Request, lane: int) -> bool:
+    """Whether the lane stores what is there already, or what an earlier lane has just stored."""
+    size, host = request.size, request.hosts[lane]
+    before = view(U8, host, 0)
+    for other in range(0 if request.is_one_run else lane):
+        if request.mask >> other & 1 and request.addresses[other] == request.addresses[lane]:
+            before = view(U8, request.data, other * size)
+    return not _differ(before, view(U8, request.data, lane * size), size)
+
+
+@inline
+def _check_writes(warp: Warp, region: Region, lanes: int) -> None:
+    request = warp.machine.request
+    doubtful = races.record_plain_writes(warp, region, lanes)
+    while doubtful:
+        lane, doubtful = lowest_bit(doubtful), doubtful & doubtful - 1
+        stamp = races.stamp_of(warp, lane)
+        is_equal = not request.flags & READS and _is_unchanged(request, lane)
+        for granule in races.granules(request, region, lane):
+            other = races.race_of_write(warp, region, granule, stamp, is_equal)
+            if other and halt(warp, RACE, lane, request.addresses[lane]):
+                warp.machine.stop.stamp, warp.machine.stop.other = stamp, other
 
 
 @inline
 def _store(warp: Warp, region: Region, lanes: int) -> None:
-    """For an atomic, this only checks: its handler does the writing."""
-    request = warp.machine.request
-    size, hosts, to_taint, is_atomic = (
-        request.size,
-        request.hosts,
-        region.taint,
-        request.flags & READS,
-    )
-    is_global, has_changed = region.space == GLOBAL, False
-    while lanes:
-        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
-        host, data = view(U8, hosts[lane], 0), view(U8, request.data, lane * size)
-        changes = is_atomic != 0 or _differ(host, data, size)
-        if region.is_checked:
-            _check_write(warp, region, lane, changes)
-        if request.is_tainted and is_global:
-            taint = _any_byte(request.taint, lane * size, size)
-            if taint:
-                report_use(warp, lane, taint)
-                _move(view(U8, request.taint, lane * size), view(U8, warp.machine.zeros, 0), size)
-        if to_taint:
-            _move(view(U8, host, to_taint), view(U8, request.taint, lane * size), size)
-        if not is_atomic:
-            _move(host, data, size)
-            has_changed |= changes
+    """An atomic is only checked here: its handler does the writing."""
+    request, is_global = warp.machine.request, region.space == GLOBAL
+    if region.is_checked:
+        _check_writes(warp, region, lanes)
+    for lane in range(
+        WARP if request.is_tainted and is_global and not request.flags & READS else 0
+    ):
+        taint = _any_byte(request.taint, lane * request.size, request.size)
+        if taint and lanes >> lane & 1:
+            report_use(warp, lane, taint)
+    if region.taint:
+        is_defined = is_global or request.flags & READS
+        _scatter(warp.machine.zeros if is_defined else request.taint, request, lanes, region.taint)
     warp.has_stored |= is_global
-    if has_changed and is_global:
+    if not request.flags & READS and _scatter(request.data, request, lanes, 0) and is_global:
         warp.machine.changes += 1
         warp.block.idle_loops = 0
 
@@ -288,6 +341,7 @@ def _trace(warp: Warp, region: Region, lanes: int) -> None:
 @inline
 def _serve(warp: Warp, instruction: Instruction, region: Region, lanes: int) -> None:
     machine, request, flags = warp.machine, warp.machine.request, warp.machine.request.flags
+    request.is_one_run = _is_one_run(request, lanes)
     if flags & READS:
         _load(warp, instruction, region, lanes)
     if flags & WRITES:
@@ -328,9 +382,9 @@ def access(warp: Warp, instruction: Instruction) -> None:
         in_global |= lanes if region.space == GLOBAL else 0
         in_shared |= lanes if region.space == SHARED else 0
     if in_global:
-        count(warp, instruction, SECTORS, counters.sectors(request.addresses, in_global))
+        count(warp, instruction, SECTORS, counters.sectors(request, in_global))
         count(warp, instruction, BYTES, count_bits(in_global) * request.size)
     if in_shared:
-        conflicts = counters.bank_conflicts(request.addresses, in_shared, request.size)
+        conflicts = counters.bank_conflicts(request, in_shared)
         count(warp, instruction, BANK_CONFLICTS, conflicts)
     return None

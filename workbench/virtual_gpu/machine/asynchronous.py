@@ -8,7 +8,7 @@ from typing import Any
 from workbench.virtual_gpu.checks import races
 from workbench.virtual_gpu.machine.access import new_request, perform, region_at
 from workbench.virtual_gpu.machine.handlers import Operation, shared
-from workbench.virtual_gpu.machine.host import inline, lowest_bit, nonzero_lanes
+from workbench.virtual_gpu.machine.host import inline, lowest_bit, nonzero_lanes, vectorised
 from workbench.virtual_gpu.machine.spelling import Spelling
 from workbench.virtual_gpu.machine.state import (
     ASYNCHRONOUS,
@@ -68,7 +68,7 @@ def copy(warp: Warp, instruction: Instruction) -> None:
     """Its operands are the target, the source, the size, and how much of that is read."""
     size, lengths = uniform(warp, instruction, 2), operand(U32, warp, instruction, 3)
     missing, short_data = scratch(U32, WARP), scratch(U8, 512)
-    for lane in range(WARP):
+    for lane in vectorised(WARP):
         missing[lane] = max(size - lengths[lane], 0)
     short = nonzero_lanes(missing) & warp.mask
     partial = short & nonzero_lanes(lengths)
@@ -95,8 +95,9 @@ def copy(warp: Warp, instruction: Instruction) -> None:
 
 
 def commit_group(warp: Warp, instruction: Instruction) -> None:
-    for lane in range(WARP):
-        warp.groups[lane] += warp.mask >> lane & 1
+    groups, mask = warp.groups, warp.mask
+    for lane in vectorised(WARP):
+        groups[lane] += mask >> lane & 1
 
 
 def wait_group(warp: Warp, instruction: Instruction) -> None:

@@ -15,7 +15,13 @@ from workbench.virtual_gpu.checks.undefined import (
 )
 from workbench.virtual_gpu.machine.control import park
 from workbench.virtual_gpu.machine.handlers import Operation, shared
-from workbench.virtual_gpu.machine.host import copy_lanes, inline, lowest_bit, nonzero_lanes
+from workbench.virtual_gpu.machine.host import (
+    copy_lanes,
+    inline,
+    lowest_bit,
+    nonzero_lanes,
+    vectorised,
+)
 from workbench.virtual_gpu.machine.integers import plain_meanings
 from workbench.virtual_gpu.machine.spelling import Spelling
 from workbench.virtual_gpu.machine.state import (
@@ -129,7 +135,7 @@ def shuffle(spelling: Spelling) -> Operation:
         )
         sources, in_range = scratch(U32, WARP), scratch(U32, WARP)
         results, absent = scratch(U32, WARP), scratch(U32, WARP)
-        for lane in range(WARP):
+        for lane in vectorised(WARP):
             segment = c[lane] >> 8 & 31
             limit, j = (
                 lane & segment | c[lane] & 31 & ~segment,

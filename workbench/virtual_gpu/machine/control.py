@@ -3,7 +3,14 @@
 from workbench.virtual_gpu.checks import races
 from workbench.virtual_gpu.checks.undefined import clear_results, require_defined
 from workbench.virtual_gpu.machine.handlers import Operation, shared
-from workbench.virtual_gpu.machine.host import count_bits, inline, lowest_bit, nonzero_lanes
+from workbench.virtual_gpu.machine.host import (
+    copy_lanes,
+    count_bits,
+    inline,
+    lowest_bit,
+    nonzero_lanes,
+    vectorised,
+)
 from workbench.virtual_gpu.machine.spelling import Spelling
 from workbench.virtual_gpu.machine.state import (
     ALIGNED,
@@ -25,7 +32,7 @@ from workbench.virtual_gpu.machine.state import (
     uniform,
     warp_of,
 )
-from workbench.virtual_gpu.machine.structs import U32, nth
+from workbench.virtual_gpu.machine.structs import I64, U32, nth, scratch
 from workbench.virtual_gpu.specs import WARP
 
 # A loop that polls memory and changes nothing is waiting for another thread. After so many turns it
@@ -36,8 +43,10 @@ POLLS_BEFORE_SLEEP, POLLS_BEFORE_SWITCH = 4, 256
 @inline
 def park(warp: Warp, lanes: int, pc: int) -> None:
     """Take those lanes out of the active ones. The caller says what they wait for."""
-    for lane in range(WARP):
-        warp.pcs[lane] = pc if lanes >> lane & 1 else warp.pcs[lane]
+    pcs = scratch(I64, WARP)
+    for lane in vectorised(WARP):
+        pcs[lane] = pc
+    copy_lanes(warp.pcs, pcs, lanes)
     warp.active &= ~lanes
     warp.attention = -1
 
@@ -131,10 +140,10 @@ def barrier(warp: Warp, instruction: Instruction) -> None:
     number, stated = uniform(warp, instruction, 0) % BARRIERS, uniform(warp, instruction, 1)
     if block.arrived[number] == 0:
         block.barrier_pcs[number] = warp.pc - 1
-    elif flags & ALIGNED and not stated:
-        # The compiler may have copied the barrier, so it is the line that has to be the same.
-        if nth(machine.code, block.barrier_pcs[number]).line != instruction.line:
-            halt(warp, OTHER_BARRIER, lowest_bit(warp.mask), block.barrier_pcs[number])
+    # The compiler may have copied the barrier, so it is the line that has to be the same.
+    is_other = nth(machine.code, block.barrier_pcs[number]).line != instruction.line
+    if is_other and flags & ALIGNED and not stated:
+        halt(warp, OTHER_BARRIER, lowest_bit(warp.mask), block.barrier_pcs[number])
     if flags & VOTES:
         require_defined(warp, instruction, 2)
         ayes = nonzero_lanes(operand(U32, warp, instruction, 2)) & warp.mask

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.virtual_gpu.checks.undefined import MIX, TO_HALVES, moving
 from workbench.virtual_gpu.machine.formats import FORMATS, NAN32, decoder, encoder
 from workbench.virtual_gpu.machine.handlers import Meaning, Operation, lanewise
-from workbench.virtual_gpu.machine.host import ROUNDINGS, as_float32, inline
+from workbench.virtual_gpu.machine.host import ROUNDINGS, as_float32, inline, opaque_one
 from workbench.virtual_gpu.machine.integers import extended, low_bits
 from workbench.virtual_gpu.machine.spelling import Spelling, Type
 from workbench.virtual_gpu.machine.state import LOCAL_WINDOW, SHARED_WINDOW, TAG_SHIFT
@@ -61,12 +61,15 @@ def _to_integer(spelling: Spelling, to: Type, of: Type) -> Meaning:
     return meaning
 
 
-def _from_integer(to: Type, of: Type, encode: Meaning) -> Meaning:
+def _from_integer(to: Type, of: Type, encode: Meaning, rounding: str) -> Meaning:
     bits, signed, real = of.bits, of.is_signed, np.float32 if to.name == "f32" else np.float64
-    if bits == 64 and not signed:
-        # On x86 this conversion subtracts, which can give -0 when rounding down.
-        return lambda a: encode(abs(real(np.uint64(a))))
-    return lambda a: encode(real(extended(a, bits, signed)))
+    if signed:
+        return lambda a: encode(real(extended(a, bits, True)))
+    if rounding != "rm":
+        return lambda a: encode(real(np.uint64(low_bits(a, bits))))
+    # x86 converts an unsigned number by a subtraction, which gives -0 when rounding down.
+    sign = to.bits - 1
+    return lambda a: encode(real(np.uint64(low_bits(a, bits)))) & ~(opaque_one() << sign)
 
 
 def _to_tf32(spelling: Spelling) -> Meaning:
@@ -108,7 +111,7 @@ def convert(spelling: Spelling) -> Operation:
     clamp = ".".join(word for word in ("sat", "relu", "satfinite") if spelling.has(word))
     encode = encoder(to.name, ftz and to.name == "f32", clamp or None, rounding)
     if not of.is_float:
-        return lanewise(_from_integer(to, of, encode), spelling, MIX, rounding)
+        return lanewise(_from_integer(to, of, encode, rounding), spelling, MIX, rounding)
     rule = TO_HALVES if to.is_pair and to.bits == 16 and not of.is_pair else MIX
     return lanewise(_between_floats(spelling, to, of, encode, ftz), spelling, rule, rounding)
 
@@ -117,7 +120,7 @@ _WINDOWS = {"shared": SHARED_WINDOW, "shared::cta": SHARED_WINDOW, "local": LOCA
 
 
 def convert_address(spelling: Spelling) -> Operation:
-    """Only shared and local memory have addresses of their own: the low 32 bits of a generic one."""
+    """Only shared and local memory have their own addresses: the low 32 bits of a generic one."""
     space = spelling.take("global", "const", "param", *_WINDOWS) or ""
     is_from_generic = spelling.has("to")
     if space not in _WINDOWS:

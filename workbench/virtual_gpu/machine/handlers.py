@@ -16,6 +16,7 @@ from workbench.virtual_gpu.machine.host import (
     copy_lanes,
     inline,
     set_rounding,
+    vectorised,
 )
 from workbench.virtual_gpu.machine.spelling import Spelling
 from workbench.virtual_gpu.machine.state import Instruction, Warp, operand
@@ -45,7 +46,7 @@ def shared(handler: Handler, flags: int = 0) -> Operation:
 
 
 def address_of(handler: Handler, name: str | None = None) -> int:
-    return compiled(name or handler.__name__, handler, (Warp, Instruction))
+    return compiled(name or handler.__name__, handler, (Warp, Instruction)).inner_address
 
 
 def lanewise(
@@ -62,7 +63,7 @@ def lanewise(
         a, b = operand(row_a, warp, instruction, 1), operand(row_b, warp, instruction, 2)
         c, d = operand(row_c, warp, instruction, 3), operand(row_d, warp, instruction, 4)
         results = scratch(result_row, WARP)
-        for lane in range(WARP):
+        for lane in vectorised(WARP):
             results[lane] = of_lane(*(a[lane], b[lane], c[lane], d[lane])[:sources])
         copy_lanes(operand(result_row, warp, instruction, 0), results, warp.mask)
 

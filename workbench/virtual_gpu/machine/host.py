@@ -13,7 +13,7 @@ from numba import extending, types
 
 from workbench.native.code import Code, code_of
 from workbench.native.float_rules import default_float_rules
-from workbench.native.numba_internals import machine
+from workbench.native.numba_internals import call_inner, machine
 from workbench.virtual_gpu.specs import WARP
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,12 +35,12 @@ def inline(function: F) -> F:
     return function
 
 
-def compiled(name: str, function: Callable[..., None], parameters: Sequence[Any]) -> int:
-    """The address of the function's machine code. `name` must tell it from every other."""
+def compiled(name: str, function: Callable[..., None], parameters: Sequence[Any]) -> Code:
+    """The function's machine code. `name` must tell it from every other."""
     if name not in _loaded:
         _announce()
         _loaded[name] = code_of(function, [each.numba_type for each in parameters], name, _SOURCES)
-    return _loaded[name].address
+    return _loaded[name]
 
 
 @contextlib.contextmanager
@@ -67,8 +67,8 @@ def lanes_in(mask: int) -> list[int]:
     return [lane for lane in range(WARP) if mask >> lane & 1]
 
 
-def as_callable(address: int) -> Callable[..., None]:
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
+def as_callable(code: Code) -> Callable[..., None]:
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code.address)
 
 
 def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -76,17 +76,12 @@ def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(builder.module.declare_intrinsic(name, fnty=kind), args)
 
 
-def _call(builder: Any, address: Any, *args: Any) -> None:
-    kind = ir.FunctionType(ir.VoidType(), [each.type for each in args])
-    builder.call(builder.inttoptr(address, kind.as_pointer()), args)
-
-
 @extending.intrinsic
 def call(context: Any, address: Any, warp: Any, instruction: Any) -> Any:
     """call(address, warp, instruction): run a handler."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        _call(builder, *args)
+        call_inner(builder, args[0], args[1:])
         return context.get_dummy_value()
 
     return types.none(types.int64, warp, instruction), lower
@@ -98,7 +93,7 @@ def call_as_ieee(context: Any, address: Any, argument: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         restore = default_float_rules(builder, machine()[0])
-        _call(builder, *args)
+        call_inner(builder, args[0], args[1:])
         restore()
         return context.get_dummy_value()
 
@@ -157,6 +152,22 @@ as_float32 = _reinterpret(types.int64, types.uint32, types.float32)
 as_float64 = _reinterpret(types.int64, types.int64, types.float64)
 float32_bits = _reinterpret(types.float32, types.uint32, types.int64)
 float64_bits = _reinterpret(types.float64, types.int64, types.int64)
+
+
+@extending.intrinsic
+def opaque_one(context: Any) -> Any:
+    """1, though LLVM cannot tell."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [_WORD(1)], False)
+
+    return types.int64(), lower
+
+
+@inline
+def vectorised(count: int) -> range:
+    """range(count). LLVM would unroll a short loop of known length, and not vectorise it."""
+    return range((opaque_one() & 0xFF | 1) * count)
 
 
 def _whole_row(context: Any, builder: Any, elements: Any, row: Any) -> Any:

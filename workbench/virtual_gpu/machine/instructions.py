@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+from workbench.virtual_gpu.checks import undefined
 from workbench.virtual_gpu.machine import (
     asynchronous,
     collectives,
@@ -78,9 +79,10 @@ OPCODES: dict[str, Callable[[Spelling], Operation]] = {
     "ldmatrix": matrices.load_matrices,
     "movmatrix": _always(matrices.transpose_matrix, "sync|aligned|m8n8|trans"),
     **dict.fromkeys("prefetch prefetchu applypriority nanosleep pmevent".split(), _HINT),
-    # These are steps that ptx/lower.py and ptx/calls.py make of other instructions.
+    # These are steps that the files in ptx/ make of other instructions.
     "return": _always(control.return_to_caller),
     "host": _always(control.call_host, ".*"),
+    "join": lambda spelling: shared(undefined.join, spelling.has("last")),
     "tally": control.tally_operation,
     "libdevice": library.operation,
 }

@@ -21,7 +21,7 @@ from workbench.virtual_gpu.machine.access import new_request, perform
 from workbench.virtual_gpu.machine.collectives import are_all_here
 from workbench.virtual_gpu.machine.formats import FORMATS, decoder, encoder
 from workbench.virtual_gpu.machine.handlers import Operation
-from workbench.virtual_gpu.machine.host import copy_lanes, fma, inline
+from workbench.virtual_gpu.machine.host import copy_lanes, fma, inline, vectorised
 from workbench.virtual_gpu.machine.integers import extended
 from workbench.virtual_gpu.machine.spelling import Spelling, Type
 from workbench.virtual_gpu.machine.state import (
@@ -65,8 +65,7 @@ def _spread(
             first = lane % 4 * 16 + lane // 4
             row[lane] = halves[first] | halves[first + 8] << 16
     else:
-        for lane in range(WARP):
-            row[lane] = words[lane]
+        row = words
     offset = instruction.operands[k] + is_taint * warp.machine.file_bytes
     copy_lanes(view(U32, warp.registers, offset), row, ALL_LANES)
 
@@ -125,7 +124,7 @@ def _fragment_reader(kind: Type, registers: int, place: Callable[..., int]) -> C
         for register in range(registers):
             row = operand(in_register, warp, instruction, first + register)
             for e in range(count):
-                for lane in range(WARP):
+                for lane in vectorised(WARP):
                     values[lane] = element(row[lane], e)
                 for lane in range(WARP):
                     matrix[place(register, e, lane >> 2, lane & 3)] = values[lane]
@@ -153,7 +152,7 @@ def _result_writer(spelling: Spelling, kind: Type, registers: int) -> Callable[.
             for e in range(count):
                 for lane in range(WARP):
                     values[lane] = matrix[_place_in_c(register * count + e, lane >> 2, lane & 3)]
-                for lane in range(WARP):
+                for lane in vectorised(WARP):
                     row[lane] = (row[lane] if e else 0) | encode(values[lane]) << 16 * e
             copy_lanes(operand(in_register, warp, instruction, register), row, ALL_LANES)
 
@@ -193,7 +192,7 @@ def _tensor_core_product(rows: int, depth: int, a_kind: Type, b_kind: Type) -> C
                     view(F64, a_powers, at),
                     view(F64, c, 64 * i),
                 )
-                for j in range(COLUMNS):
+                for j in vectorised(COLUMNS):
                     at = 8 * (start * COLUMNS + j)
                     column, powers = view(F64, b, at), view(F64, b_powers, at)
                     sums[j] = block_sum(

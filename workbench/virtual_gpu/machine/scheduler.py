@@ -9,7 +9,7 @@ from workbench.virtual_gpu.checks import races
 from workbench.virtual_gpu.checks.undefined import UNWRITTEN
 from workbench.virtual_gpu.machine.asynchronous import land_copies
 from workbench.virtual_gpu.machine.control import park
-from workbench.virtual_gpu.machine.host import call, call_as_ieee, inline, nonzero_lanes
+from workbench.virtual_gpu.machine.host import call, call_as_ieee, inline, nonzero_lanes, vectorised
 from workbench.virtual_gpu.machine.state import (
     ALL_LANES,
     BARRIERS,
@@ -50,9 +50,9 @@ def _choose_lanes(warp: Warp) -> None:
     ready, pcs = warp.ready | warp.active, warp.pcs
     park(warp, warp.active, warp.pc)
     lowest, second, active = NEVER, NEVER, 0
-    for lane in range(WARP if ready else 0):
+    for lane in vectorised(WARP):
         lowest = min(lowest, pcs[lane] if ready >> lane & 1 else NEVER)
-    for lane in range(WARP if ready else 0):
+    for lane in vectorised(WARP):
         pc = pcs[lane] if ready >> lane & 1 else NEVER
         active |= (pc == lowest) << lane
         second = min(second, pc if pc > lowest else NEVER)
@@ -95,7 +95,7 @@ def _start_warp(warp: Warp) -> None:
             number % machine.grid[axis],
         )
         number //= machine.grid[axis]
-        for lane in range(WARP):
+        for lane in vectorised(WARP):
             row[lane] = index
     taints = view(U8, warp.registers, machine.file_bytes)
     for k in range(machine.file_bytes if warp.is_tainted else 0):

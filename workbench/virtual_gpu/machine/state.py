@@ -49,6 +49,7 @@ class Instruction(Struct):
     weight: int  # 1, or 0 for a further step of the instruction before it
     operands: Any = pointer(I64)  # rows: the results, and then the sources
     taint_rule: int  # how undefined values pass through it, as in checks/undefined.py
+    only_chooses: int  # its guard may be undefined; see ptx/choices.py
     results: int
     sources: int
     wide: int  # bit k is set if operand k has 64 bits
@@ -90,6 +91,7 @@ class Request(Struct):
     flags: int
     is_tainted: int  # otherwise `taint` is all zeros
     has_failed: int
+    is_one_run: int  # the lanes' bytes follow one another with no gap
     addresses: Any = array(WARP)
     hosts: Any = array(WARP)
     data: Any = array(16 * WARP, U8)
@@ -123,7 +125,8 @@ class Machine(Struct):
     request: Request
     stop: Stop
     spare: Instruction
-    zeros: Any = array(2)
+    zeros: Any = array(16 * WARP, U8)
+    compiler_owns_shared: int  # as Triton's does; see checks/races.py
     regions: Region  # by tag, and after those the ones at plain addresses
     tags: int
     region_count: int
@@ -193,6 +196,7 @@ class Warp(Struct):
     awaited: int  # the lanes that a collective waits for
     has_stored: int  # since it began to wait
     has_polled: int
+    doubts: Any = array(WARP, U32)  # the taints that have chosen each lane's path
     sync_stamp: int
     # cp.async: the copies in flight, and how many groups each lane has committed
     copies: Any = pointer(I64)

@@ -182,11 +182,12 @@ def nth(context: Any, first: Any, index: Any) -> Any:
 
 @extending.intrinsic(prefer_literal=True)
 def scratch(context: Any, kind: Any, count: Any) -> Any:
-    """scratch(U32, 32): that many elements on the stack."""
+    """scratch(U32, 32): that many elements on the stack, which hold anything."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         stored = context.get_value_type(kind.instance_type.stored)
-        place = cgutils.alloca_once(builder, ir.ArrayType(stored, count.literal_value))
+        with builder.goto_entry_block():
+            place = builder.alloca(ir.ArrayType(stored, count.literal_value))
         place.align = 32
         return builder.bitcast(place, cgutils.voidptr_t)
 

@@ -5,7 +5,7 @@ from workbench.virtual_gpu.machine import floats
 from workbench.virtual_gpu.machine.access import new_request, perform
 from workbench.virtual_gpu.machine.formats import decoder, encoder
 from workbench.virtual_gpu.machine.handlers import Meaning, Operation
-from workbench.virtual_gpu.machine.host import copy_lanes, inline, lowest_bit
+from workbench.virtual_gpu.machine.host import copy_lanes, inline, lowest_bit, vectorised
 from workbench.virtual_gpu.machine.integers import extended, low_bits, plain_meanings
 from workbench.virtual_gpu.machine.spelling import Spelling, Type
 from workbench.virtual_gpu.machine.state import (
@@ -61,7 +61,7 @@ def load(spelling: Spelling) -> Operation:
         for is_taint in range(1 + warp.is_tainted):
             source = view(in_memory, request.taint if is_taint else request.data, 0)
             for k in range(count):
-                for lane in range(WARP):
+                for lane in vectorised(WARP):
                     row[lane] = extended(source[lane * count + k], 8 * size, is_signed > is_taint)
                 offset = instruction.operands[k] + is_taint * warp.machine.file_bytes
                 copy_lanes(view(in_register, warp.registers, offset), row, warp.mask)
@@ -79,11 +79,12 @@ def store(spelling: Spelling) -> Operation:
             for k in range(count):
                 offset = instruction.operands[1 + k] + is_taint * warp.machine.file_bytes
                 row = view(in_register, warp.registers, offset)
-                for lane in range(WARP):
+                for lane in vectorised(WARP):
                     staged[lane * count + k] = row[lane]
             target = view(in_memory, request.taint if is_taint else request.data, 0)
-            for k in range(count * WARP):
-                target[k] = staged[k]
+            for k in range(count):
+                offset = k * WARP * size
+                copy_lanes(view(in_memory, target, offset), view(in_memory, staged, offset), -1)
         request.is_tainted = warp.is_tainted
         perform(
             warp, instruction, 0, instruction.number, count * size, instruction.flags, warp.mask

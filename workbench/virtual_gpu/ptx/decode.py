@@ -16,6 +16,7 @@ from workbench.virtual_gpu.machine.state import (
     Instruction,
 )
 from workbench.virtual_gpu.ptx.calls import Linker
+from workbench.virtual_gpu.ptx.choices import with_joins
 from workbench.virtual_gpu.ptx.rows import Constant, Rows, width_of
 from workbench.virtual_gpu.ptx.stores import find_stores
 from workbench.virtual_gpu.ptx.syntax import (
@@ -25,8 +26,10 @@ from workbench.virtual_gpu.ptx.syntax import (
     Operand,
     Program,
     Register,
+    Special,
     Statement,
     Variable,
+    lacking,
 )
 
 _TAKE_ADDRESSES = frozenset("ld ldu st atom cp ldmatrix".split())
@@ -47,7 +50,7 @@ class Code:
         self._address_of, self.stack_bytes = address_of, linker.stack_bytes
         self.statements: list[Statement] = []
         self._pcs: dict[Label, int] = {}
-        for item in linker.body:
+        for item in with_joins(linker.body):
             if isinstance(item, Label):
                 self._pcs[item] = len(self.statements)
             else:
@@ -65,7 +68,7 @@ class Code:
             self._with_rows(s, *each) for s, each in zip(self.statements, sides, strict=True)
         ]
         guarded = [
-            (r, x + [s.guard] if s.guard else x)
+            (r, [*x, s.guard] if s.guard else x)
             for s, (r, x) in zip(self.statements, self.sides, strict=True)
         ]
         self.rows = Rows(self.statements, guarded, set(self._pcs.values()))
@@ -77,6 +80,11 @@ class Code:
         """Its operands, with a register for a result that is dropped, and constants as such."""
         if s.opcode == "bra":
             return [], []
+        for x in results:
+            if isinstance(x, Special):
+                raise ValueError(f"The PTX writes {x.name}, and does not declare it.")
+            if x is not None and not isinstance(x, Register):
+                raise lacking(f"the instruction {s.spelling}")
         is_wide = "wide" in s.words or any(word[1:] == "64" for word in s.words)
         bits = max((x.bits for x in results if x), default=64 if is_wide else 32)
         for k, x in enumerate(sources):
@@ -116,6 +124,7 @@ class Code:
                 guard=offsets[s.guard] if s.guard else -1,
                 negation=ALL_LANES * s.is_negated,
                 counters=COUNTERS * lines[s.location],
+                only_chooses=s.only_chooses,
                 weight=s.is_counted,
                 line=places.setdefault(s.location, len(places)) if not how.taint_rule else 0,
                 operands=place,

@@ -78,6 +78,7 @@ class Statement:
     guard: Register | None = None
     is_negated: bool = False
     is_counted: bool = True  # False for the further steps of an instruction that takes several
+    only_chooses: bool = False  # its guard may be undefined; see choices.py
 
     @property
     def spelling(self) -> str:
