@@ -148,7 +148,14 @@ class Launcher:
         if math.prod(grid) > 0:  # Triton skips an empty grid
             threads, shared = WARP * self.metadata.num_warps, self.metadata.shared
             gpu.launch(
-                kernel, grid, threads, arguments, shared, opt_in=True, library_files=LIBRARY_FILES
+                kernel,
+                grid,
+                threads,
+                arguments,
+                shared,
+                opt_in=True,
+                library_files=LIBRARY_FILES,
+                compiler_owns_shared=True,
             )
         if on_exit is not None:
             on_exit(launch_metadata)
