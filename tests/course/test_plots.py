@@ -19,9 +19,11 @@ def test_curves_draws_each_line_and_colours_a_dtype_as_the_widgets_do():
 def test_errors_draws_ulps_and_marks_what_is_not_finite():
     result = np.float16([1, 1 + 3 * 2**-10, np.nan, 60000])
     _, below = plots.errors([0, 1, 2, 3], {"mine": result}, np.ones(4)).axes
-    finite, broken = below.lines[:2]
+    finite, _, broken = below.lines
     assert finite.get_xydata().tolist() == [[0, 0], [1, 3], [3, 1e4]]
     assert broken.get_xdata().tolist() == [2]
+    assert broken.get_ydata()[0] == below.get_yticks()[-1]
+    assert below.get_yticklabels()[-1].get_text() == "inf"
 
 
 def test_the_number_line_has_a_tick_for_each_value():

@@ -9,13 +9,14 @@ from matplotlib.figure import Figure
 
 import workbench as wb
 from workbench.ir.dtypes import Array
+from workbench.plotting.off_scale import strip
 from workbench.plotting.style import DTYPE_COLOURS, FAILURE, INK, MUTED, new_figure, plain
 
 __all__ = ["bars", "curves", "errors", "magnitudes", "number_line", "owners", "reduction_tree"]
 
 # For what is not a dtype: colours of Paul Tol's that no dtype has, each with its own dashes.
 _OTHERS = [("#332288", "-"), ("#44AA99", "--"), ("#CC6677", "-."), (MUTED, ":")]
-_TOP_ULP = 1e4  # larger errors, and wrong NaNs and infinities, are drawn on this line
+_TOP_ULP = 1e4  # larger finite errors are drawn on this line
 
 
 def _styles(labels: Iterable[str]) -> Iterator[dict[str, Any]]:
@@ -59,6 +60,7 @@ def errors(
     figure, (above, below) = new_figure(2, size=(7.5, 4.6), sharex=True)
     x = _floats(x)
     above.plot(x, _floats(exact), color="#CCCCCC", linewidth=5, label="exact")
+    is_wrong = np.zeros(x.shape, bool)
     for y, style in zip(named.values(), _styles(named), strict=True):
         above.plot(x, _floats(y), linewidth=1.4, **style)
         error = wb.ulp_error(y, exact)
@@ -67,8 +69,7 @@ def errors(
         below.plot(x[is_finite], height, ".", markersize=2.5, color=style["color"])
         if not is_finite.all():
             label = f"{style['label']}: NaN or inf"
-            top = np.full(np.count_nonzero(~is_finite), _TOP_ULP)
-            below.plot(x[~is_finite], top, "x", markersize=4, color=FAILURE)
+            is_wrong |= ~is_finite
             above.plot([], [], "x", color=FAILURE, label=label)
     below.axhline(0.5, color=INK, linewidth=0.8, linestyle="--")
     above.plot([], [], color=INK, linewidth=0.8, linestyle="--", label="half a ULP")
@@ -76,6 +77,9 @@ def errors(
     below.set_yscale("symlog", linthresh=1)
     below.set_yticks([0, 1, 10, 100, 1000, _TOP_ULP], ["0", "1", "10", "100", "1000", "≥ 10⁴"])
     below.set(xlabel=plain(xlabel), ylabel="error (ULPs)", ylim=(-0.1, 2 * _TOP_ULP))
+    if is_wrong.any():
+        top = np.full(np.count_nonzero(is_wrong), strip(below.yaxis, "inf"))
+        below.plot(x[is_wrong], top, "x", markersize=4, color=FAILURE)
     if "x" in log:
         below.set_xscale("log")
     _legend(figure, above)
