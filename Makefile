@@ -75,6 +75,7 @@ bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.models
 	.venv-peers/bin/python -m benchmarks.transformer
 	.venv-peers/bin/python -m benchmarks.quantize
+	.venv-peers/bin/python -m benchmarks.virtual_gpu
 	.venv-peers/bin/python -m benchmarks.verdicts --seed 9 --write
 	.venv-peers/bin/python -m benchmarks.large_verdicts --write
 

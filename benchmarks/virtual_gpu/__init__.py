@@ -1,0 +1,1 @@
+"""The virtual GPU beside Triton's interpreter and numba's simulator."""
