@@ -6,6 +6,15 @@ import workbench as wb
 from workbench.runtime.settings import current_settings
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that is run on each target compiles its CUDA kernels too, which is slow."""
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(isinstance(value, str) and value == "GPU" for value in values):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def default_context():
     """The context is process-wide, so each test must leave it as it found it."""

@@ -14,7 +14,7 @@ from tests.backends.gpu_marks import needs_numba_cuda
 from tests.backends.sass import Sass, tool, waits
 from tests.support import FLOATS, backward, calls, has_scalar_gradient, name_of
 from workbench import ops
-from workbench.backends.cuda import driver
+from workbench.backends.cuda import virtual
 from workbench.catalog import OPERATORS
 from workbench.compiler.codegen import emit
 from workbench.introspection.source import sample_kernel
@@ -30,7 +30,7 @@ def assembled(tmp_path_factory):
     ptxas = tool("ptxas")
 
     def assemble(source, in_registers=True):
-        ptx = driver.ptx(source)
+        ptx = virtual.ptx(source)  # which the tests that run the kernel have cached
         (folder / "kernel.ptx").write_text(ptx)
         command = [ptxas, "-v", "-arch=sm_90", "kernel.ptx", "-o", "kernel.cubin"]
         report = subprocess.run(command, cwd=folder, capture_output=True, text=True)

@@ -13,7 +13,7 @@ from workbench.virtual_gpu.sources import tensors
 from workbench.virtual_gpu.sources.numba import internals
 
 
-class DeviceArray(internals.DeviceNDArray):  # type: ignore[misc]
+class DeviceArray(internals.DeviceNDArray):  # type: ignore[misc, valid-type]
     """What `cuda.to_device` and `cuda.device_array` give. `elements` is its memory, for NumPy."""
 
     def __init__(
@@ -171,11 +171,10 @@ def borrow(desc: dict[str, Any], owner: Any = None, sync: bool = True) -> Device
 
 def _at(address: int, shape: Shape, strides: Shape | None, dtype: Any, owner: Any) -> Array:
     """The array at an address. It keeps `owner` alive."""
-    dtype = np.dtype(dtype)
-    described = {"data": (address, False), "shape": shape, "strides": strides, "version": 3}
-    described["typestr"] = f"|V{dtype.itemsize}"
-    holder = SimpleNamespace(__array_interface__=described, owner=owner)
-    return np.asarray(holder).view(dtype)
+    described = {"shape": shape, "strides": strides, "typestr": f"|V{np.dtype(dtype).itemsize}"}
+    interface = {**described, "data": (address, False), "version": 3}
+    elements: Array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
+    return elements.view(np.dtype(dtype))
 
 
 def _as_tuple(sizes: Any) -> Shape:
