@@ -1,3 +1,8 @@
+import numpy as np
+
+from tests.course.mutation.trials import Trial, floats
+from workbench.course.launching import Launch
+
 STRIDES = "range(cuda.grid(1), x.size, cuda.gridsize(1))"
 BARRIER = "        cuda.syncthreads()\n"
 STEP = """        if t < half and shared[t + half] > shared[t]:
@@ -98,8 +103,8 @@ WRONG = {
         ),
         (("(4, 2, 1)", "(2, 1)"), "you get 4, not 9", "reach thread 0"),
         (("shared[t] = shared", "shared[t] += shared"), "not 9", "keep the larger"),
-        (("x[row, i] if x[row, i] > best else best", "x[row, i]"), "not 4", "In a long row"),
-        (("x.shape[1]", "min(x.shape[1], 16)"), "not 20", "up to the end"),
+        (("x[row, i] if x[row, i] > best else best", "x[row, i]"), "not 2", "In a long row"),
+        (("x.shape[1]", "min(x.shape[1], 16)"), "not 18", "up to the end"),
         (("if t == 0", "if t == 8"), "out[0] is never written", "stores out[k]"),
         (("x[row, i]", "x[0, i]"), "For row 1", "Block k works on row k"),
     ],
@@ -120,3 +125,17 @@ WRONG = {
         (("{", "[", "}", "]"), "you count 32", "different values"),
     ],
 }
+
+
+def _leaky_relu(kernel, random):
+    x, grid = floats(random, random.integers(1, 40), np.float32), random.integers(1, 6, 2).tolist()
+    return Launch(kernel, tuple(grid), {"x": x}, x.size).out
+
+
+def _row_max(kernel, random):
+    x = floats(random, random.integers(1, [4, 30]), np.float32)
+    x[random.random(x.shape) < random.choice([0, 0.5, 1])] = -np.inf
+    return Launch(kernel, (len(x), 8), {"x": x}, len(x)).out
+
+
+TRIALS = {"grid-stride": Trial(_leaky_relu, 200), "row-max": Trial(_row_max, 200)}

@@ -1,3 +1,8 @@
+import numpy as np
+
+from tests.course.mutation.trials import Trial
+from workbench.course.launching import Launch
+
 COUNTS = "math.ceil(m / rows), math.ceil(n / columns)"
 THREE_LOOPS = """def two_by_two(a, b, c):
     for i, j in np.ndindex(c.shape):
@@ -77,6 +82,7 @@ WRONG = {
         (("s00 + a0 * b0", "s00 + a[i, p] * b0"), "takes 5 loads", "use that twice"),
         (IN_MEMORY, "c is loaded or stored 24 times", "after the loop over p"),
         (ALL_AT_ONCE, "takes 50 loads", "Registers are few"),
+        (("= s10, s11\n", "= s10, s11\n    a[0, 0] = 0\n"), "writes to a or b", "Only read"),
         ("def two_by_two(a, b, c): c[:] = a @ b", "whole array", "single elements"),
         ("def two_by_two(a, b, c): np.matmul(a, b, out=c)", "whole array", "single elements"),
         ("def two_by_two(a, b, c): c[:] = a[:, :1] * b[:1]", "whole array", "single elements"),
@@ -110,3 +116,25 @@ WRONG = {
         (("out[i, j] = total", "a[i, j] = total"), "changes its input", "Only read a"),
     ],
 }
+
+
+def _factors(random, m, k, n):
+    """Whole numbers, so that any order of summation is exact, and now and then an infinity."""
+    a, b = (random.integers(-3000, 3000, shape) // k for shape in [(m, k), (k, n)])
+    return [np.where(random.random(x.shape) < 0.02, np.inf, x).astype(np.float32) for x in (a, b)]
+
+
+def _two_by_two(answer, random):
+    m, k, n = random.integers(1, 5, 3) * [2, 1, 2]
+    (a, b), c = _factors(random, m, k, n), np.zeros((m, n), np.float32)
+    answer(a, b, c)
+    return a, b, c
+
+
+def _ragged(kernel, random):
+    m, k, n = random.integers(1, 11, 3).tolist()
+    inputs = dict(zip("ab", _factors(random, m, k, n), strict=True))
+    return Launch(kernel, ((-(-n // 4), -(-m // 4)), (4, 4)), inputs, (m, n)).out
+
+
+TRIALS = {"register-tile": Trial(_two_by_two), "ragged-tiles": Trial(_ragged, 200)}

@@ -76,6 +76,7 @@ WRONG = {
         (("3 *", "10 *", "np.sqrt(k) * ", ""), "k = 16,384", "add up like √k"),
         (("np.abs(a @ b)", "(a @ b)"), "-100 in a", "Take abs"),
         (("3 * ", ""), "k = 6,", "wider margin"),
+        (("3 * ", "6 * "), "k = 38,", "2 to 5 times"),
         ((".max()", ""), "should be one number", "Read again"),
         ((RULE, "np.inf"), "bugs can hide", "margin"),
         ((RULE, "wb.tolerance(ops.matmul, a, b).atol"), "uses `tolerance`", "Work it out"),

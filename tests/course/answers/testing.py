@@ -142,5 +142,5 @@ def _pytest_file(answer, random):
     return [bool(run_tests(answer, cross_entropy=_loss(x, random)).failure) for x in faults]
 
 
-# A run of pytest takes about a second, so that sample is small.
-TRIALS = {"mend-layer-norm": Trial(_layer_norm), "pytest-file": Trial(_pytest_file, 2)}
+# A run of pytest takes about a second, so that sample is one set of six kernels.
+TRIALS = {"mend-layer-norm": Trial(_layer_norm), "pytest-file": Trial(_pytest_file, 1)}

@@ -17,7 +17,7 @@ _STORED_AGAIN = "One thread stores it again. Choose the value, then store."
 def grid_stride(answer: Any) -> str:
     kernel = kernel_from(answer)
     for blocks, threads, size in [(2, 4, 8), (2, 4, 5), (2, 4, 21), (3, 2, 13), (1, 1, 4)]:
-        x = np.linspace(-3, 3, size, dtype=np.float32)
+        x = np.linspace(-3, 3, size, dtype=np.float32) * np.float32(1e-35 if blocks == 1 else 1)
         launch = Launch(kernel, (blocks, threads), {"x": x}, size, {"race": _ONE_OWNER})
         for i, expected in enumerate(np.where(x > 0, x, 0.2 * x)):
             writers = launch.writers(i)
@@ -42,7 +42,7 @@ _ROWS = [
     (np.array([[-3, -2, -4]]), "A thread with no elements still has to offer a value."),
     (1 + np.diag(np.arange(1, 9) + 0.1), "Block k works on row k. " + _EVERY_THREAD),
     (
-        1 + np.diag(np.arange(1, 20))[[2, 11, 18]],
+        1 + np.diag(np.arange(1, 20)),
         "In a long row, each thread keeps the best of every eighth element, up to the end.",
     ),
 ]

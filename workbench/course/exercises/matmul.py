@@ -124,6 +124,8 @@ def register_tile(answer: Any) -> str:
             run(getattr(answer, "py_func", answer), *matrices)
         except Mistake as mistake:
             raise Mistake(_with_shapes(str(mistake), said), mistake.hint) from None
+        if factors["stores"]:
+            raise Mistake(f"{said}, the kernel writes to a or b.", "Only read them. Store in c.")
         if at := _first_difference(c, expected):
             message = f"{said}, c{list(at)} is {c[at]:g}, not {expected[at]:g}."
             raise Mistake(message, _register_hint(c, a, b, at))
@@ -194,6 +196,9 @@ def ragged_tiles(answer: Any) -> str:
     kernel = kernel_from(answer)
     for shape, hint in _SHAPES:
         _expect_product(kernel, *_factors(*shape), hint)
+    a, b = _factors(2, 2, 2)
+    for odd in [(a + 4096, b), (a, b + 4096)]:  # too many digits for 16 bits
+        _expect_product(kernel, *odd, "Keep both slabs and the total in float32.")
     a, b = _factors(4, 6, 4)
     a[0, 3] = a[1, 5] = b[3, 0] = b[5, 1] = np.inf  # in the slab before the last, and at the edge
     _expect_product(kernel, a, b, _STALE)

@@ -194,6 +194,7 @@ _TOLERANCES = [
     (256, (1, 1), True, _SAME_SIGN),
     (16384, (1, 1), True, _SAME_SIGN),
     (6, (49, 1), False, "One sample in a hundred is as unlucky as this. Leave a wider margin."),
+    (38, (783, 1), False, "These errors happen to be small. A margin of 2 to 5 times is enough."),
     (4096, (-100, 1), True, "An error has a size, whatever the sign of the result. Take abs."),
 ]
 
