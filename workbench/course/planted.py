@@ -22,8 +22,8 @@ def attention(letter: str, q: Array, k: Array, v: Array) -> Array:
     weights = np.exp(scores - (0 if letter == "E" else scores.max(1, keepdims=True)))
     used = wide(weights.astype(q.dtype)) if letter == "B" else weights
     out = used @ wide(v) / weights.sum(1, keepdims=True)
-    mode = "toward_zero" if letter == "C" else "nearest"
-    return wb.formats.get(q.dtype).round(out, mode).astype(q.dtype)
+    stored = wb.formats.get(q.dtype).round(out, "toward_zero" if letter == "C" else "nearest")
+    return np.asarray(stored, q.dtype)
 
 
 def suspects() -> dict[str, Callable[[Array, Array, Array], Array]]:

@@ -55,7 +55,7 @@ def row_max(answer: Any) -> str:
         x = rows.astype(np.float32)
         launch = Launch(kernel, (len(x), 8), {"x": x}, len(x))
         for k in np.flatnonzero(launch.out != x.max(axis=1)):
-            if not launch.writers(k):
+            if not launch.writers(int(k)):
                 raise Mistake(f"{launch.said}, out[{k}] is never written.", _ONE_BLOCK)
             raise Mistake(
                 f"For row {k}, {shown(x[k])}, you get {launch.out[k]:g}, not {x[k].max():g}.",

@@ -181,8 +181,8 @@ def _misreadings(codes: Array, scales: Array) -> Iterator[tuple[Array, str]]:
     never_zero = "A scale is never zero: the byte 0 means 2 ** -127."
     yield elements * factors * (exponents > 0), never_zero
     is_nan = "The byte 255 makes all of its own block NaN, and no other."
-    for wrong in (2.0**128, np.inf, 0):
-        yield elements * np.where(exponents == 255, wrong, factors), is_nan
+    for top in (2.0**128, np.inf, 0):
+        yield elements * np.where(exponents == 255, top, factors), is_nan
     yield elements * (factors + 0 * factors.sum()), is_nan
 
 
