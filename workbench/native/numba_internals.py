@@ -75,7 +75,7 @@ def inner_symbol(symbol: str) -> str:
 
 
 def call_inner(builder: Any, address: Any, args: Sequence[Any]) -> None:
-    """Call as numba does, with places for a result and an exception. It saves the wrapper's call."""
+    """Call as numba does, with places for a result and an exception. That saves one call."""
     with builder.goto_entry_block():
         unused = builder.alloca(cgutils.voidptr_t)
     kind = ir.FunctionType(ir.IntType(32), [each.type for each in (unused, unused, *args)])

@@ -70,7 +70,7 @@ class Arrays:
     def __init__(self, pointers: list[Pointer], granules: list[int], known: list[Known]) -> None:
         """`granules` has the smallest store through each pointer, or 0 if there is none."""
         self.known, self.tags, self.count = known, 1 + len(pointers), 1
-        self.regions = (Region * self.tags)()
+        self.regions = Region.several(self.tags)
         self._kept: list[object] = []  # memory that the regions point to
         spans = [pointer.span() for pointer in pointers]
         for pointer, (start, stop) in zip(pointers, spans, strict=True):
@@ -110,7 +110,7 @@ class Arrays:
             return False
         if self.count - self.tags >= MOST_PLAIN:
             raise ValueError(f"A launch on the virtual GPU can reach up to {MOST_PLAIN:,} arrays.")
-        regions = (Region * (self.count + 1))()
+        regions = Region.several(self.count + 1)
         ctypes.memmove(regions, self.regions, ctypes.sizeof(self.regions))
         self.regions, start = regions, allocation.address
         name = allocation.name or "an array that a pointer leads to"

@@ -12,7 +12,7 @@ from workbench.virtual_gpu.memory import Pointer
 from workbench.virtual_gpu.program import Kernel
 from workbench.virtual_gpu.running import Order, Run
 from workbench.virtual_gpu.specs import Spec
-from workbench.virtual_gpu.tally import Source, Tally
+from workbench.virtual_gpu.tally import COUNTS, Source, Tally
 from workbench.virtual_gpu.workspace import Triple
 
 MOST_BLOCKS = 1 << 26  # ours, not a real GPU's: the quickest kernel would take minutes
@@ -64,10 +64,13 @@ class Device:
         given = _packed(kernel, name, arguments)
         checks = self._traced_block(), self.instruction_limit, compiler_owns_shared
         run = Run(Order(name, source, self.spec, grid, block, shared_bytes, given, *checks))
-        totals = run.counts.sum(axis=0).tolist()
-        report = self._report(
-            name, grid, block, *totals, source, run.counts, run.trace, run.arrays.known
-        )
+        totals = dict(zip(COUNTS, run.counts.sum(axis=0).tolist(), strict=True))
+        details: dict[str, Any] = {
+            "_counts": run.counts,
+            "_trace": run.trace,
+            "_arrays": run.arrays.known,
+        }
+        report = self._report(name, grid, block, _source=source, **totals, **details)
         self.launches.append(report)
         del self.launches[: max(len(self.launches) - self._keep, 0)]
         return report

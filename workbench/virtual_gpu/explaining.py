@@ -193,15 +193,13 @@ class Scene:
         waiting: dict[int, int] = {}  # the pc of each thread that waits
         for warp in self.workspace.warps:
             waiting |= {warp.first_thread + k: warp.pcs[k] - 1 for k in lanes_in(warp.at_barrier)}
-        peers, what = range(math.prod(self.shape)), "barrier"
+        peers, what = list(range(math.prod(self.shape))), "barrier"
         first = min(waiting, default=0)
         if warp := next((w for w in self.workspace.warps if w.at_collective), None):
             waiting |= {warp.first_thread + k: warp.pcs[k] for k in lanes_in(warp.at_collective)}
             first = warp.first_thread + lanes_in(warp.at_collective)[0]
-            peers, what = (
-                [warp.first_thread + k for k in lanes_in(warp.awaited)],
-                "warp-wide instruction",
-            )  # type: ignore[assignment]
+            peers = [warp.first_thread + k for k in lanes_in(warp.awaited)]
+            what = "warp-wide instruction"
         absent = [k for k in peers if waiting.get(k) != waiting[first]]
         finding = f"{self.thread(first)} waits at this {what} for "
         if not absent:

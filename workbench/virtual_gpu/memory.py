@@ -80,7 +80,7 @@ _lock = threading.RLock()
 
 
 def bytes_at(address: int, size: int) -> Array:
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
 
 def track(owner: Any, address: int, size: int, unwritten: bool = False) -> Allocation:

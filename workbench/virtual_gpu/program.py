@@ -2,6 +2,7 @@
 
 import functools
 import linecache
+import math
 import os
 import re
 import struct
@@ -114,8 +115,8 @@ class Kernel:
             self.code = Code(module.program, function, module.address_of)
         self.addressed = {x: module.storage(x) for x in self.parameters if module.has_storage(x)}
         self.shared_bytes = sum(variable.size for variable in self.code.shared)
-        self.max_threads = int(
-            np.prod(self.bounds.get("reqntid") or self.bounds.get("maxntid", 1024))
+        self.max_threads = math.prod(
+            self.bounds.get("reqntid", self.bounds.get("maxntid", (1024,)))
         )
 
 

@@ -17,6 +17,7 @@ from workbench.virtual_gpu.arrays import Arrays
 from workbench.virtual_gpu.checks import races, undefined
 from workbench.virtual_gpu.explaining import Scene, array_at
 from workbench.virtual_gpu.faults import KernelFault
+from workbench.virtual_gpu.hangs import Watch
 from workbench.virtual_gpu.machine import access, scheduler, state
 from workbench.virtual_gpu.machine.handlers import MOST_SOURCES, address_of
 from workbench.virtual_gpu.machine.host import announcing, as_callable, compiled
@@ -98,11 +99,11 @@ class Run:
             if _engine().machine.epoch > races.IN_FLIGHT // 2:  # the clock must not run out
                 _engine.cache_clear()
             self._engine = _engine()
-            key = self.code, order.block, order.shared_bytes
-            self._residents = [self._engine.idle.pop(key, None) or self._new_workspace()]
+            key, idle = (self.code, order.block, order.shared_bytes), self._engine.idle
+            self._residents = [idle.pop(key) if key in idle else self._new_workspace()]
             self._set_up()
             self._run()
-            self._engine.keep(key, self._residents[0])  # but not one that stopped half way
+            self._engine.keep(key, self._finished)  # but not one that stopped half way
         self.trace = self._trace[: self._engine.machine.trace_count].copy()
 
     def _new_workspace(self) -> Workspace:
@@ -163,21 +164,18 @@ class Run:
         return machine.status
 
     def _run(self) -> None:
-        self._watch = _Watch(
+        self._watch = Watch(
             self.order.instruction_limit + 16 * sum(x.size for x in self.arrays.known)
         )
-        while (is_done := self._step()) is not True:
-            if is_done is not False:
-                raise self._with_cause(is_done)
+        while self._residents:
+            if fault := self._step():
+                raise self._with_cause(fault)
 
-    def _step(self) -> bool | KernelFault:
-        """One turn. True once the launch has finished."""
+    def _step(self) -> KernelFault | None:
+        """One turn. The launch has finished once no block is resident."""
         status, machine = self._turn(), self._engine.machine
         if status == state.FINISHED:
-            if len(self._residents) == 1:
-                return True
-            self._residents.pop(0)
-            self._make_room_for_a_turn()
+            self._finished = self._residents.pop(0)
         elif status == state.HOST_CALL:
             printing.serve(self._scene())
         elif status == state.UNKNOWN_ADDRESS:
@@ -194,7 +192,7 @@ class Run:
                 return self._scene().hang(why)
         if status == state.SPINNING:
             self._switch_blocks()
-        return False
+        return None
 
     def _switch_blocks(self) -> None:
         """A block waits for another. Start the next if a real GPU would have room for it too."""
@@ -214,7 +212,8 @@ class Run:
 
     def _make_room_for_a_turn(self) -> None:
         machine = self._engine.machine
-        needed = 2 * (machine.turn_count + 1 + machine.blocks - machine.next_block)
+        turns_to_come = len(self._residents) + machine.blocks - machine.next_block
+        needed = 2 * (machine.turn_count + turns_to_come)
         if needed > len(self._turns):
             self._turns = np.resize(self._turns, 2 * needed)
             machine.turns = self._turns.ctypes.data
@@ -225,7 +224,7 @@ class Run:
         machine, stop = self._engine.machine, self._engine.stop
         array, block = array_at(self.arrays.known, stop.address), self._residents[0].block.number
         for _ in range(TURNS_FOR_A_CAUSE):
-            if fault.kind not in ("uninitialised", "race"):
+            if fault.kind not in ("uninitialised", "race") or not self._residents:
                 break
             machine.ignored = 1 << state.UNDEFINED | (fault.kind == "race") << state.RACE
             if fault.kind == "race":
@@ -234,42 +233,12 @@ class Run:
                 later = self._step()
             except AssertionError:  # the wrong value may have led to it
                 break
-            if later is False:
+            if later is None:
                 continue
-            if later is True or later.kind not in ("race", "barrier"):
+            if later.kind not in ("race", "barrier"):
                 break
             if later.kind == "barrier" and self._residents[0].block.number != block:
                 break
             if later.kind == "barrier" or array_at(self.arrays.known, stop.address) is array:
                 fault = later
         return fault
-
-
-class _Watch:
-    """Tells a loop that will never end: its state repeats, or it has used up the block's limit."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit, self._first_block, self._changes, self._start = limit, -1, -1, 0
-        self._states: set[int] = set()
-        self._repeats = 0
-
-    def why_endless(
-        self, machine: state.Machine, residents: list[Workspace], instructions: int
-    ) -> str | None:
-        progress = machine.next_block - len(residents), machine.next_block
-        if progress != self._first_block:
-            self._first_block, self._start, self._changes = progress, instructions, -1  # type: ignore[assignment]
-        if instructions - self._start > self._limit * len(residents):
-            remedy = "`gpu.instruction_limit` can allow more"
-            return f"has not ended after {self._limit:,} instructions. {remedy}"
-        if machine.changes != self._changes:
-            self._changes, self._states = machine.changes, set()
-            return None
-        before = len(self._states)
-        self._states.add(residents[0].state())
-        self._repeats = self._repeats + 1 if len(self._states) == before else 0
-        return (
-            "can never end, as nothing changes from one turn to the next"
-            if self._repeats >= len(residents)
-            else None
-        )

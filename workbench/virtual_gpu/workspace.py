@@ -11,6 +11,7 @@ import numpy as np
 from workbench.ir.dtypes import Array
 from workbench.virtual_gpu.arrays import Known, RaceRecords
 from workbench.virtual_gpu.machine.asynchronous import COPY_WORDS
+from workbench.virtual_gpu.machine.control import POLLS_BEFORE_SWITCH
 from workbench.virtual_gpu.machine.state import (
     ALL_LANES,
     LOCAL,
@@ -67,7 +68,7 @@ class Workspace:
     def __init__(self, machine: Machine, code: Code, shape: Triple, dynamic_bytes: int) -> None:
         self.code, threads = code, math.prod(shape)
         count = -(-threads // WARP)
-        self.block, self.warps = Block(), (Warp * count)()
+        self.block, self.warps = Block(), Warp.several(count)
         self.files = aligned(count * 2 * code.rows.size).reshape(count, -1)
         numbers = np.arange(count * WARP).reshape(count, WARP)
         for x in code.rows.constants:
@@ -101,7 +102,7 @@ class Workspace:
             self._taint.ctypes.data - self._memory.ctypes.data,
         )
         self._records = RaceRecords(host + sizes[0], host + sum(sizes), code.stores.shared)
-        self.regions = (Region * len(sizes))()
+        self.regions = Region.several(len(sizes))
         for k, (region, known) in enumerate(zip(self.regions, self.known, strict=True)):
             region.fill(start=known.start, size=known.size, host=host, taint=to_taint, name=k)
             region.fill(space=SHARED if k else LOCAL, per_thread=0 if k else stack)
@@ -125,12 +126,6 @@ class Workspace:
         lanes = [
             (w.pc, w.active, w.ready, w.asleep, w.at_barrier, bytes(w.pcs)) for w in self.warps
         ]
-        return hash(
-            (
-                self.block.number,
-                self.block.turn,
-                *lanes,
-                self.files.tobytes(),
-                self._memory.tobytes(),
-            )
-        )
+        block = self.block
+        place = block.number, block.turn, block.idle_loops % POLLS_BEFORE_SWITCH
+        return hash((place, *lanes, self.files.tobytes(), self._memory.tobytes()))

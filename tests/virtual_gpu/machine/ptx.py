@@ -48,7 +48,7 @@ _REGISTERS = {2: "%h", 4: "%r", 8: "%d"}
 
 
 def applied(instruction, result_dtype, *sources):
-    """The instruction on each element. In its text D is the result, and A, B, C and E are sources."""
+    """The instruction on each element. In its text D is the result; A, B, C and E are sources."""
     count, body = len(sources[0]), []
     arrays = [np.zeros(count, result_dtype), *sources]
     padded = {f"x{k}": on_gpu(np.resize(x, -(-count // 32) * 32)) for k, x in enumerate(arrays)}

@@ -1,4 +1,4 @@
-"""Divergence, barriers, warp-wide instructions, atomics, calls, and the launches that are refused."""
+"""Divergence, barriers, warp-wide instructions, atomics, calls, and refused launches."""
 
 import _thread
 import pickle
@@ -262,3 +262,9 @@ def test_what_the_host_writes_counts_as_written_and_the_rest_does_not():
     assert (results(body, threads=31, x=x) == 4).all()
     with pytest.raises(KernelFault, match=r"reads x\[31\], which nothing has written"):
         results(body, x=x)
+
+
+def test_a_long_loop_that_waits_for_another_block_is_no_hang():
+    padding = "mov.u32 %r5, 0;" * 3000
+    body = GRID_BARRIER.replace("wait:", f"wait: {padding}")
+    assert results(body, 2, 1, x=zeros(2), count=zeros(1)).tolist() == [1, 0]

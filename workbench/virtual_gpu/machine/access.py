@@ -169,7 +169,7 @@ def _locate(warp: Warp, region: Region, lanes: int) -> int:
         hosts[lane] += (warp.first_thread + lane) * region.per_thread
     lanes &= nonzero_lanes(inside)
     copy_lanes(request.hosts, hosts, lanes)
-    return lanes
+    return int(lanes)
 
 
 @inline

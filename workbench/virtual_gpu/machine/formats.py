@@ -45,7 +45,7 @@ FORMATS = {
 
 
 @inline
-def power_of_two(exponent: int) -> float:
+def power_of_two(exponent: Any) -> float:
     power: float = as_float64(exponent + 1023 << 52)
     return power
 

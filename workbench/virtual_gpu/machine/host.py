@@ -14,6 +14,7 @@ from numba import extending, types
 from workbench.native.code import Code, code_of
 from workbench.native.float_rules import default_float_rules
 from workbench.native.numba_internals import call_inner, machine
+from workbench.virtual_gpu.machine.structs import intrinsic
 from workbench.virtual_gpu.specs import WARP
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -76,7 +77,7 @@ def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(builder.module.declare_intrinsic(name, fnty=kind), args)
 
 
-@extending.intrinsic
+@intrinsic
 def call(context: Any, address: Any, warp: Any, instruction: Any) -> Any:
     """call(address, warp, instruction): run a handler."""
 
@@ -87,7 +88,7 @@ def call(context: Any, address: Any, warp: Any, instruction: Any) -> Any:
     return types.none(types.int64, warp, instruction), lower
 
 
-@extending.intrinsic
+@intrinsic
 def call_as_ieee(context: Any, address: Any, argument: Any) -> Any:
     """Call a function with subnormals switched on, whatever another library has left set."""
 
@@ -103,7 +104,7 @@ def call_as_ieee(context: Any, address: Any, argument: Any) -> Any:
 ROUNDINGS = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}  # PTX's names, and C's FLT_ROUNDS for them
 
 
-@extending.intrinsic
+@intrinsic
 def set_rounding(context: Any, mode: Any) -> Any:
     """Choose how the host's floating-point instructions round."""
 
@@ -118,7 +119,7 @@ def _on_bits(name: str, *more: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _llvm(builder, f"llvm.{name}.i64", _WORD, args[0], *more)
 
-    return extending.intrinsic(lambda context, x: (types.int64(types.int64), lower))
+    return intrinsic(lambda context, x: (types.int64(types.int64), lower))
 
 
 count_bits = _on_bits("ctpop")
@@ -127,7 +128,7 @@ lowest_bit = _on_bits("cttz", ir.IntType(1)(0))
 reverse_bits = _on_bits("bitreverse")
 
 
-@extending.intrinsic
+@intrinsic
 def fma(context: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, rounded once."""
 
@@ -145,7 +146,7 @@ def _reinterpret(given: Any, between: Any, result: Any) -> Any:
         bits = context.cast(builder, args[0], given, between)
         return builder.bitcast(bits, context.get_value_type(result))
 
-    return extending.intrinsic(lambda context, x: (result(given), lower))
+    return intrinsic(lambda context, x: (result(given), lower))
 
 
 as_float32 = _reinterpret(types.int64, types.uint32, types.float32)
@@ -154,7 +155,7 @@ float32_bits = _reinterpret(types.float32, types.uint32, types.int64)
 float64_bits = _reinterpret(types.float64, types.int64, types.int64)
 
 
-@extending.intrinsic
+@intrinsic
 def opaque_one(context: Any) -> Any:
     """1, though LLVM cannot tell."""
 
@@ -176,7 +177,7 @@ def _whole_row(context: Any, builder: Any, elements: Any, row: Any) -> Any:
     )
 
 
-@extending.intrinsic
+@intrinsic
 def nonzero_lanes(context: Any, row: Any) -> Any:
     """A mask of the lanes that are not 0, in a row of 32 integers."""
 
@@ -188,7 +189,7 @@ def nonzero_lanes(context: Any, row: Any) -> Any:
     return types.int64(row), lower
 
 
-@extending.intrinsic
+@intrinsic
 def copy_lanes(context: Any, target: Any, source: Any, mask: Any) -> Any:
     """copy_lanes(target, source, mask): copy those lanes of one row to another."""
 

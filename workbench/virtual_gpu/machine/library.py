@@ -132,7 +132,7 @@ def operation(spelling: Spelling) -> Operation:
     if name == "nextafter":
         return lanewise(lambda a, b: encode(np.nextafter(decode(a), decode(b))), spelling)
     function = inline((_FUNCTIONS | _WITH_INTEGER | _TO_INTEGER)[name])
-    real = inline(lambda a: np.float64(decode(a)))
+    real: Callable[[int], Any] = inline(lambda a: np.float64(decode(a)))
     if name in _TO_INTEGER:
         return lanewise(lambda a: int(function(real(a))), spelling)
     if name in _WITH_INTEGER:

@@ -57,7 +57,7 @@ class Instruction(Struct):
     second_offset: int  # of a second address
     flags: int
     inner: int  # a function that the handler calls
-    line: int  # of the source, numbered within the kernel
+    line: int  # its place in the source, as a number, if it can give an undefined value or wait
 
 
 class Region(Struct):

@@ -6,7 +6,8 @@ floats beside signed ones. A pointer here does neither: every integer that it re
 
 import ctypes
 import operator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from llvmlite import ir
 from numba import extending, types
@@ -14,6 +15,11 @@ from numba import extending, types
 from workbench.native.numba_internals import cgutils, typing
 
 _WORD = ir.IntType(64)
+
+# numba's decorators have no types.
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+intrinsic: Decorator = extending.intrinsic
+_on_literals: Decorator = extending.intrinsic(prefer_literal=True)
 
 
 class Elements(types.Type):  # type: ignore[misc]
@@ -62,10 +68,16 @@ class StructPointer(types.Type):  # type: ignore[misc]
         super().__init__(name)
 
 
-class _StructClass(type(ctypes.Structure)):  # type: ignore[misc]
+if TYPE_CHECKING:
+    from _ctypes import _PyCStructType
+else:
+    _PyCStructType = type(ctypes.Structure)
+
+
+class _StructClass(_PyCStructType):
     def __new__(cls, name: str, bases: Any, namespace: dict[str, Any]) -> Any:
         given = {k: namespace.pop(k) for k, x in list(namespace.items()) if isinstance(x, Field)}
-        made = super().__new__(cls, name, bases, namespace)
+        made: Any = super().__new__(cls, name, bases, namespace)
         if bases != (ctypes.Structure,):
             hints = made.__annotations__
             fields = {
@@ -84,6 +96,10 @@ class Struct(ctypes.Structure, metaclass=_StructClass):
     """Its fields are ints, pointers and arrays. Python sees a pointer as an address."""
 
     numba_type: Any
+
+    @classmethod
+    def several(cls, count: int) -> Any:
+        return (cls * count)()
 
     def fill(self, **fields: Any) -> None:
         for key, value in fields.items():
@@ -112,7 +128,6 @@ class _Fields(typing.templates.AttributeTemplate):  # type: ignore[misc]
         return struct.fields[name].kind if name in struct.fields else None
 
 
-@extending.lower_getattr_generic(StructPointer)
 def _get_field(context: Any, builder: Any, struct: Any, base: Any, name: str) -> Any:
     field = struct.fields[name]
     place = _place(builder, base, _WORD, _WORD(struct.offsets[name] // 8))
@@ -121,7 +136,6 @@ def _get_field(context: Any, builder: Any, struct: Any, base: Any, name: str) ->
     return builder.load(builder.bitcast(place, context.get_value_type(field.kind).as_pointer()))
 
 
-@extending.lower_setattr_generic(StructPointer)
 def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     struct, given = signature.args
     value = context.cast(builder, args[1], given, struct.fields[name].kind)
@@ -140,14 +154,12 @@ class _Items(typing.templates.AbstractTemplate):  # type: ignore[misc]
         return types.none(args[0], types.int64, args[0].number)
 
 
-@extending.lower_builtin(operator.getitem, Elements, types.int64)
 def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     elements = signature.args[0]
     place = _place(builder, args[0], context.get_value_type(elements.stored), args[1])
     return context.cast(builder, builder.load(place), elements.stored, elements.number)
 
 
-@extending.lower_builtin(operator.setitem, Elements, types.int64, types.Number)
 def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     elements = signature.args[0]
     value = context.cast(builder, args[2], elements.number, elements.stored)
@@ -155,11 +167,17 @@ def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
+extending.lower_getattr_generic(StructPointer)(_get_field)
+extending.lower_setattr_generic(StructPointer)(_set_field)
+extending.lower_builtin(operator.getitem, Elements, types.int64)(_get_item)
+extending.lower_builtin(operator.setitem, Elements, types.int64, types.Number)(_set_item)
+
+
 def _address(builder: Any, value: Any) -> Any:
     return builder.inttoptr(value, cgutils.voidptr_t) if value.type == _WORD else value
 
 
-@extending.intrinsic
+@intrinsic
 def view(context: Any, kind: Any, base: Any, offset: Any) -> Any:
     """view(U32, base, offset): the elements, or the struct, that many bytes after an address."""
 
@@ -170,7 +188,7 @@ def view(context: Any, kind: Any, base: Any, offset: Any) -> Any:
     return kind.instance_type(kind, start, types.int64), lower
 
 
-@extending.intrinsic
+@intrinsic
 def nth(context: Any, first: Any, index: Any) -> Any:
     """nth(first, k): struct k of an array of them."""
 
@@ -180,7 +198,7 @@ def nth(context: Any, first: Any, index: Any) -> Any:
     return first(first, types.int64), lower
 
 
-@extending.intrinsic(prefer_literal=True)
+@_on_literals
 def scratch(context: Any, kind: Any, count: Any) -> Any:
     """scratch(U32, 32): that many elements on the stack, which hold anything."""
 

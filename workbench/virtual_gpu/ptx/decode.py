@@ -23,6 +23,7 @@ from workbench.virtual_gpu.ptx.syntax import (
     Address,
     Function,
     Label,
+    Location,
     Operand,
     Program,
     Register,
@@ -110,8 +111,9 @@ class Code:
         offsets, lines = self.rows.offsets, {each: k for k, each in enumerate(self.locations)}
         rows = [offsets[x] for results, sources in self.sides for x in results + sources]
         self._operands = np.array(rows + [0] * (1 + MOST_SOURCES), np.int64)
-        self.instructions = (Instruction * len(self.statements))()
-        place, places = self._operands.ctypes.data, {}  # type: ignore[var-annotated]
+        self.instructions = Instruction.several(len(self.statements))
+        place = self._operands.ctypes.data
+        origins: dict[Location, int] = {}  # few enough for a byte of taint to tell apart
         for pc, (s, (results, sources)) in enumerate(zip(self.statements, self.sides, strict=True)):
             widths = tuple(map(width_of, results + sources))
             how = prepared(s.opcode, s.words, widths)
@@ -126,7 +128,7 @@ class Code:
                 counters=COUNTERS * lines[s.location],
                 only_chooses=s.only_chooses,
                 weight=s.is_counted,
-                line=places.setdefault(s.location, len(places)) if not how.taint_rule else 0,
+                line=origins.setdefault(s.location, len(origins)) if not how.taint_rule else 0,
                 operands=place,
                 results=len(results),
                 sources=len(sources),

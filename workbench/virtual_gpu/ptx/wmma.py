@@ -44,7 +44,8 @@ def _addresses(
     rows, columns = {"a": (shape.m, shape.k), "b": (shape.k, shape.n)}.get(matrix, shape[:2])
     start = s.operands[1 if "load" in s.words else 0]
     stride = s.operands[2] if len(s.operands) == 3 else columns if is_by_rows else rows
-    steps, addresses = [], []
+    steps = []
+    addresses: list[list[Address]] = []
     for row, column in _first_elements(matrix, shape, count):
         addresses.append([])
         for e in range(count):
