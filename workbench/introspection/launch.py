@@ -11,6 +11,7 @@ from workbench.virtual_gpu.tally import COUNTS, Line, Tally
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_CELL = "padding:1px 8px"
 _SHOWN = {
     "instructions": "instructions",
     "sectors": "sectors",
@@ -87,14 +88,14 @@ class Launch(Tally, Report):
             for name, cell in zip(self._columns(), self._cells(counted), strict=True):
                 share = 0 if counted is self else getattr(counted, name) / getattr(self, name)
                 bar = f"linear-gradient(to left, #E69F0066 {share:.0%}, transparent 0)"
-                cells += f'<td style="text-align:right; background:{bar}">{cell}</td>'
-            style = "text-align:left; white-space:pre; font-family:monospace"
+                cells += f'<td style="{_CELL}; text-align:right; background:{bar}">{cell}</td>'
+            style = f"{_CELL}; text-align:left; white-space:pre; font-family:monospace"
             return (
                 f'<tr><td>{escape(place)}</td>{cells}<td style="{style}">{escape(text)}</td></tr>'
             )
 
-        names = "".join(f"<th>{_SHOWN[name]}</th>" for name in self._columns())
-        header = f'<tr><th>line</th>{names}<th style="text-align:left">source</th></tr>'
+        names = "".join(f'<th style="{_CELL}">{_SHOWN[name]}</th>' for name in self._columns())
+        header = f'<tr><th>line</th>{names}<th style="{_CELL}; text-align:left">source</th></tr>'
         body = "".join(map(row, self._places(), self.lines, self._texts())) + row("all", self, "")
         return (
             f"<div><p><b>{escape(self._headline())}</b></p>{html_paragraph(self._summary())}"
@@ -108,9 +109,8 @@ class Launch(Tally, Report):
         """A bar for each line of source, in a panel for each count that is not zero."""
         from workbench.plotting.launches import counts_figure
 
-        labels = [
-            f"{place} {text}" for place, text in zip(self._places(), self._texts(), strict=True)
-        ]
+        places, width = self._places(), max(map(len, self._places()))
+        labels = [f"{at:>{width}} {text}" for at, text in zip(places, self._texts(), strict=True)]
         shown = [name for name in self._columns() if name != "bytes_requested"]
         counts = {_SHOWN[name]: [getattr(line, name) for line in self.lines] for name in shown}
         return counts_figure(labels, counts, self._headline())
