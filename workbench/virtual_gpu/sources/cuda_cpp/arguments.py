@@ -1,6 +1,5 @@
 """Python's values as a kernel's parameters, converted to the types that it declares."""
 
-import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -74,7 +73,8 @@ def _value(parameter: Parameter, value: Any) -> bytes:
     if is_float:
         return dtypes.convert(np.array(float(value)), dtype).tobytes()
     least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if not least <= (whole := math.trunc(value)) <= most:
+    whole: Any = value
+    if not least <= whole <= most:
         raise OverflowError(f"{name} is {dtype.name}, which cannot hold {value}")
     return np.array(whole, dtype).tobytes()
 
