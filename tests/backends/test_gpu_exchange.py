@@ -130,10 +130,15 @@ class OnlyDlpack:
 
 @real_gpu
 @pytest.mark.parametrize("mode", MODES)
-def test_a_kernel_follows_the_lenders_work_and_precedes_its_next(mode, cuda, order):
+def test_a_kernel_follows_the_lenders_work_and_precedes_its_next(mode, cuda, order, monkeypatch):
+    """A graph may copy the array first. It is then the copy that lies between the two waits."""
     x, theirs = lender(cuda)
+    copy = driver.copy
+    monkeypatch.setattr(driver, "copy", lambda flat: order.append("copy") or copy(flat))
     assert_same_bits(run_in(mode, ops.relu, x), np.maximum(X, 0))
-    assert order == [(OURS, theirs), OURS, (theirs, OURS)]
+    in_place = [(OURS, theirs), OURS, (theirs, OURS)]
+    copied = [(OURS, theirs), "copy", (theirs, OURS), OURS]
+    assert order == in_place or (order == copied and mode != "eager")
 
 
 @pytest.fixture
