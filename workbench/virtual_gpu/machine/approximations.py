@@ -77,7 +77,7 @@ def _upper_word(x: float) -> float:
 
 
 _FLOAT32: dict[str, Callable[..., Any]] = {
-    "ex2": lambda a: _relative(_exp2(a), 1.49 * _ULP),  # 2 ULP
+    "ex2": lambda a: _relative(_exp2(a), _ULP),  # 2 ULP, but expf has to stay within that too
     "rcp": lambda a: _relative(1 / np.float64(a), 0.5 * _ULP),  # 1 ULP
     "sqrt": lambda a: _relative(np.sqrt(np.float64(a)), _ULP),  # 2⁻²³
     "rsqrt": lambda a: _relative(1 / np.sqrt(np.float64(a)), _ULP),  # 2⁻²²·⁹
