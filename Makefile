@@ -36,9 +36,10 @@ test-nbgrader: .venv-nbgrader/ready
 
 test-peers: test-torch-and-jax test-mindspore
 
+# Its environment has no NVIDIA package, so there numba's own LLVM makes the virtual GPU's PTX.
 test-torch-and-jax: .venv-peers/ready
-	.venv-peers/bin/pytest -n 2 --dist worksteal tests/peers
-	.venv-peers/bin/pytest tests/virtual_gpu tests/released/test_manual.py -k torch
+	.venv-peers/bin/pytest -n 2 --dist worksteal tests/peers tests/virtual_gpu/test_numba*.py
+	.venv-peers/bin/pytest tests/released/test_manual.py -k torch
 
 test-mindspore: .venv-mindspore/ready
 	.venv-mindspore/bin/pytest tests/on_mindspore
@@ -53,7 +54,7 @@ test-newest: $(NEWEST)/ready-and-upgraded
 
 # The same for the GPU target, on a Python that numba-cuda supports.
 test-newest-cuda: $(NEWEST)/ready-and-upgraded
-	$(NEWEST)/bin/pytest $(NBVAL) notebooks/09_cuda.ipynb \
+	$(NEWEST)/bin/pytest $(NBVAL) notebooks/09_cuda.ipynb tests/virtual_gpu/test_numba_faults.py \
 		tests/backends/test_ptx.py::test_vector_accesses_in_each_float
 
 notebooks: .venv/ready-for-tests
