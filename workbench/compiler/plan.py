@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from workbench.compiler.fuse import fuse, separate
 from workbench.compiler.kernels import KERNELS
 from workbench.compiler.kernels.base import Kernel
+from workbench.compiler.kernels.foreign import ForeignKernel
 from workbench.compiler.options import Options
 from workbench.compiler.placement import placed
 from workbench.ir.dtypes import DType
@@ -29,6 +30,10 @@ def kernels_of(graph: Graph, options: Options) -> list[Kernel]:
     groups = fuse(graph) if options.fuses else separate(graph)
     groups = placed(groups, graph)
     return [kernel for group in groups for kernel in KERNELS[group.kind](group, options)]
+
+
+def _launcher(kernel: Kernel, device: Device) -> Launch:
+    return kernel.run if isinstance(kernel, ForeignKernel) else device.launcher(kernel)
 
 
 class _Stage(NamedTuple):
@@ -57,7 +62,7 @@ class Plan:
             written = (base_of(operand.node) for operand in kernel.outputs)
             results = [x for x in written if first_writer[x] is kernel]
             allocations = [(slot[x], device.allocator(x.shape, x.dtype)) for x in results]
-            launch = None if kernel.is_empty else device.launcher(kernel)
+            launch = None if kernel.is_empty else _launcher(kernel, device)
             finished = [k for k in operands if k not in needed_later and k >= len(graph.leaves)]
             self._stages.append(_Stage(allocations, launch, operands, finished))
             needed_later.update(operands)

@@ -19,6 +19,7 @@ from workbench.frontends.torch.function import for_tools
 from workbench.introspection.explanation import Explanation
 from workbench.introspection.listings import GraphListing, GraphNode, KernelInfo
 from workbench.ir.graph import Graph, Node, Operation, Scalar, Step, base_of
+from workbench.ir.kinds import FOREIGN
 from workbench.ir.spelling import literal
 from workbench.ir.tracing import CONSTANT, INPUT
 from workbench.ir.value import Value
@@ -69,6 +70,7 @@ class _Listener:
         self.expanded: list[GraphNode] = []
         self.kernels: list[KernelInfo] = []
         self._settings: list[Settings] = []
+        self._foreign: dict[str, None] = {}
         self._counts: Counter[str] = Counter()
         # One graph's result can be the next one's input, and should keep its name.
         self._arrays: dict[int, tuple[weakref.ref[Any], str]] = {}
@@ -84,6 +86,7 @@ class _Listener:
         self, graph: Graph, settings: Settings, leaves: Sequence[Any], results: Sequence[Any]
     ) -> None:
         self._settings.append(settings)
+        self._foreign |= dict.fromkeys(graph.foreign)
         names: dict[Node, str] = {}
         for leaf, array in zip(graph.leaves, leaves, strict=True):
             names[leaf] = str(array) if isinstance(leaf, Scalar) else self._input(leaf, array)
@@ -137,6 +140,8 @@ class _Listener:
         graphs = sum(settings.mode == context.GRAPH_MODE for settings in self._settings)
         if graphs > 1:
             notes.append(f"It ran as {graphs} graphs, because values were needed on the way.")
+        if self._foreign:
+            notes.append(f"We have no kernel for {', '.join(self._foreign)}, which torch computes.")
         return notes
 
 
@@ -181,6 +186,6 @@ def _described(kernel: Kernel, names: dict[Node, str], target: str) -> KernelInf
         writes=[name(operand.node) for operand in kernel.outputs],
         bytes_read=kernel.bytes_read,
         bytes_written=kernel.bytes_written,
-        source=emit(kernel, target),
+        source="# torch computes this.\n" if kernel.kind is FOREIGN else emit(kernel, target),
         multiply_adds=kernel.multiply_adds,
     )

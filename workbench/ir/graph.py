@@ -73,6 +73,10 @@ class Step(Node):
         return self.form.op
 
     @property
+    def is_foreign(self) -> bool:
+        return isinstance(self.op.kind, kinds.Foreign)
+
+    @property
     def floats(self) -> dict[str, Scalar]:
         return {x.name: x for x in self.inputs[len(self.args) :] if isinstance(x, Scalar)}
 
@@ -183,6 +187,11 @@ class Graph:
         self.nodes: list[Node] = in_order([*first, *outputs], lambda node: node.inputs)
         self.leaves = [node for node in self.nodes if isinstance(node, Leaf)]
         self.steps = [node for node in self.nodes if isinstance(node, Step)]
+
+    @property
+    def foreign(self) -> list[str]:
+        """The names of the operators that another library computes."""
+        return list(dict.fromkeys(step.op.name for step in self.steps if step.is_foreign))
 
     def structure(self) -> tuple[Any, ...]:
         """A key that is equal for two graphs when the same kernels run both."""

@@ -173,6 +173,22 @@ class Assembly(Kind):
         return ASSEMBLY
 
 
+class Foreign(Kind):
+    """Another library computes it, on the host. The formula is its result in float64."""
+
+    rounds = True
+
+    def __init__(self, shape: Shape, compute: Callable[..., Any]) -> None:
+        self.result, self.compute = shape, compute  # from NumPy arrays to one
+
+    def domain(self, shapes: Sequence[Shape], options: Options) -> Shape | None:
+        return self.result
+
+    def of_kernel(self, trace: Trace) -> Kind:
+        return FOREIGN
+
+
 VIEW, MAP, ROW, REDUCE, PRODUCT = View(), Map(), Row(), Reduce(), Product()
 ATTENTION, ATTENTION_GRADIENT = Attention(), AttentionGradient()
 GATHER, SEGMENT_SUM, SCAN, ASSEMBLY = Gather(), SegmentSum(), Scan(), Kind()
+FOREIGN = Kind()

@@ -56,6 +56,7 @@ class Operator:
     kinks: Mapping[float, float] = field(default_factory=dict)  # x -> the derivative taken there
     integers_as: DType | None = None  # what integer inputs are converted to, as in 1 / 2
     casts: bool = False  # the formula chooses the result's dtype
+    gives: DType = np.dtype(bool)  # the result's dtype, if all the inputs are apart
     errs: ErrorRule = field(default_factory=ErrorRule)
     counterpart: Counterpart | None = None
     rules: Rules = field(default_factory=Rules)
@@ -262,7 +263,7 @@ class Form:
                 raise TypeError(
                     f"{op.name}: {op.input_name(k)} must be {apart.expected}, got {got}"
                 )
-        dtype = dtypes.bool_
+        dtype = op.gives
         for each in promoted:
             if not isinstance(each, type):
                 dtype = dtypes.promote(dtype, each, op.name)

@@ -1,4 +1,4 @@
-"""Noticing a function that was written for torch, where one over our operators is needed."""
+"""Noticing a function that was written for torch or jax, where one over our operators is needed."""
 
 import sys
 import traceback
@@ -10,6 +10,10 @@ from workbench.runtime import trees
 T = TypeVar("T")
 
 ADVICE = "If the function is written for torch, convert it first with wb.from_torch(fn)."
+JAX_ADVICE = (
+    "fn is written for jax, whose functions cannot be references. Write it with wb.ops, or write it "
+    "in torch and convert it with wb.from_torch. A jax function can be the kernel under test."
+)
 
 
 def is_torch_module(x: Any) -> bool:
@@ -21,9 +25,25 @@ def call_ours(fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     try:
         return fn(*args, **kwargs)
     except (TypeError, AttributeError, RuntimeError) as error:
+        refuse_jax_error(error)
         if "torch" in sys.modules and _may_be_torchs(error):
             error.args = (f"{error}\n{ADVICE}",)
         raise
+
+
+def refuse_jax_error(error: Exception) -> None:
+    frames = traceback.walk_tb(error.__traceback__)
+    is_in_jax = any(str(frame.f_globals.get("__name__")).startswith("jax.") for frame, _ in frames)
+    # jax takes its own frames out of a traceback, and leaves a note that it did.
+    if is_in_jax or any("JAX" in note for note in getattr(error, "__notes__", ())):
+        raise TypeError(JAX_ADVICE) from None
+
+
+def refuse_jax_result(result: Any) -> None:
+    if "jax" in sys.modules and any(
+        isinstance(y, sys.modules["jax"].Array) for y in trees.leaves(result)
+    ):
+        raise TypeError(JAX_ADVICE)
 
 
 def _may_be_torchs(error: Exception) -> bool:

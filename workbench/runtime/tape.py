@@ -4,9 +4,10 @@ A value must not slip off it unnoticed. So a tape follows its tensors into other
 a copy of any array that could be written to before the tape is read.
 """
 
+import contextlib
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from workbench.catalog import shaping
@@ -84,6 +85,19 @@ class Tape:
 class GradientTape(Tape):
     def wants(self, inputs: Sequence[Any], output: Any) -> bool:
         return self.follows_any(inputs) and output.dtype in FLOATS
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """For work on the side, of which this thread's tapes should take no note."""
+    here = [tape for tape in tuple(OPEN) if tape.thread == threading.get_ident()]
+    for tape in here:
+        tape.thread = 0
+    try:
+        yield
+    finally:
+        for tape in here:
+            tape.thread = threading.get_ident()
 
 
 def following(x: Handle) -> list[Tape]:

@@ -6,6 +6,7 @@ from workbench.compiler.fuse import Group
 from workbench.compiler.kernels.attention import AttentionKernel, gradient_kernels
 from workbench.compiler.kernels.axis import AxisKernel
 from workbench.compiler.kernels.base import Kernel
+from workbench.compiler.kernels.foreign import ForeignKernel
 from workbench.compiler.kernels.loops import MapKernel, RowKernel, copies_into
 from workbench.compiler.kernels.product import ProductKernel
 from workbench.compiler.options import Options
@@ -29,4 +30,5 @@ KERNELS: dict[kinds.Kind, Maker] = {
     kinds.SEGMENT_SUM: _one(AxisKernel),
     kinds.SCAN: _one(AxisKernel),
     kinds.ASSEMBLY: copies_into,
+    kinds.FOREIGN: _one(ForeignKernel),
 }

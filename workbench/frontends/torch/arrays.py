@@ -1,12 +1,13 @@
 """torch's tensors as NumPy's arrays and back, with no copy."""
 
+import weakref
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from workbench.ir import formats
-from workbench.ir.dtypes import Array
+from workbench.ir.dtypes import Array, DType
 from workbench.ir.packing import unpack_nibbles
 
 # torch and NumPy exchange these only as integers of the same width.
@@ -14,6 +15,20 @@ AS_INTEGERS = (
     *("bfloat16", "float8_e4m3fn", "float8_e5m2"),
     *("float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"),
 )
+_widened_from: dict[int, DType] = {}  # by the array's id
+
+
+def float8_as_float32(x: Array) -> Array:
+    """A Tensor cannot hold float8, but a torch function has to be given the dtype that it was."""
+    wide = x.astype(np.float32)
+    if x.dtype.name in AS_INTEGERS:
+        _widened_from[id(wide)] = x.dtype
+        weakref.finalize(wide, _widened_from.pop, id(wide))
+    return wide
+
+
+def dtype_before_widening(x: Array) -> DType | None:
+    return _widened_from.get(id(x))
 
 
 def as_array(tensor: Any) -> Array:

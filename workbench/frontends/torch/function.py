@@ -1,7 +1,7 @@
 """A torch function or Module, as the same function over our operators.
 
-As with `jit`, each call runs the function's Python anew, so nothing can go stale. Only if it calls
-torch just as it did before is the earlier export used again.
+A call runs the function in torch and records its operators: see `recorder.py`. Repeated calls skip
+that, behind torch's own guards: see `compiling.py`.
 """
 
 import importlib.util
@@ -15,19 +15,19 @@ from workbench.runtime.jit import check_callable
 from workbench.runtime.lru import Lru
 from workbench.runtime.tensor import Tensor
 
-MOST_EXPORTS = 8  # that one function keeps, for different shapes and arguments
+MOST_KEPT = 8  # kinds of call that one function keeps, for different shapes and arguments
 
 
 class TorchFunction:
     """What `from_torch` returns."""
 
-    def __init__(self, original: Callable[..., Any]) -> None:
-        self.original = original
+    def __init__(self, original: Callable[..., Any], fallback: bool = True) -> None:
+        self.original, self.fallback = original, fallback
         self.__name__ = getattr(original, "__name__", type(original).__name__)
-        self._kept: Lru[Any] = Lru(MOST_EXPORTS)
+        self._kept: Lru[Any] = Lru(MOST_KEPT)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TorchFunction, (self.original,)
+        return TorchFunction, (self.original, self.fallback)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -40,9 +40,9 @@ class TorchFunction:
         return f"from_torch({self.__name__})"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        from workbench.frontends.torch.calling import call
+        from workbench.frontends.torch.compiling import call
 
-        return call(self.original, args, kwargs, self._kept)
+        return call(self.original, args, kwargs, self.fallback, self._kept)
 
     def tensors(self, /, *args: Any, **kwargs: Any) -> Any:
         """The result's one Tensor, or a tuple of them all, as the numerics tools want it."""
@@ -50,23 +50,25 @@ class TorchFunction:
         return found[0] if len(found) == 1 else found
 
 
-def from_torch(fn_or_module: Callable[..., Any]) -> Callable[..., Any]:
+def from_torch(fn_or_module: Callable[..., Any], fallback: bool = True) -> Callable[..., Any]:
     """The same function over our operators, for `jit`, `grad` and the numerics tools.
 
     It takes NumPy's, torch's or our tensors, of any shapes and dtypes, and returns ours. Weights
-    and closures are read at each call, and nothing is written to them or to the inputs.
+    and closures are read at each call, and nothing is written to them or to the inputs. torch computes
+    an operator that we have no kernel for; with `fallback=False` such an operator is refused.
 
     Example:
         swiglu = wb.from_torch(lambda a, b: torch.nn.functional.silu(a) * b)
         wb.diagnose(swiglu, [a, b], my_kernel(a, b))
     """
     if isinstance(fn_or_module, TorchFunction):
-        return fn_or_module
+        is_same = fn_or_module.fallback == fallback
+        return fn_or_module if is_same else TorchFunction(fn_or_module.original, fallback)
     if not is_torch_module(fn_or_module):
         check_callable(fn_or_module, "from_torch", "a function or a torch Module")
     if importlib.util.find_spec("torch") is None:
         raise ImportError("from_torch needs torch: pip install 'operator-workbench[torch]'")
-    return TorchFunction(fn_or_module)
+    return TorchFunction(fn_or_module, fallback)
 
 
 def for_tools(fn: Any) -> Any:

@@ -5,21 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
-from workbench.frontends.torch import aten, values
+from workbench.frontends.torch import values
 from workbench.ir import dtypes
 from workbench.ir.dtypes import FLOATS, DType
 from workbench.runtime.tensor import Tensor
 
 _MASKS = ("condition", "mask")
 _SCALINGS = ("mul.Tensor", "div.Tensor", "div.Tensor_mode", "floor_divide")
-
-# torch refuses mixed dtypes in these, but only when it has values to compute with.
-_PRODUCTS = """linear bilinear matmul mm bmm mv dot addmm addmv addbmm baddbmm einsum tensordot
-    prelu scaled_dot_product_attention""".split()
-_NORMS = "layer_norm group_norm batch_norm instance_norm".split()
 
 
 def promoted(name: str, arguments: dict[str, Any], result: DType) -> dict[str, Any]:
@@ -54,22 +48,3 @@ def _common_dtype(tensors: list[Tensor]) -> DType:
             dtype = functools.reduce(torch.promote_types, map(values.torch_dtype, group))
             stand_ins.append(torch.empty(1 if group[0].shape else (), dtype=dtype))
     return values.our_dtype(torch.result_type(stand_ins[0], stand_ins[-1]))
-
-
-def refuse_mixed_dtypes(graph: Any) -> None:
-    for module in graph.owning_module.modules():
-        for node in module.graph.nodes:
-            name = getattr(node.target, "_opname", "")
-            if name in _PRODUCTS or name in _NORMS:
-                _check_operands(name, pytree.tree_leaves(map_arg(node.args, aten.stand_in)))
-
-
-def _check_operands(name: str, operands: list[Any]) -> None:
-    floats = [x.dtype for x in operands if torch.is_tensor(x) and x.is_floating_point()]
-    allowed = set(floats[:1])
-    if name in _NORMS and floats[0].itemsize == 2:
-        allowed.add(torch.float32)  # for the weights
-    if name == "scaled_dot_product_attention" and floats[3:] == [torch.float32]:
-        floats.pop()  # the mask
-    if other := set(floats) - allowed:
-        raise TypeError(f"from_torch: torch's {name} cannot mix {floats[0]} and {other.pop()}")

@@ -1,139 +1,283 @@
-"""Deciding how each node of a graph will run, so that all that cannot is listed at once."""
+"""Turning each ATen operator that a call runs into nodes of the graph.
+
+The ways, in the order in which they are tried: a rule of ours, the operators of which torch itself
+composes it, torch's decomposition into its core operators, and last torch as a fallback.
+"""
 
 import functools
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
-from torch.fx.node import map_arg
-from torch.utils import _pytree as pytree
+from torch._C import DispatchKey
 
-from workbench.frontends.torch import aten, composed, rules, values
-from workbench.frontends.torch.rules import Rule
+from workbench.frontends.torch import aten, checking, composed, fallback, rules, values
+from workbench.frontends.torch.aten import Call, tensors_in
+from workbench.frontends.torch.checking import Finding
+from workbench.frontends.torch.gradients import Gradients
+from workbench.frontends.torch.graph import Node, TranslationError, constant
+from workbench.frontends.torch.memory import Layout, Memory
 
-# The same values in the shape and dtype of the result, which the export has worked out.
-SAME_VALUES = """view _unsafe_view reshape view_as reshape_as flatten.using_ints unflatten.int ravel
-    squeeze squeeze.dim squeeze.dims unsqueeze contiguous clone alias lift_fresh_copy lift_fresh
-    to.dtype to.dtype_layout to.device to.other _to_copy type_as resolve_conj resolve_neg
-    prims.convert_element_type""".split()
+# Views whose schemas do not say so.
+UNMARKED_VIEWS = "_unsafe_view unsafe_split.Tensor unsafe_split_with_sizes".split()
+RESHAPES = "view _unsafe_view _reshape_alias squeeze squeeze.dim squeeze.dims unsqueeze".split()
 # These read only the shape and dtype of their tensor.
 FILLED_LIKE = """zeros_like ones_like full_like empty_like new_zeros new_ones new_full new_empty
-    zero""".split()
-# The export's notes to itself.
-NOTES = "_assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size".split()
+    new_empty_strided zero fill.Scalar""".split()
+# These give values and their indices along `dim`, and torch finds the indices.
+PICKING = "topk sort sort.stable cummax cummin kthvalue median.dim nanmedian.dim mode".split()
+
+# Runs the operator for real or, given one, a function in its place that is recorded in turn.
+Run = Callable[..., Any]
 
 
-@dataclass(frozen=True)
-class Way:
-    """How one node runs: by a rule, as a graph of core operators, or in torch."""
+class Translator:
+    def __init__(self, may_fall_back: bool, path: Callable[[], str]) -> None:
+        self.memory = Memory()
+        self.gradients: Gradients | None = None
+        self.is_replayable = True  # other inputs of these shapes would give the same graph
+        self.gave_floats = False  # to Python
+        self._may_fall_back, self._path = may_fall_back, path
+        self._fallbacks = 0
 
-    op: Any  # which writes to nothing
-    rule: Rule | None = None
-    parts: Any = None
-    may_use_torch: bool = False  # it computes with no float
+    def read(self, x: Any) -> Node:
+        node = self.memory.read(x)
+        return self.gradients.read(x, node) if self.gradients else node
 
-    @property
-    def name(self) -> str:
-        return aten.name_of(self.op)
+    def write(self, x: Any, node: Node) -> None:
+        self.memory.block(x, is_new=True)
+        self.memory.write(x, self.gradients.written(x, node) if self.gradients else node)
 
-
-class Translation(dict[Any, Way]):
-    """A way for each ATen node of a graph, and of the graphs within it."""
-
-    def __init__(self, graph: Any) -> None:
-        if missing := self._add(graph):
-            raise NotImplementedError(
-                f"from_torch: these operators are not supported: {'; '.join(sorted(missing))}"
-            )
-
-    def _add(self, graph: Any) -> set[str]:
-        """Returns the names of what has no way."""
-        missing = set()
-        for node in (each for each in graph.nodes if each.op == "call_function"):
-            if block := block_of(node):
-                missing |= self._add(block[0])
-            elif aten.is_operator(node.target):
-                if (refusal := self._find_way(node)) is not None:
-                    missing.add(f"{str(node.target).removesuffix('.default')} {refusal}".strip())
-            elif not _is_python(node.target):
-                missing.add(node.target.__name__.removeprefix("wrap_with_"))
-        return missing
-
-    def _find_way(self, node: Any) -> str | None:
-        """Or else return the reason, which is "" if there is no more to say than the name."""
-        op, arguments = aten.without_writing(node.target), aten.arguments_of(node)
-        name, rule = aten.name_of(op), composed.table().get(aten.name_of(op))
-        inputs, results = aten.tensors_of(*node.all_input_nodes), aten.tensors_of(node)
-        if odd := {x.dtype for x in (*inputs, *results) if not values.is_supported(x.dtype)}:
-            return f"on {odd.pop()}"
-        if op._schema.is_mutable or len(aten.written_by(node.target)) > 1:
-            return ""
-        if name in (*SAME_VALUES, *NOTES):
-            self[node] = Way(op, may_use_torch=not _has_floats(inputs + results))
-            return None
-        is_random = torch.Tag.nondeterministic_seeded in op.tags
-        is_constant = not inputs or name in FILLED_LIKE
-        is_exact = is_constant or not (_has_floats(inputs + results) or _reads_memory(op))
-        refusal = rule.refusal(op, arguments) if rule else "(random)" if is_random else ""
-        if rule and not refusal:
-            self[node] = Way(op, rule, may_use_torch=is_exact)
-        elif is_exact and not is_random:
-            self[node] = Way(op, may_use_torch=True)
-        elif not is_random and (parts := _decomposed(op, node)) and not self._add(parts):
-            self[node] = Way(op, parts=parts)
+    def translate(self, op: Any, arguments: dict[str, Any], run: Run, is_mixed: bool) -> Any:
+        """`is_mixed` says that autocast may yet cast the operands of the operator's parts."""
+        call = Call(aten.without_writing(op), arguments)
+        tensors = tensors_in([arguments[name] for name in call.options])
+        is_composite = aten.has_kernel(op, "CompositeImplicitAutograd")
+        is_view = op.is_view or call.name in UNMARKED_VIEWS or torch.Tag.inplace_view in op.tags
+        if is_view and not is_composite:
+            return self._view(op, call, tensors, run)
+        is_whole = all(map(values.is_whole, tensors)) and all(
+            self.memory.read(x).is_whole for x in tensors
+        )
+        is_constant = not tensors or call.name in FILLED_LIKE or _is_random(op, arguments)
+        finding = Finding.UNFIT
+        if not (is_view or is_constant or is_whole or (is_composite and is_mixed)):
+            finding = self._check_rule(call, tensors, arguments)
+        if is_composite and finding is Finding.UNFIT:
+            return run(functools.partial(op._op_dk, DispatchKey.CompositeImplicitAutograd))
+        if op._opname.startswith("_foreach_") and aten.has_kernel(op, "CompositeExplicitAutograd"):
+            return run(functools.partial(op._op_dk, DispatchKey.CompositeExplicitAutograd))
+        written = tensors_in([arguments[name] for name in aten.written_by(op, arguments)])
+        for x in written:
+            self.memory.save(x)
+        if is_constant:
+            return self._constant(op, arguments, written, run)
+        if op is torch.ops.aten.index_put_.default and self._puts_by_index(arguments):
+            return run()
+        before = [x.detach().clone() if _shares(x, written) else x for x in tensors]
+        inputs = [self._operand(call, *pair) for pair in zip(call.names, tensors, strict=True)]
+        parts = None
+        if not is_whole and finding is Finding.UNFIT:
+            parts = self._decomposed(call, tensors, run)
+        result = run()
+        outputs = aten.outputs_of(result, written)
+        self._note_escapes(op, tensors, result)
+        if is_whole and all(map(values.is_whole, outputs)):
+            nodes = self._by_torch(call, inputs, outputs)
+        elif parts and len(parts) == len(outputs):
+            nodes = [self._cast(node, y.dtype) for node, y in zip(parts, outputs, strict=True)]
         else:
-            return refusal
+            if is_whole:  # only now is it known to give floats
+                finding = self._check_rule(call, before, call.arguments(before))
+            if finding is Finding.UNFIT:
+                nodes = self._without_rule(call, inputs, before, outputs)
+            else:
+                nodes = self._by_rule(call, inputs, outputs, finding)
+        for y, node in zip(outputs, nodes, strict=True):
+            if any(y is x for x in written) or not _shares(y, tensors):
+                self.write(y, node)
+        return result
+
+    def _operand(self, call: Call, name: str, x: Any) -> Node:
+        node = self.read(x)
+        selects = name == "mask" and call.name in composed.moves.BY_POSITION
+        if node.is_whole or not (rules.is_index(name, x) or selects):
+            return node
+        return Node(values.theirs, [node], is_whole=True, recorded=x.clone())
+
+    def _wanted(self, tensors: Sequence[Any]) -> list[int]:
+        if not (self.gradients and torch.is_grad_enabled()):
+            return []
+        return [k for k, x in enumerate(tensors) if self.gradients.has_gradient(x)]
+
+    def _check_rule(self, call: Call, tensors: list[Any], arguments: dict[str, Any]) -> Finding:
+        rule = composed.table().get(call.name)
+        is_held = all(values.is_supported(x.dtype) for x in tensors)
+        if not rule or not is_held or not rule.fits(call.op, arguments):
+            return Finding.UNFIT
+        return checking.check(checking.by_rule, call, tensors, self._wanted(tensors))
+
+    def _note_escapes(self, op: Any, tensors: list[Any], result: Any) -> None:
+        if torch.Tag.data_dependent_output in op.tags:
+            self.is_replayable = False
+            self.gave_floats |= isinstance(result, float)
+        elif torch.Tag.dynamic_output_shape in op.tags:
+            has_mask = any(x.dtype in (torch.bool, torch.uint8) for x in tensors[1:])
+            self.is_replayable &= op._opname == "index" and not has_mask
+
+    def _view(self, op: Any, call: Call, tensors: list[Any], run: Run) -> Any:
+        """Any view can be read from its block. A rule only gives a plainer graph for it."""
+        x, rule = tensors[0], composed.table().get(call.name)
+        block = self.memory.block(x)
+        if op._schema.is_mutable:
+            self.memory.save_layout(x)
+        elif call.name == "lift_fresh" and block.is_outside:  # a tensor from a list or an array
+            self.memory.write(x, constant(x.clone()))
+            if not x.untyped_storage().resizable():
+                self.memory.expose(x)
+        is_known = Layout.of(x) in block.views or not block.pieces
+        is_plain = x.ndim and x.numel() and not x.is_complex() and not x.is_neg()
+        source = self.memory.read(x) if is_known and not op._schema.is_mutable else None
+        result = run()
+        outputs = tensors_in(result)
+        if source and call.name in RESHAPES and not x.is_neg() and not x.is_conj():
+            shape = Layout.of(result).shape
+            nodes = [Node(lambda y: y.reshape(shape), [source], source.is_whole)]
+        elif source and is_plain and rule:
+            kinds = [y.dtype for y in outputs]
+            function = call if source.is_whole else functools.partial(rules.apply, call, kinds)
+            node = Node(function, [source], source.is_whole, path=self._path())
+            nodes = list(map(node.item, range(len(outputs))))
+        else:
+            return result
+        for y, node in zip(outputs, nodes, strict=True):
+            node = block.views.setdefault(Layout.of(y), node)
+            if self.gradients:
+                self.gradients.note(y, node)
+        return result
+
+    def _constant(self, op: Any, arguments: dict[str, Any], written: list[Any], run: Run) -> Any:
+        """What depends on no values, or on chance."""
+        self.is_replayable &= not _is_random(op, arguments)
+        x = arguments.get("input", arguments.get("self"))
+        is_masking = op._opname.startswith(("native_dropout", "rrelu_with_noise"))
+        source = self.read(x) if is_masking else None
+        result = run()
+        outputs = aten.outputs_of(result, written)
+        for y in outputs:
+            if "empty" in op._opname:
+                y.untyped_storage().fill_(0)  # so that two calls agree
+            node = constant(y.detach().clone())
+            if "dropout_p" in arguments or "dropout" in arguments:
+                node.refusal = f"{op} with dropout"
+            self.write(y, node)
+        if source:  # the first result is x, times a random factor
+            scale = 1 / (1 - arguments["p"]) if arguments.get("p", 1) < 1 else 1
+            factor = arguments.get("noise", outputs[-1]).to(x.dtype) * scale
+            y = tensors_in(result)[0]
+            self.write(y, Node(lambda a, b: a * b, [source, constant(factor)], path=self._path()))
+        return result
+
+    def _puts_by_index(self, arguments: dict[str, Any]) -> bool:
+        """`y[rows] = x`, at the cost of those rows alone."""
+        y, indices, x = arguments["self"], arguments["indices"], arguments["values"]
+        block = self.memory.block(y)
+        is_mask = any(index.dtype == torch.bool for index in tensors_in(indices))
+        is_plain = not (y.is_complex() or y.is_neg() or block.snapshot is not None)
+        if arguments["accumulate"] or is_mask or self.gradients or not is_plain:
+            return False
+
+        def put(target: Any, source: Any) -> None:
+            torch.ops.aten.index_put_(target, indices, source)
+
+        block.write_at(y.untyped_storage(), Layout.of(y), self.read(x), put, x)
+        self.is_replayable = False
+        return True
+
+    def _by_torch(self, call: Run, inputs: list[Node], outputs: list[Any]) -> list[Node]:
+        node = Node(lambda *x: call(*map(values.theirs, x)), inputs, is_whole=True)
+        node.recorded = [y.clone() for y in outputs]
+        return [self._cast(node.item(k), y.dtype) for k, y in enumerate(outputs)]
+
+    def _cast(self, node: Node, dtype: Any) -> Node:
+        """An operator in place gives the dtype of its target."""
+        if node.is_whole:
+            return Node(lambda y: y.to(dtype), [node], is_whole=True)
+        return Node(lambda y: values.held_as(y, values.our_dtype(dtype)), [node], path=self._path())
+
+    def _by_rule(
+        self, call: Call, inputs: list[Node], outputs: list[Any], finding: Finding
+    ) -> list[Node]:
+        run = functools.partial(rules.apply, call, [y.dtype for y in outputs])
+        if finding is Finding.WRONG:
+            run = functools.partial(_disagree, call.op)
+        pairs = zip(call.names, inputs, strict=True)
+        names = (*rules.INDICES, "mask" * (call.name in composed.moves.BY_POSITION))
+        takes_indices = any(x.is_whole and name in names for name, x in pairs)
+        node = Node(run, inputs, path=self._path(), takes_indices=takes_indices)
+        return list(map(node.item, range(len(outputs))))
+
+    def _decomposed(self, call: Call, tensors: list[Any], run: Run) -> list[Node] | None:
+        """The results of torch's decomposition, if it is right and we have all of its parts."""
+        function = _decompositions().get(call.op)
+        if not function or not all(values.is_supported(x.dtype) for x in tensors):
+            return None
+        candidate = checking.by_torch(function)
+        if checking.check(candidate, call, tensors, self._wanted(tensors)) is not Finding.AGREES:
+            return None
+        fallbacks, state = self._fallbacks, (self.is_replayable, self.gave_floats)
+        try:
+            parts = run(lambda *_, **__: call(*tensors, by=function))
+            if self._fallbacks == fallbacks and not any(y.is_complex() for y in parts):
+                return list(map(self.read, parts))
+        except (RuntimeError, AssertionError):
+            pass
+        self._fallbacks, (self.is_replayable, self.gave_floats) = fallbacks, state
         return None
 
-
-def _has_floats(tensors: list[Any]) -> bool:
-    return any(x.is_floating_point() for x in tensors)
-
-
-def _reads_memory(op: Any) -> bool:
-    """Its result depends on a layout, which our values do not keep."""
-    return bool(op._opname.startswith("as_strided"))
-
-
-def _is_python(target: Any) -> bool:
-    """Picking one of several results, or arithmetic on sizes."""
-    is_symbolic = target.__name__.startswith("sym_")
-    return is_symbolic or getattr(target, "__module__", "") in ("_operator", "math")
-
-
-def block_of(node: Any) -> tuple[Any, Any] | None:
-    """The graph and the inputs of a `with` block that leaves the arithmetic as it is."""
-    name, args = node.target.__name__, node.args
-    if name == "wrap_with_set_grad_enabled":
-        body, *inputs = args[1:]
-    elif name == "wrap_with_autocast" and not args[2]:  # enabled=False
-        body, *inputs = args[4:]
-    else:
-        return None
-    return getattr(node.graph.owning_module, body.target).graph, inputs
+    def _without_rule(
+        self, call: Call, inputs: list[Node], tensors: list[Any], outputs: list[Any]
+    ) -> list[Node]:
+        is_whole = all(map(values.is_whole, outputs))
+        if is_whole and (torch.Tag.dynamic_output_shape in call.op.tags or not outputs):
+            return self._by_torch(call, inputs, outputs)
+        if call.name in PICKING and tensors[0].ndim and outputs[0].numel():
+            [places] = self._by_torch(lambda x: call(x)[1:], inputs, outputs[1:])
+            pick = functools.partial(composed.moves.along, call.options["dim"])
+            return [Node(pick, [inputs[0], places], path=self._path(), takes_indices=True), places]
+        function, real = fallback.of_call(call, tensors), list(map(values.as_real, tensors))
+        wide = fallback.widest(function, [x.detach() for x in real])
+        name, kinds = str(call.op).removesuffix(".default"), [x.dtype for x in real]
+        has_floats = not (is_whole and all(map(values.is_whole, tensors)))
+        self._fallbacks += has_floats
+        nodes = []
+        for k, like in enumerate(map(Layout.of, outputs)):
+            odd = [x for x in (*kinds, like.dtype) if not values.is_supported(x)]
+            if odd or (has_floats and not self._may_fall_back):
+                nodes.append(Node(print, inputs, refusal=f"{name} on {odd[0]}" if odd else name))
+            else:
+                run = fallback.in_torch(name, function, kinds, like, k, wide)
+                nodes.append(Node(run, inputs, path=self._path()))
+        return nodes
 
 
-def _decomposed(op: Any, node: Any) -> Any:
-    """A graph of core ATen operators that takes the node's input nodes; or None."""
-    sources = node.all_input_nodes
-    stand_ins = [aten.stand_in(x) for x in sources]
-    if not all(torch.is_tensor(x) and aten.has_fixed_shape(x) for x in stand_ins):
-        return None
+def _shares(x: Any, others: list[Any]) -> bool:
+    return any(x.untyped_storage() is other.untyped_storage() for other in others)
 
-    def function(*tensors: Any) -> list[Any]:
-        arguments = map_arg(aten.arguments_of(node), lambda x: tensors[sources.index(x)])
-        return list(pytree.tree_leaves(aten.call(op, arguments)))
 
-    examples = [torch.empty(x.shape, dtype=x.dtype) for x in stand_ins]
-    graph = make_fx(function, _decompositions(), tracing_mode="fake")(*examples).graph
-    graph.eliminate_dead_code()
-    return None if any(part.target is op for part in graph.nodes) else graph
+def _is_random(op: Any, arguments: dict[str, Any]) -> bool:
+    switches = ("dropout_p", "dropout", "train", "training")
+    is_off = any(arguments.get(name) is not None and not arguments[name] for name in switches)
+    return torch.Tag.nondeterministic_seeded in op.tags and not is_off
+
+
+def _disagree(op: Any, *inputs: Any) -> NoReturn:
+    raise TranslationError(
+        f"from_torch: workbench's translation of {op} disagrees with torch on these inputs. "
+        "That is a fault in workbench, and says nothing about your function or your kernel."
+    )
 
 
 @functools.cache
 def _decompositions() -> dict[Any, Any]:
-    """torch's own, but for the operators that we keep whole."""
-    ours = {*rules.table(), *SAME_VALUES, *FILLED_LIKE}
-    known = torch.export.default_decompositions().materialize()
-    return {op: function for op, function in known.items() if aten.name_of(op) not in ours}
+    return dict(torch._decomp.core_aten_decompositions())

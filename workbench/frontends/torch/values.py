@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils import _pytree as pytree
 
 from workbench.catalog import rounding, shaping
 from workbench.frontends.torch.arrays import as_array, as_torch
@@ -17,6 +16,8 @@ from workbench.ir.dtypes import FLOATS, DType
 from workbench.runtime.tensor import Tensor, as_tensor, wrap
 
 WHO = "from_torch: a tensor"
+_HELD = {each.name for each in dtypes.ALL}
+_FLOATS = {getattr(torch, each.name) for each in FLOATS}
 
 
 def _name(dtype: Any) -> str:
@@ -41,18 +42,37 @@ def our_dtype(dtype: Any) -> DType:
 
 
 def is_supported(dtype: Any) -> bool:
-    return is_float8(dtype) or _name(dtype) in {each.name for each in dtypes.ALL}
+    return is_float8(dtype) or _name(dtype) in _HELD
+
+
+def is_whole(x: Any) -> bool:
+    """Of a torch tensor, or anything else with a torch dtype."""
+    return not (x.dtype.is_floating_point or x.dtype.is_complex)
+
+
+def as_real(x: Any) -> Any:
+    """A complex number as two real ones, along a last axis."""
+    return torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+
+
+def computed_in(dtype: Any, precision: Any) -> Any:
+    """What a dtype becomes in a call at this precision. Some operators exist only for float8."""
+    is_kept = not dtype.is_floating_point or (is_float8(dtype) and precision != torch.float64)
+    return dtype if is_kept or not precision else precision
 
 
 def taken(x: Any) -> Any:
-    """An input or a weight, as a value of the graph."""
-    tensor = ours(x)
-    return tensor if tensor.dtype in FLOATS else theirs(tensor)
+    """An input or a constant, as a value of the graph."""
+    if isinstance(x, torch.Tensor):
+        return x if is_whole(x) else ours(as_real(x))
+    if x.dtype.kind == "c":
+        return ours(np.stack([x.real, x.imag], -1))
+    return as_torch(np.array(x, order="C")) if x.dtype.kind in "biu" else ours(x)
 
 
 def can_share(weight: Any) -> bool:
     is_plain = weight.is_cpu and weight.layout == torch.strided and not weight.is_neg()
-    return is_plain and _name(weight.dtype) in {each.name for each in FLOATS}
+    return is_plain and weight.dtype in _FLOATS
 
 
 def shared(weight: Any) -> Tensor:
@@ -64,23 +84,17 @@ def shared(weight: Any) -> Tensor:
 
 
 def ours(x: Any) -> Tensor:
+    if type(x) is Tensor:
+        return x
     x = as_array(x) if isinstance(x, torch.Tensor) else x
-    if not isinstance(x, Tensor) and is_float8(x.dtype):
+    if is_float8(x.dtype):
         x = np.asarray(x).astype(np.float32)
     return as_tensor(x, WHO)
 
 
-def theirs(x: Tensor) -> Any:
-    """This runs what has been recorded so far."""
-    return as_torch(np.array(x._peek(), order="C"))
-
-
-def all_ours(tree: Any) -> Any:
-    return pytree.tree_map_only(torch.Tensor, ours, tree)
-
-
-def all_theirs(tree: Any) -> Any:
-    return pytree.tree_map_only(Tensor, theirs, tree)
+def theirs(x: Any) -> Any:
+    """For one of our Tensors, this runs what has been recorded so far."""
+    return as_torch(np.array(x._peek(), order="C")) if isinstance(x, Tensor) else x
 
 
 def held_as(x: Tensor, dtype: DType) -> Tensor:
@@ -89,6 +103,8 @@ def held_as(x: Tensor, dtype: DType) -> Tensor:
 
 def cast(x: Tensor, dtype: Any) -> Tensor:
     """To one of torch's dtypes."""
+    if x.dtype in FLOATS and dtype in (torch.uint8, torch.int8, torch.int16):
+        x = held_as(x, dtypes.int64)  # so that it wraps around, where our own cast saturates
     x = held_as(x, our_dtype(dtype))
     return rounding.to_float8(x, format=formats.get(dtype).name) if is_float8(dtype) else x
 

@@ -17,6 +17,7 @@ from workbench.ir.graph import Step
 from workbench.ir.kinds import (
     ATTENTION,
     ATTENTION_GRADIENT,
+    FOREIGN,
     MAP,
     PRODUCT,
     REDUCE,
@@ -76,7 +77,7 @@ class Noise:
 
     def of(self, step: Step, args: Sequence[Array], y: Array) -> Array:
         """The most that the operator's own arithmetic moves each element of its result `y`."""
-        scale = _SCALES[step.op.kind](self, step, args, y)
+        scale = _SCALES[FOREIGN if step.is_foreign else step.op.kind](self, step, args, y)
         underflow = np.where(scale > 0, self.roundings * compute_format(step).smallest_subnormal, 0)
         radius = self.relative(step) * scale + underflow + self._from_inside(step, args, y)
         return np.where(np.isfinite(radius), radius, 0)
@@ -143,4 +144,5 @@ _SCALES: dict[Kind, Callable[[Noise, Step, Sequence[Array], Array], Array]] = {
     ROW: _row_scale,
     REDUCE: _row_scale,
     **dict.fromkeys([PRODUCT, ATTENTION, ATTENTION_GRADIENT, SEGMENT_SUM, SCAN], _own_scale),
+    FOREIGN: _own_scale,
 }

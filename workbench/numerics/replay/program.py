@@ -12,6 +12,7 @@ import numpy as np
 from workbench import context
 from workbench.catalog import lookup
 from workbench.catalog.registry import tensor_function
+from workbench.frontends.torch.arrays import float8_as_float32
 from workbench.frontends.torch.function import for_tools
 from workbench.ir.dtypes import ROOMY, Array, float64
 from workbench.ir.graph import Graph, Leaf, Node, Scalar, Step, exact_step
@@ -23,7 +24,7 @@ from workbench.numerics.progress import show
 from workbench.numerics.replay.noise import is_inexact
 from workbench.numerics.replay.pieces import Run, cost_of, in_float64, in_pieces
 from workbench.runtime import arrays, dispatch, trees
-from workbench.runtime.foreign import call_ours
+from workbench.runtime.foreign import call_ours, refuse_jax_result
 from workbench.runtime.jit import check_callable
 from workbench.runtime.recording import node_for
 from workbench.runtime.tape import Event, Tape
@@ -136,7 +137,7 @@ def _as_argument(x: Any, tensors: list[Tensor], who: str) -> Any:
         return x
     array = to_numpy(x, who)
     if array.itemsize == 1 and array.dtype.kind not in "biu":
-        array = array.astype(np.float32)  # a Tensor cannot hold float8
+        array = float8_as_float32(array)
     tensors.append(wrap(arrays.readable(array, who), shared=False))
     return tensors[-1]
 
@@ -146,6 +147,7 @@ def _take_down(fn: Callable[..., Any], inputs: Sequence[Any], who: str) -> Progr
     args = [_as_argument(x, given, f"{who}: input {k}") for k, x in enumerate(inputs)]
     tape = Tape(given)
     result = tape.run(fn, *args)
+    refuse_jax_result(result)
     results = [y for y in trees.leaves(result) if y is not None or y is result]
     events = _needed(tape.events, results, given, who)
     nodes: dict[Tensor, Node] = {x: _leaf(x, is_input=True) for x in given}

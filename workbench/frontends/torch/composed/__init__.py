@@ -1,7 +1,4 @@
-"""ATen operators that take several of ours, or that need their arguments rearranged.
-
-One that is in no table is first tried as torch's own decomposition into the core operators.
-"""
+"""ATen operators that take several of ours, or that need their arguments rearranged."""
 
 from workbench.frontends.torch.composed import elementwise, layers, moves, reductions, scans
 from workbench.frontends.torch.rules import table

@@ -4,12 +4,32 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from workbench.catalog import rounding
+from workbench.frontends.torch import aten, values
 from workbench.frontends.torch.rules import rule
 from workbench.frontends.torch.values import held_as, widened
 from workbench.ir.dtypes import bfloat16, bool_
 from workbench.ops import functional as F
 from workbench.runtime.tensor import Tensor
+
+
+def _is_defined(*, self: Any, dtype: Any, **others: Any) -> bool:
+    """Beyond the range of an integer, C++ leaves the cast of a float to the processor."""
+    if dtype is None or not (dtype.is_floating_point or dtype == torch.bool):
+        limit = 2.0 ** (63 if dtype == torch.int64 else 31)
+        is_number = self.is_floating_point() and dtype is not None
+        is_held = dtype is None or values.is_supported(dtype)
+        return is_held and (not is_number or bool((self.double().abs() < limit).all()))
+    return values.is_supported(dtype) and "e8m0" not in str(dtype)
+
+
+@rule("_to_copy", serves=_is_defined)
+@rule("clone lift_fresh_copy")
+def same(x: Tensor) -> Tensor:
+    """The cast to `dtype` has been made."""
+    return x
 
 
 @rule("rsub.Scalar rsub.Tensor", promotes=True)
@@ -122,45 +142,29 @@ def isfinite(x: Tensor) -> Tensor:
     return abs(x) < math.inf
 
 
-def _only_for_bool(**arguments: Any) -> str:
-    dtypes = {str(x.meta["val"].dtype) for x in arguments.values() if hasattr(x, "meta")}
-    return "" if dtypes == {"torch.bool"} else "on integers"
+def _are_bool(**arguments: Any) -> bool:
+    return all(x.dtype == torch.bool for x in aten.tensors_in(list(arguments.values())))
 
 
-@rule("bitwise_not", objection=_only_for_bool)
+@rule("bitwise_not", serves=_are_bool)
 @rule("logical_not")
 def logical_not(x: Tensor) -> Tensor:
     return F.equal(held_as(x, bool_), False)
 
 
-@rule("bitwise_and.Tensor __and__.Tensor", objection=_only_for_bool)
+@rule("bitwise_and.Tensor", serves=_are_bool)
 @rule("logical_and")
 def logical_and(a: Tensor, b: Tensor) -> Tensor:
     return held_as(a, bool_) * held_as(b, bool_)
 
 
-@rule("bitwise_or.Tensor __or__.Tensor", objection=_only_for_bool)
+@rule("bitwise_or.Tensor", serves=_are_bool)
 @rule("logical_or")
 def logical_or(a: Tensor, b: Tensor) -> Tensor:
     return held_as(a, bool_) + held_as(b, bool_)
 
 
-@rule("bitwise_xor.Tensor __xor__.Tensor", objection=_only_for_bool)
+@rule("bitwise_xor.Tensor", serves=_are_bool)
 @rule("logical_xor")
 def logical_xor(a: Tensor, b: Tensor) -> Tensor:
     return F.not_equal(held_as(a, bool_), held_as(b, bool_))
-
-
-@rule("item _local_scalar_dense")
-def item(x: Tensor) -> Any:
-    return x.item()
-
-
-@rule("sym_size.int")
-def size(x: Tensor, dim: int) -> int:
-    return x.shape[dim]
-
-
-@rule("sym_numel")
-def numel(x: Tensor) -> int:
-    return x.size

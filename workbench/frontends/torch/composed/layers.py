@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from workbench.catalog import axes
+from workbench.catalog.gathering import stop_gradient
+from workbench.catalog.row_statistics import var as variance
+from workbench.frontends.torch.aten import Call
 from workbench.catalog.matmul import matmul_add
 from workbench.catalog.normalisation import layer_norm
 from workbench.frontends.torch.rules import rule
@@ -27,13 +31,21 @@ def einsum(equation: str, operands: list[Tensor], *, path: Any) -> Tensor:
     return F.einsum(equation, *operands)
 
 
-def _is_active(*, p: float, train: bool, **others: Any) -> str:
-    return "in training (call .eval() on the Module)" if train and p else ""
+@rule("_softmax")
+def softmax(x: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    return F.softmax(widened(x) if half_to_float else x, dim)
 
 
-@rule("dropout feature_dropout alpha_dropout feature_alpha_dropout", objection=_is_active)
-def dropout(x: Tensor, p: float, train: bool) -> Tensor:
-    return x
+def _has_plain_scales(*, self: Any, mat2: Any, scale_a: Any, scale_b: Any, **others: Any) -> bool:
+    """One for each tensor, or for each row and column."""
+    return bool(scale_a.numel() in (1, len(self)) and scale_b.numel() in (1, mat2.shape[1]))
+
+
+@rule("_scaled_mm", serves=_has_plain_scales)
+def scaled_mm(call: Call, arguments: dict[str, Any]) -> Tensor:
+    a, b, left, right, bias = list(arguments.values())[:5]
+    y = (a @ b) * left.reshape(-1, 1) * right.reshape(1, -1)
+    return y if bias is None else y + widened(bias)
 
 
 def _normalised_rows(rows: Tensor, weight: Any, bias: Any, eps: float) -> Tensor:
@@ -57,11 +69,16 @@ def group_norm(x: Tensor, groups: int, weight: Any, bias: Any, eps: float) -> Te
 
 @rule("batch_norm")
 def batch_norm(
-    x: Tensor, weight: Any, bias: Any, mean: Any, var: Any, training: bool, _: float, eps: float
-) -> Tensor:
-    """The momentum only updates the running statistics, which we never write to."""
+    x: Tensor, weight: Any, bias: Any, mean: Any, var: Any, training: bool, rate: float, eps: float
+) -> list[Tensor]:
+    """In training, it also gives the new running statistics."""
     channels_first = F.swapaxes(x, 0, 1)
     rows = channels_first.reshape(x.shape[1], x.size // x.shape[1])
+    running = []
+    if training and mean is not None:
+        data = widened(stop_gradient(rows))
+        news = F.mean(data, 1), axes.reduce(variance, data, 1, False, ddof=1)
+        running = [(1 - rate) * widened(old) + rate * new for old, new in zip((mean, var), news, strict=True)]
     weight, bias, mean, var = (
         None if w is None else w.reshape(-1, 1) for w in (weight, bias, mean, var)
     )
@@ -71,16 +88,14 @@ def batch_norm(
         y = (widened(rows) - widened(mean)) * F.rsqrt(widened(var) + eps)
         y = y if weight is None else y * widened(weight)
         y = y if bias is None else y + widened(bias)
-    return F.swapaxes(y.reshape(channels_first.shape), 0, 1)
+    return [F.swapaxes(y.reshape(channels_first.shape), 0, 1), *running]
 
 
-@rule("instance_norm")
+@rule("instance_norm", serves=lambda running_mean, **_: running_mean is None)
 def instance_norm(
     x: Tensor, weight: Any, bias: Any, mean: Any, var: Any, by_input: bool, _: float, eps: float
 ) -> Tensor:
-    if by_input:
-        return group_norm(x, x.shape[1], weight, bias, eps)
-    return batch_norm(x, weight, bias, mean, var, False, 0.0, eps)
+    return group_norm(x, x.shape[1], weight, bias, eps)
 
 
 @rule("rms_norm")

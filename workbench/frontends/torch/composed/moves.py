@@ -4,7 +4,6 @@ Where a pattern is intricate, torch applies it to the elements' positions, and w
 So its rules of indexing and its checks of bounds are torch's own.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,30 +11,41 @@ import torch
 
 from workbench.catalog import axes, views
 from workbench.catalog.gathering import gathered, scatter_add
-from workbench.frontends.torch import values
+from workbench.frontends.torch import aten, values
 from workbench.frontends.torch.rules import rule
-from workbench.frontends.torch.writes import overwritten
-from workbench.ir.dtypes import FLOATS, float64
 from workbench.ops import functional as F
 from workbench.runtime.tensor import Tensor
 
-aten = torch.ops.aten
+BY_POSITION = """gather take masked_select masked_scatter scatter.src slice_scatter select_scatter
+    diagonal_scatter index_copy put reflection_pad1d reflection_pad2d reflection_pad3d
+    replication_pad1d replication_pad2d replication_pad3d pixel_shuffle pixel_unshuffle
+    channel_shuffle im2col diag_embed block_diag upsample_nearest1d upsample_nearest2d
+    upsample_nearest3d""".split()
 
 
-@rule("detach")
-def detach(x: Tensor) -> Tensor:
-    """The interpreter has stopped the gradient."""
-    return x
+@rule(" ".join(BY_POSITION), serves=lambda accumulate=False, **_: not accumulate)
+def by_position(call: aten.Call, arguments: dict[str, Any]) -> Tensor:
+    """The elements of the data are numbered from 1, so that 0 is left for padding."""
+    data: list[Tensor] = []
+
+    def numbered(name: str, x: Tensor) -> Any:
+        if name in ("index", "indices", "mask"):
+            return values.theirs(x)
+        data.append(x)
+        return (positions(x) + 1 + sum(each.size for each in data[:-1])).double()
+
+    tensors = [x for x in aten.flat(list(arguments.values())) if isinstance(x, Tensor)]
+    with aten.plain_torch():
+        places = call(*map(numbered, call.names, tensors))[0].long()
+    parts = [values.held_as(x, data[0].dtype).reshape(-1) for x in data]
+    if len(parts) == 1 and places.all():
+        return picked(parts[0], places - 1)  # type: ignore[no-any-return]
+    return picked(F.concat([Tensor([0], data[0].dtype), *parts]), places)  # type: ignore[no-any-return]
 
 
-@rule("t numpy_T")
+@rule("t")
 def reversed_axes(x: Tensor) -> Tensor:
     return x.T
-
-
-@rule("expand_as")
-def expand_as(x: Tensor, other: Tensor) -> Tensor:
-    return F.broadcast_to(x, other.shape)
 
 
 @rule("slice.Tensor")
@@ -59,7 +69,7 @@ def flip(x: Tensor, dims: list[int]) -> Tensor:
     return x[tuple(slice(None, None, -1 if k in flipped else 1) for k in range(x.ndim))]
 
 
-@rule("cat concat concatenate", promotes=True)
+@rule("cat", promotes=True)
 def cat(tensors: list[Tensor], dim: int) -> Tensor:
     """torch lets an empty vector join tensors of any shape."""
     parts = [x for x in tensors if x.shape != (0,)] or tensors[:1]
@@ -71,11 +81,11 @@ rule("stack", promotes=True)(F.stack)
 
 @rule("copy")
 def copy(x: Tensor, source: Any) -> Tensor:
-    new = values.held_as(source, x.dtype) if isinstance(source, Tensor) else Tensor(source, x.dtype)
+    new = values.cast(source, values.torch_dtype(x)) if isinstance(source, Tensor) else Tensor(source, x.dtype)
     return F.broadcast_to(new.reshape(new.shape[max(new.ndim - x.ndim, 0) :]), x.shape)
 
 
-rule("fill.Tensor fill.Scalar")(copy)
+rule("fill.Tensor")(copy)
 
 
 @rule("index.Tensor")
@@ -97,19 +107,11 @@ def picked(x: Tensor, places: Any) -> Any:
     return gathered(x.reshape(-1), np.array(places.numpy(), order="C"), 0)
 
 
-@rule("gather")
-def gather(x: Tensor, dim: int, index: Tensor) -> Any:
-    return picked(x, positions(x).gather(dim, values.theirs(index)))
-
-
-@rule("diagonal")
-def diagonal(x: Tensor, offset: int, dim1: int, dim2: int) -> Any:
-    return picked(x, positions(x).diagonal(offset, dim1, dim2))
-
-
-@rule("unfold")
-def unfold(x: Tensor, dim: int, size: int, step: int) -> Any:
-    return picked(x, positions(x).unfold(dim, size, step))
+def along(dim: int, x: Any, places: Any) -> Any:
+    """The elements at these indices along an axis, which the result may lack."""
+    x, index = values.ours(x), values.theirs(places)
+    kept = index if index.ndim == x.ndim else index.unsqueeze(dim)
+    return picked(x, positions(x).gather(dim, kept).reshape(index.shape))
 
 
 @rule("repeat")
@@ -133,34 +135,22 @@ def pad(x: Tensor, widths: list[int], value: float) -> Tensor:
     return x
 
 
-def _written(x: Tensor, new: Any, write: Callable[[Any, Any], Any]) -> Any:
-    """`write(target, source)` is torch's operator, which here moves the positions of `new`."""
-    new = values.held_as(new, x.dtype)
-    return overwritten(x, new, write(torch.full(x.shape, -1), positions(new)).numpy())
-
-
 def _added(x: Tensor, places: Any, terms: Tensor) -> Tensor:
     """x, with each of the terms added at its place in the flattened x."""
     flat = places.numpy().ravel()
     edges = np.concatenate([[0], np.cumsum(np.bincount(flat, minlength=x.size))])
-    terms = values.widened(terms) if terms.dtype in FLOATS else values.held_as(terms, float64)
+    terms = values.widened(terms)
     sums = scatter_add(terms.reshape(1, flat.size, 1), np.argsort(flat, kind="stable"), edges)
     return x + sums.reshape(x.shape)  # type: ignore[no-any-return]
 
 
 @rule("index_put")
-def index_put(x: Tensor, indices: list[Tensor | None], new: Tensor, accumulate: bool) -> Any:
-    where = values.all_theirs(indices)
-    if accumulate:
-        places = aten.index(positions(x), where)
-        return _added(x, places, F.broadcast_to(new, places.shape))
-    return _written(x, new, lambda target, source: aten.index_put(target, where, source))
-
-
-@rule("scatter.src")
-def scatter(x: Tensor, dim: int, index: Tensor, new: Tensor) -> Any:
-    where = values.theirs(index)
-    return _written(x, new, lambda target, source: target.scatter(dim, where, source))
+def index_put(call: aten.Call, arguments: dict[str, Any]) -> Tensor:
+    x, indices, new, accumulate = arguments.values()
+    if not accumulate:
+        return by_position(call, arguments)
+    places = torch.ops.aten.index(positions(x), list(map(values.theirs, indices)))
+    return _added(x, places, F.broadcast_to(new, places.shape))
 
 
 @rule("scatter.value")
@@ -173,24 +163,3 @@ def scatter_value(x: Tensor, dim: int, index: Tensor, value: float) -> Tensor:
 def scatter_sum(x: Tensor, dim: int, index: Tensor, terms: Tensor) -> Tensor:
     places = positions(x).gather(dim, values.theirs(index))
     return _added(x, places, terms[tuple(map(slice, index.shape))])
-
-
-@rule("masked_scatter")
-def masked_scatter(x: Tensor, mask: Tensor, new: Tensor) -> Any:
-    where = values.theirs(mask)
-    return _written(x, new, lambda target, source: target.masked_scatter(where, source))
-
-
-@rule("masked_select")
-def masked_select(x: Tensor, mask: Tensor) -> Any:
-    return picked(x, positions(x).masked_select(values.theirs(mask)))
-
-
-@rule("slice_scatter")
-def slice_scatter(x: Tensor, new: Tensor, dim: int, start: Any, end: Any, step: int) -> Any:
-    return _written(x, new, lambda to, source: to.slice_scatter(source, dim, start, end, step))
-
-
-@rule("select_scatter")
-def select_scatter(x: Tensor, new: Tensor, dim: int, index: int) -> Any:
-    return _written(x, new, lambda target, source: target.select_scatter(source, dim, index))

@@ -1,4 +1,4 @@
-"""Extremes with their places, spreads, norms and sorting."""
+"""Extremes with their places, spreads and norms."""
 
 import math
 from typing import Any
@@ -8,7 +8,6 @@ import numpy as np
 from workbench.catalog import axes
 from workbench.catalog.row_statistics import var
 from workbench.frontends.torch import values
-from workbench.frontends.torch.composed.moves import picked, positions
 from workbench.frontends.torch.rules import rule
 from workbench.frontends.torch.values import widened
 from workbench.ir import dtypes
@@ -84,24 +83,3 @@ def vector_norm(x: Tensor, order: float, dim: Any, keepdim: bool) -> Tensor:
         return F.sum(abs(x) if order else F.not_equal(x, 0), dim, keepdim)
     total = F.sum(F.square(widened(x)) if order == 2 else abs(widened(x)) ** order, dim, keepdim)
     return _root(total, order)
-
-
-def in_places(x: Tensor, dim: int, places: Any) -> Pair:
-    """torch has found the order from the values, and we pick by it."""
-    return picked(x, positions(x).gather(dim, places)), places
-
-
-@rule("topk")
-def topk(x: Tensor, k: int, dim: int, largest: bool, is_sorted: bool) -> Pair:
-    return in_places(x, dim, values.theirs(x).topk(k, dim, largest, is_sorted).indices)
-
-
-@rule("sort")
-def sort(x: Tensor, dim: int, descending: bool) -> Pair:
-    return stable_sort(x, stable=False, dim=dim, descending=descending)
-
-
-@rule("sort.stable")
-def stable_sort(x: Tensor, *, stable: bool | None, dim: int, descending: bool) -> Pair:
-    order = values.theirs(x).sort(stable=bool(stable), dim=dim, descending=descending)
-    return in_places(x, dim, order.indices)

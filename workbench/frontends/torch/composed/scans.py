@@ -1,12 +1,10 @@
 """Running results other than `cumsum`, which is an operator of its own."""
 
 from collections.abc import Callable
-from typing import Any
 
 from workbench.frontends.torch import values
 from workbench.frontends.torch.composed.elementwise import logaddexp
 from workbench.frontends.torch.composed.moves import slice_
-from workbench.frontends.torch.composed.reductions import in_places
 from workbench.frontends.torch.rules import rule
 from workbench.ops import functional as F
 from workbench.runtime.tensor import Tensor
@@ -30,13 +28,3 @@ def cumprod(x: Tensor, dim: int) -> Tensor:
 @rule("logcumsumexp")
 def logcumsumexp(x: Tensor, dim: int) -> Tensor:
     return _scan(x, dim, logaddexp)
-
-
-@rule("cummax")
-def cummax(x: Tensor, dim: int) -> Any:
-    return in_places(x, dim, values.theirs(x).cummax(dim).indices)
-
-
-@rule("cummin")
-def cummin(x: Tensor, dim: int) -> Any:
-    return in_places(x, dim, values.theirs(x).cummin(dim).indices)

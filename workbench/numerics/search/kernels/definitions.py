@@ -96,7 +96,8 @@ class Definitions:
 
     def _wrapped(self, value: Any) -> str:
         if isinstance(value, TorchFunction):
-            return f"wb.from_torch({self.spell(value.original)})"
+            option = "" if value.fallback else ", fallback=False"
+            return f"wb.from_torch({self.spell(value.original)}{option})"
         if type(value) is functools.partial:
             args = [self.spell(each) for each in (value.func, *value.args)]
             args += [f"**{self.spell(value.keywords)}"] if value.keywords else []

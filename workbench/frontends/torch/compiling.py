@@ -1,0 +1,300 @@
+"""`torch.compile(model, backend="workbench")`, and the repeated calls of a converted function.
+
+Dynamo, torch's tracer, turns the Python into a graph, and guards all that the graph depends on. We
+record that graph once. After that a call costs Dynamo's guards, and our kernels.
+"""
+
+import contextlib
+import functools
+import logging
+import types
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+from workbench.frontends.torch import aten, calling, graph, values
+from workbench.frontends.torch.arrays import as_torch
+from workbench.frontends.torch.graph import Node
+from workbench.frontends.torch.memory import Layout
+from workbench.frontends.torch.recorder import Recorder
+from workbench.runtime import settings, staging
+from workbench.runtime.dispatch import as_one_graph, recorded_by
+from workbench.runtime.lru import Lru
+from workbench.runtime.tensor import Tensor
+
+MOST_PROGRAMS = 8  # of one function or graph, for different shapes and arguments
+
+
+class Program:
+    """A graph of Dynamo's, recorded on tensors of some shapes and strides.
+
+    Some nodes need values: torch computes a mask, or an embedding checks its indices. Those and all
+    before them are the head, which is run node by node. The rest is one plan of kernels.
+    """
+
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any], fallback: bool) -> None:
+        recorder = Recorder(function, fallback)
+        self.places = [k for k, x in enumerate(args) if torch.is_tensor(x)]
+        args = [x.detach() if torch.is_tensor(x) else x for x in args]
+        tensors = [args[k] for k in self.places]
+        self._inputs = list(map(recorder.add_input, tensors))
+        with recorder.recording():
+            results = list(function(*args))
+            self.written = [k for k in self.places if recorder.memory.was_written(args[k])]
+            outputs = [*aten.tensors_in(results), *(args[k] for k in self.written)]
+            self._outputs = list(map(recorder.read, outputs))
+        # For each result: a number, or its layout and the first tensor that has its memory.
+        storages = [x.untyped_storage() if torch.is_tensor(x) else None for x in (*args, *results)]
+        self.results = [
+            (Layout.of(y), storages.index(y.untyped_storage()), y.is_complex())
+            if torch.is_tensor(y)
+            else y
+            for y in results
+        ]
+        self.offsets = [x.storage_offset() if torch.is_tensor(x) else 0 for x in args]
+        self.is_replayable = recorder.translator.is_replayable
+        self._shared: list[tuple[int, Any]] = [(0, None)] * len(tensors)
+        self._plans = staging.Plans(MOST_PROGRAMS)
+        self._nodes = graph.needed_for(self._outputs, lambda node: False)
+        self._split([node for node in self._nodes if _needs_values(node)])
+
+    def _split(self, last_of_head: list[Node]) -> None:
+        head = {*self._inputs, *graph.needed_for(last_of_head, lambda node: False)}
+        self._head = [node for node in self._nodes if node in head and node not in self._inputs]
+        self._tail = [node for node in self._nodes if node not in head]
+        used = [*(x for node in self._tail for x in node.inputs), *self._outputs]
+        self._passed = [node for node in dict.fromkeys(used) if node in head]
+
+    def once(self, args: Sequence[Any]) -> list[Tensor]:
+        """The outputs of the call that was recorded."""
+        return list(map(calling.owned, graph.evaluate(self._outputs, self._taken(args))))
+
+    def __call__(self, args: Sequence[Any]) -> list[Tensor]:
+        known = self._taken(args)
+        if self._head:
+            as_one_graph(graph.run, self._head, known, self._passed)
+        tensors = [values.ours(known[node]) for node in self._passed]
+
+        def tail(*given: Tensor) -> tuple[Tensor, ...]:
+            known = dict(zip(self._passed, given, strict=True))
+            graph.run(self._tail, known, self._outputs)
+            return tuple(values.ours(known[node]) for node in self._outputs)
+
+        try:
+            if staging.is_allowed():
+                return list(self._plans.run("tail", tail, tensors))
+        except staging.NeedsValuesError:
+            pass
+        return list(map(calling.owned, as_one_graph(tail, *tensors)))
+
+    def _taken(self, args: Sequence[Any]) -> dict[Node, Any]:
+        """A weight is read where it lies. Its Tensor keeps the address from being used again."""
+        known = {}
+        for k, (node, place) in enumerate(zip(self._inputs, self.places, strict=True)):
+            x = args[place]
+            address, tensor = self._shared[k]
+            if address != x.data_ptr() or tensor is None:
+                tensor = values.shared(x) if values.can_share(x) else None
+                if isinstance(x, torch.nn.Parameter):
+                    self._shared[k] = x.data_ptr(), tensor
+            known[node] = values.taken(x.detach().cpu()) if tensor is None else tensor
+        return known
+
+
+def _needs_values(node: Node) -> bool:
+    return node.is_whole and bool(node.inputs) or node.takes_indices
+
+
+class Graph:
+    """A graph of Dynamo's, as a function from torch's tensors to a program and our Tensors."""
+
+    def __init__(self, module: Any, examples: Sequence[Any], fallback: bool) -> None:
+        self._function, self._fallback = module.forward, fallback
+        # Unless it has sizes among its arguments, Dynamo guards each shape and stride.
+        self._is_static = all(map(torch.is_tensor, examples))
+        self._programs: Lru[Program] = Lru(MOST_PROGRAMS)
+
+    def __call__(self, *args: Any) -> tuple[Program, list[Tensor]]:
+        key = () if self._is_static else tuple(map(_described, args))
+        program = self._programs.get(key)
+        if program and not (program.written and _share_memory(args)):
+            return program, program(args)
+        program = Program(self._function, args, self._fallback)
+        if not program.is_replayable or (program.written and _share_memory(args)):
+            return program, program.once(args)
+        if _share_memory(args):  # as a later call's tensors may not
+            apart = [x.clone() if torch.is_tensor(x) else x for x in args]
+            program = Program(self._function, apart, self._fallback)
+        return program, self._programs.put(key, program)(args)
+
+
+def _described(x: Any) -> Any:
+    return (x.shape, x.stride()) if torch.is_tensor(x) else x
+
+
+def _share_memory(args: Sequence[Any]) -> bool:
+    tensors = aten.tensors_in(args)
+    return len({id(x) for x in [x.untyped_storage() for x in tensors]}) < len(tensors)
+
+
+def backend(module: Any, examples: Sequence[Any]) -> Callable[..., Any]:
+    """What `torch.compile` calls for each graph. The package's metadata gives it its name."""
+    run = Graph(module, examples, fallback=True)
+
+    def forward(*args: Any) -> list[Any]:
+        with recorded_by(None):
+            program, outputs = settings.fused(run, *args)
+        return _as_torch_would_give(program, args, outputs)
+
+    def compiled(*args: Any) -> Any:
+        if not torch.is_grad_enabled():
+            return forward(*args)
+        with torch.no_grad():
+            results = forward(*args)
+        source = next((x for x in aten.tensors_in(args) if x.requires_grad), None)
+        return [
+            _NoBackward.apply([y], source)
+            if source is not None and torch.is_tensor(y) and y.is_floating_point()
+            else y
+            for y in results
+        ]
+
+    return compiled
+
+
+class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, result: list[Any], source: Any) -> Any:
+        return result[0].detach()
+
+    @staticmethod
+    def backward(context: Any, dy: Any) -> Any:
+        raise NotImplementedError('backend="workbench" is for inference, and has no backward pass')
+
+
+def _as_torch_would_give(program: Program, args: Sequence[Any], outputs: list[Tensor]) -> list[Any]:
+    """With torch's strides and aliases, and with the writes to the inputs done."""
+    device = next((x.device for x in aten.tensors_in(args)), "cpu")
+    tensors, results = (as_torch(y.asnumpy()) for y in outputs), list(args)
+    owners = [x[1] for x in program.results if isinstance(x, tuple)]
+    for description in program.results:
+        if not isinstance(description, tuple):
+            results.append(description)
+            continue
+        (layout, owner, is_complex), y = description, next(tensors)
+        if owner < len(args):
+            shift = args[owner].storage_offset() - program.offsets[owner]
+            y = layout._replace(offset=layout.offset + shift).tensor(args[owner].untyped_storage())
+        elif owners.count(owner) > 1 or (y.stride(), y.dtype) != (layout.strides, layout.dtype):
+            is_first = owner == len(results)
+            storage = torch.UntypedStorage(0) if is_first else results[owner].untyped_storage()
+            y = layout.filled(storage, y)
+        results.append(torch.view_as_complex(y) if is_complex else y)
+    for k, new in zip(program.written, tensors, strict=True):
+        values.as_real(args[k].detach()).copy_(new)
+    return [y.to(device) if torch.is_tensor(y) else y for y in results[len(args) :]]
+
+
+def _call(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    return fn(*args, **kwargs)
+
+
+class _Repeated:
+    """One function, for arguments of one kind, behind Dynamo's guards."""
+
+    def __init__(self, fallback: bool) -> None:
+        self._fallback = fallback
+        self.is_open = True
+
+    @functools.cached_property
+    def _compiled(self) -> Callable[..., Any]:
+        # Dynamo keeps its graphs on the code object, so each function gets one of its own.
+        own = types.FunctionType(_call.__code__.replace(), {"__name__": __name__})
+        backend = functools.partial(_giving_ours, self._fallback)
+        return torch.compile(own, backend=backend, fullgraph=True, dynamic=False)  # type: ignore[no-any-return]
+
+    def __call__(self, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        with _strictly(), recorded_by(None), torch.inference_mode(False):
+            result = self._compiled(fn, args, kwargs)
+        found: list[Any] = []
+
+        def taken(y: Any) -> Tensor:
+            found.append(y)
+            return y if isinstance(y, Tensor) else calling.owned(y)
+
+        result = calling.mapped(result, taken, (Tensor, torch.Tensor))
+        if not any(isinstance(y, Tensor) for y in found):
+            raise NotImplementedError("Dynamo gave us nothing to run")
+        return result
+
+
+def _giving_ours(fallback: bool, module: Any, examples: Sequence[Any]) -> Callable[..., Any]:
+    run = Graph(module, examples, fallback)
+
+    def forward(*args: Any) -> list[Any]:
+        program, outputs = run(*args)
+        if not program.is_replayable or any(type(x) is tuple and x[2] for x in program.results):
+            raise NotImplementedError("it has to be recorded on each call")
+        waiting = iter(outputs)
+        return [next(waiting) if isinstance(x, tuple) else x for x in program.results]
+
+    return forward
+
+
+@contextlib.contextmanager
+def _strictly() -> Iterator[None]:
+    """Hooks are guarded too, and a side effect is an error. We deal with each error in silence."""
+    logger = logging.getLogger("torch._dynamo")
+    level = logger.level
+    try:
+        with torch._dynamo.config.patch(_STRICT), warnings.catch_warnings(action="ignore"):
+            logger.level = logging.CRITICAL
+            yield
+    finally:
+        logger.level = level
+
+
+_STRICT = {
+    "skip_nnmodule_hook_guards": False,
+    "side_effect_replay_policy": "error",
+    "suppress_errors": False,
+}
+
+
+def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool, seen: Lru[Any]) -> Any:
+    """A call of a converted function. The second one like it is compiled, if it can be."""
+    is_watched = torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack()
+    if is_watched or not staging.is_allowed():
+        return calling.call(fn, args, kwargs, fallback)[0]
+    leaves, structure = pytree.tree_flatten((args, kwargs))
+    # The key only picks the likeliest graph. Whether that holds is for the guards to say.
+    key = tuple(
+        (tuple(x.shape), x.dtype) if calling.is_array(x) else x
+        for x in leaves
+        if calling.is_array(x) or isinstance(x, int | float | str)
+    )
+    repeated = seen.get(key)
+    if repeated and repeated.is_open:
+        with contextlib.suppress(Exception):  # if it is the function's own, it comes again below
+            return repeated(fn, *pytree.tree_unflatten(_borrowed(leaves), structure))
+    result, is_replayable = calling.call(fn, args, kwargs, fallback)
+    if repeated:
+        repeated.is_open = False
+    elif is_replayable:
+        seen.put(key, _Repeated(fallback))
+    return result
+
+
+def _borrowed(leaves: list[Any]) -> list[Any]:
+    """Our programs write to no input, so torch may see the arrays themselves."""
+    twins = {}
+    for x in leaves:
+        if calling.is_array(x) and not torch.is_tensor(x):
+            array = calling.on_host(x)
+            is_usable = array.flags.writeable and min(array.strides, default=0) >= 0
+            twins[id(x)] = as_torch(array if is_usable else np.array(array))
+    return [twins.get(id(x), x) for x in leaves]
