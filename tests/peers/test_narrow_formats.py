@@ -19,7 +19,7 @@ def test_every_code_is_torchs(name):
     format_ = wb.formats.get(tensor.dtype)
     assert format_ is wb.formats.get(getattr(jnp, name))
     np.testing.assert_array_equal(format_.decode(np.arange(256)), tensor.double())
-    assert wb.compare(tensor, tensor.double(), 0, 0)
+    assert wb.compare(tensor, tensor.double(), 0, 0, equal_nan=True)
     assert wb.audit(lambda x: x.double().sqrt(), "sqrt", format_, via="torch")
 
 
@@ -43,4 +43,4 @@ def test_files_that_torch_and_safetensors_write(tmp_path):
     torch.save(tensors, tmp_path / "a.pt")
     for name in ("a.safetensors", "a.pt"):
         paths = str(tmp_path / name), str(tmp_path / "values.npz")
-        assert main(["compare", *paths, "--rtol", "0", "--atol", "0"]) == 0
+        assert main(["compare", *paths, "--rtol", "0", "--atol", "0", "--equal-nan"]) == 0

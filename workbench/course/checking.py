@@ -1,9 +1,11 @@
 """Defining an exercise, checking an answer to it, and showing its solution."""
 
+import contextlib
 import difflib
+import sys
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from html import escape
 from importlib import resources
@@ -20,6 +22,8 @@ Status = Literal["right", "wrong", "blank"]
 
 HEADLINES = {"right": "✓ Right.", "wrong": "✗ Not yet.", "blank": "Not tried yet."}
 REPLACED = "This is not the course's exercise of that name."
+# A checker's source is the name of its module, or one of these.
+COURSE, LOCKED_CELL = "the course", "a locked cell"
 _INVITATION = "Write your answer above, and run the cell again."
 
 
@@ -36,6 +40,7 @@ class Exercise:
     checker: Checker
     hint: str
     solution: str | None
+    module: str  # that registered it
     replaces: bool = False  # it is someone's own, and has taken the name of one of the course's
 
 
@@ -93,7 +98,9 @@ class Solution:
         return self.markdown
 
 
-EXERCISES: dict[str, Exercise] = {}
+EXERCISES: dict[str, Exercise] = {}  # the latest of each name
+_BY_SOURCE: dict[tuple[str, str], Exercise] = {}  # by source and name, the latest last
+_trusted: list[tuple[str, ...]] = []  # the sources of each `only_from` that is in force
 COURSE_NAMES: set[str] = set()
 # Each is told the column and the status of every verdict.
 LISTENERS: list[Callable[[str, str], None]] = []
@@ -105,9 +112,11 @@ def exercise(name: str, *, hint: str, solution: str | None = None) -> Callable[[
     `solution` is Markdown. The course's own exercises keep theirs in solutions/NAME.md.
     The latest checker of a name is the one in force, so its cell can be run again.
     """
+    # The caller's, since a checker may be a partial or a wrapper that bears another module's name.
+    module = str(sys._getframe(1).f_globals.get("__name__"))
 
     def register(checker: Checker) -> Checker:
-        is_ours = str(getattr(checker, "__module__", "")).startswith("workbench.course.")
+        is_ours = module.startswith("workbench.course.")
         if is_ours:
             COURSE_NAMES.add(name)
         replaces = name in COURSE_NAMES and not is_ours
@@ -117,10 +126,37 @@ def exercise(name: str, *, hint: str, solution: str | None = None) -> Callable[[
                 f"process, and progress lists it as {column(name, True)!r}; choose another name",
                 stacklevel=2,
             )
-        EXERCISES[name] = Exercise(checker, hint, solution, replaces)
+        EXERCISES[name] = Exercise(checker, hint, solution, module, replaces)
+        credit(name, COURSE if is_ours else module)
         return checker
 
     return register
+
+
+def credit(name: str, source: str) -> None:
+    """Record where the latest checker of this name came from."""
+    _BY_SOURCE.pop((source, name), None)
+    _BY_SOURCE[source, name] = EXERCISES[name]
+
+
+@contextlib.contextmanager
+def only_from(*sources: str) -> Iterator[None]:
+    """Within the block, `check` uses no checker from elsewhere, such as a learner's own.
+
+    Exported nbgrader tests call this and `credit`, so both keep their names.
+    """
+    _trusted.append(sources)
+    try:
+        yield
+    finally:
+        _trusted.pop()
+
+
+def _in_force() -> dict[str, Exercise]:
+    if not _trusted:
+        return EXERCISES
+    # The outermost block decides, so that a hand-in cannot widen what its marker trusts.
+    return {name: task for (source, name), task in _BY_SOURCE.items() if source in _trusted[0]}
 
 
 def column(name: str, replaces: bool) -> str:
@@ -176,7 +212,10 @@ def solution(name: str) -> Solution:
 def _find(name: str, who: str) -> Exercise:
     if not isinstance(name, str):
         raise TypeError(f"{who}: name must be an exercise's name, got {type(name).__name__}")
-    if name not in EXERCISES:
-        near = difflib.get_close_matches(name, EXERCISES) or list(EXERCISES)
-        raise ValueError(f"{who}: there is no exercise {name!r}; try {', '.join(near)}")
-    return EXERCISES[name]
+    tasks = _in_force()
+    if name in tasks:
+        return tasks[name]
+    if name in EXERCISES:
+        raise ValueError(f"{who}: the checker of {name!r} is not the course's or the instructor's")
+    near = difflib.get_close_matches(name, EXERCISES) or list(EXERCISES)
+    raise ValueError(f"{who}: there is no exercise {name!r}; try {', '.join(near)}")

@@ -1,5 +1,6 @@
 """Comparing a translation with torch's own operator, in float64, on the recorded inputs."""
 
+import contextvars
 import enum
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from workbench.catalog.double_double import IS_DOUBLED
 from workbench.frontends.torch import aten, rules, values
 from workbench.frontends.torch.arrays import as_torch
 from workbench.ir import dtypes
@@ -157,5 +159,8 @@ class _ByReference(Recording):
         ]
         step = node_for(call, leaves)
         step.call = call
-        y = step.exact([np.asarray(x if type(x) in SCALAR_TYPES else x._peek()) for x in operands])
+        arrays = [np.asarray(x if type(x) in SCALAR_TYPES else x._peek()) for x in operands]
+        plain = contextvars.copy_context()
+        plain.run(IS_DOUBLED.set, False)  # the last bits are slow, and do not matter here
+        y = plain.run(step.exact, arrays)
         result._data = y if y.dtype == step.dtype else dtypes.convert(np.asarray(y), step.dtype)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from workbench.ir import formats
-from workbench.ir.dtypes import Array, DType, widened
+from workbench.ir.dtypes import Array, DType, is_long_double, widened
 from workbench.ir.formats import Format
 from workbench.numerics.accuracy.report import SHOWN, Comparison, Mismatch, excess, worst_of
 from workbench.numerics.accuracy.ulp import same
@@ -30,8 +30,10 @@ DEFAULTS = {
 }
 
 
-def default_tolerances(format_: Format, is_on_both_sides: bool) -> tuple[float, float]:
+def default_tolerances(format_: Format | None, is_on_both_sides: bool) -> tuple[float, float]:
     """Beyond the table, one ULP. The coarsest formats get only what a correct rounding needs."""
+    if format_ is None:  # integers
+        return 0.0, 0.0
     if format_.name in DEFAULTS and format_ == formats.FORMATS[format_.name]:
         return DEFAULTS[format_.name]
     if format_.bits >= 8 and format_.fraction_bits >= 2:
@@ -90,8 +92,7 @@ class Comparer:
         self._overflows = ours
         self._format = max(filter(None, (ours, theirs)), key=lambda f: f.eps, default=None)
         name = self._format.name if self._format else dtypes[0].name
-        defaults = default_tolerances(self._format, ours == theirs) if self._format else (0.0, 0.0)
-        default_rtol, default_atol = defaults
+        default_rtol, default_atol = default_tolerances(self._format, ours == theirs)
         self.result = Comparison(
             shape,
             (dtypes[0].name, dtypes[1].name),
@@ -101,7 +102,7 @@ class Comparer:
             _format=self._format,
         )
 
-    def run(self, chunks: Iterable[Chunk], equal_nan: bool = True) -> Comparison:
+    def run(self, chunks: Iterable[Chunk], equal_nan: bool) -> Comparison:
         for actual, expected, positions in chunks:
             with np.errstate(all="ignore"):
                 self._add(actual, expected, positions, equal_nan)
@@ -110,20 +111,16 @@ class Comparer:
     def _add(self, actual: Array, expected: Array, at: Array, equal_nan: bool) -> None:
         result = self.result
         a, e = widened(actual), widened(expected)
-        if actual.dtype.kind in "iu" and expected.dtype.kind in "iu":
-            gap = _integer_gaps(actual, expected)
-        elif _outgrows_float64(actual) or _outgrows_float64(expected):
-            long_a, long_e = (x.astype(np.longdouble) for x in (actual, expected))
-            gap = widened(gaps(long_a, long_e, self._overflows))
-        else:
-            gap = gaps(a, e, self._overflows)
+        gap = self._gaps(actual, expected, a, e)
         if not equal_nan:
             gap[np.isnan(a)] = np.nan
         failed = ~passes(gap, e, result.rtol, result.atol)
         finite = np.isfinite(a) & np.isfinite(e)
         ulps = gap / self._format.spacing(e) if self._format else gap
         result.count += a.size
-        result._both_nan += int((np.isnan(a) & np.isnan(e)).sum())
+        both_nan = int((np.isnan(a) & np.isnan(e)).sum())
+        result._both_nan += both_nan * bool(equal_nan)
+        result._refused_nan += both_nan * (not equal_nan)
         largest = float(np.abs(e).max(where=finite, initial=0))
         result._largest_expected = max(result._largest_expected, largest)
         result._lengthen(_length(np.where(finite, x, 0)) for x in (a, e, gap))
@@ -137,6 +134,17 @@ class Comparer:
             flat = at[bad]
             self._add_region(flat)
             self._add_worst(flat, actual[bad], expected[bad], gap[bad], ulps[bad])
+
+    def _gaps(self, actual: Array, expected: Array, a: Array, e: Array) -> Array:
+        """`a` and `e` are the two in float64, which long doubles and large integers outgrow."""
+        if longs := [x.dtype for x in (actual, expected) if is_long_double(x.dtype)]:
+            sides = actual.astype(longs[0]), expected.astype(longs[0])
+            return widened(gaps(*sides, self._overflows))
+        gap = gaps(a, e, self._overflows)
+        if not any(x.dtype.kind in "iu" and x.itemsize == 8 for x in (actual, expected)):
+            return gap
+        exact = np.abs(a - e + (_lost(actual, a) - _lost(expected, e)))
+        return np.where(np.isfinite(exact), exact, gap)
 
     def _add_maxima(self, gap: Array, size: Array, ulps: Array, counted: Array) -> None:
         result = self.result
@@ -189,18 +197,9 @@ def _python(value: Any) -> float:
     return int(value) if value.dtype.kind in "biu" else float(value)
 
 
-def _outgrows_float64(x: Array) -> bool:
-    if x.dtype.kind in "iu":
-        return int(x.max()) > 2**53 or int(x.min()) < -(2**53)
-    return x.itemsize > 8
-
-
-def _integer_gaps(a: Array, b: Array) -> Array:
-    """float64 cannot tell large integers apart, so subtract their two halves separately."""
-
-    def halves(x: Array) -> tuple[Array, Array]:
-        x = x.astype(np.uint64 if x.dtype.kind == "u" else np.int64)
-        return widened(x >> x.dtype.type(32)), widened(x & x.dtype.type(0xFFFFFFFF))
-
-    (a_high, a_low), (b_high, b_low) = halves(a), halves(b)
-    return np.asarray(np.abs((a_high - b_high) * 2.0**32 + (a_low - b_low)))
+def _lost(x: Array, rounded: Array) -> Array | float:
+    """What float64 rounded off integers. It holds each half of a 64-bit one exactly."""
+    if x.dtype.kind not in "iu" or x.itemsize < 8:
+        return 0.0
+    high, low = widened(x >> x.dtype.type(32)), widened(x & x.dtype.type(0xFFFFFFFF))
+    return np.asarray(high * 2.0**32 - rounded + low)

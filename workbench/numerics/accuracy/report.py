@@ -53,8 +53,10 @@ class Comparison(Report):
     _points: list[Array] = field(default_factory=list)  # a sample: |expected|, difference, failed
     _format: Format | None = None  # that of `ulp_dtype`, for floats
     _lengths: tuple[float, ...] = (0.0, 0.0, 0.0)  # of actual, expected and their difference
-    _both_nan: int = 0
+    _both_nan: int = 0  # NaNs that passed, because each had a NaN opposite
+    _refused_nan: int = 0  # those that would have, with `equal_nan`
     _largest_expected: float = 0.0
+    _remarks: list[str] = field(default_factory=list)  # on how the command read the two files
 
     @property
     def ok(self) -> bool:
@@ -62,6 +64,9 @@ class Comparison(Report):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | ({"notes": self._remarks} if self._remarks else {})
 
     def _lengthen(self, more: Iterable[float]) -> None:
         """Take in further elements, by their three lengths."""
@@ -110,12 +115,16 @@ class Comparison(Report):
         ]
         if self._lengths[2]:
             rows.append(("overall", self._overall()))
+        rows += [("note", remark) for remark in self._remarks]
         if self.ok:
             rows += [("caution", caution) for caution in self._cautions()]
             return [f"Close: all {self.count:,} elements pass.", Table((), rows)]
         if self.nan_mismatches or self.inf_mismatches:
             special = f"{self.nan_mismatches:,} NaN and {self.inf_mismatches:,} inf mismatches"
             rows.append(("not finite", f"{special}, which no tolerance passes"))
+        if self._refused_nan:
+            advice = "if that is right, give equal_nan=True, or --equal-nan to the command"
+            rows.append(("NaN on both sides", f"{self._refused_nan:,}; {advice}"))
         if self.region:
             spans = [f"{a}" if a == b else f"{a}:{b + 1}" for a, b in self.region]
             rows.append(("where", f"all within [{', '.join(spans)}]"))
