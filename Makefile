@@ -12,7 +12,7 @@ COMPILER := tests/compiler/test_random_graphs.py tests/backends/test_cache.py \
 TEACHING := tests/ui tests/course/test_exercises.py tests/cli/test_troubled_notebooks.py \
 	tests/test_docs.py
 
-.PHONY: lab test lint test-slow test-ptx test-large test-released-lessons test-teaching test-browser test-peers test-torch-and-jax test-mindspore test-newest test-site test-nbgrader notebooks docs site accuracy bench
+.PHONY: lab test lint test-slow test-ptx test-large test-released-lessons test-teaching test-browser test-peers test-torch-and-jax test-mindspore test-newest test-site test-nbgrader notebooks docs site accuracy opinfo bench
 
 lab: .venv/ready
 	$(BIN)/python -m scripts.open_lab
@@ -83,6 +83,10 @@ site: .venv/ready-for-tests
 
 accuracy: .venv/ready .venv-peers/ready .venv-mindspore/ready
 	$(BIN)/python -m scripts.accuracy_table
+
+# PyTorch's own samples through from_torch. If it is stopped, it goes on where it was.
+opinfo: .venv-peers/ready
+	.venv-peers/bin/python -m scripts.opinfo
 
 bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.cpu

@@ -63,8 +63,7 @@ def write_page(rows: list[list[str]], version: str) -> None:
 {table(header, rows)}
 
 Each call is a whole forward pass with no cache of keys and values, on the weights as
-`from_pretrained` leaves them. Our time includes running the model's Python, to check that
-nothing has changed.
+`from_pretrained` leaves them. Our time includes checking that nothing has changed.
 """
     replace_section(PAGE, "models", text)
 

@@ -100,6 +100,8 @@ def test_gradient_references_are_differences_of_the_references(call):
         random.random((2, 5)) < 0.5 if name in call.op.masks else random.uniform(0.6, 2.9, (2, 5))
         for name in call.op.inputs
     ]
+    if np.isnan(call.exact(*inputs)).any():  # its domain ends at 1
+        inputs = [x / 3 for x in inputs]
     y = call.exact(*inputs)
     assert call.op.has_reference
     if y.dtype == bool:

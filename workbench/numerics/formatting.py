@@ -53,3 +53,12 @@ def name_of(fn: Any) -> str:
     name = fn if isinstance(fn, str) else getattr(fn, "name", None) or getattr(fn, "__name__", "")
     is_safe = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
     return str(name) if is_safe else "fn"
+
+
+def left_to_torch(names: list[str]) -> list[str]:
+    """The sentence for a report whose reference has operators that we have no kernel for."""
+    sentence = (
+        f"torch computed {', '.join(names)} for the reference, and the rounding noise there was "
+        "measured on torch's own kernel."
+    )
+    return [sentence] if names else []

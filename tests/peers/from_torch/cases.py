@@ -33,6 +33,8 @@ ELEMENTWISE = {
     "logs": lambda x, y: [f(x.abs()) for f in (torch.log, torch.log2, torch.log10, torch.log1p)],
     "exps": lambda x, y: (x.exp(), x.expm1(), x.exp2(), x.erf(), x.erfc(), x.logaddexp(y[0])),
     "angles": lambda x, y: (x.sin(), x.cos(), x.tan(), x.sinh(), x.cosh(), (x / 9).atanh()),
+    "inverse angles": lambda x, y: ((x / 9).asin(), (x / 9).acos(), x.atan(), x.atan2(y)),
+    "hypot": lambda x, y: (x.hypot(y), x.fmax(y.where(y > 0, math.nan)), x.fmin(y), x.fmax(x * 1)),
     "whole": lambda x, y: (x.round(), x.floor(), x.ceil(), x.trunc(), x.frac(), x.sign()),
     "extremes": lambda x, y: (x.maximum(y), x.minimum(y), torch.max(x, y), torch.min(x, y)),
     "clamps": lambda x, y: (x.clamp(-1, 0.5), x.clamp(max=y), x.clamp_min(0), x.clamp_max(0.1)),

@@ -41,10 +41,10 @@ def operators(fn, *inputs):
 
 
 def test_every_name_in_the_tables_is_one_of_torchs():
-    for name in (*composed.table(), *translation.SAME_VALUES, *translation.FILLED_LIKE):
-        space = torch.ops.prims if name.startswith("prims.") else torch.ops.aten
-        packet, _, overload = name.removeprefix("prims.").partition(".")
-        assert (overload or "default") in getattr(space, packet).overloads()
+    lists = translation.RESHAPES, translation.FILLED_LIKE, translation.PICKING
+    for name in itertools.chain(composed.table(), translation.UNMARKED_VIEWS, *lists):
+        packet, _, overload = name.partition(".")
+        assert (overload or "default") in getattr(torch.ops.aten, packet).overloads()
 
 
 def test_any_librarys_arrays_of_any_shape_and_dtype():
@@ -122,7 +122,7 @@ def test_weights_follow_the_inputs_dtype_only_where_torch_would_refuse():
     assert model[0].weight.dtype == torch.float32
     weight = normal(8)
     assert_same(wb.from_torch(lambda x: x * weight)(x), x * weight)
-    with pytest.raises(TypeError, match="matmul cannot mix"):
+    with pytest.raises(TypeError, match="torch cannot run this call"):
         wb.from_torch(torch.matmul)(x, weight)
 
 
@@ -149,12 +149,16 @@ def test_promotion_is_torchs(fn, a, b):
 
 @pytest.mark.parametrize("name", ["e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz"])
 def test_a_cast_to_float8_rounds_as_torchs(name):
+    codes = getattr(torch, f"float8_{name}")
+
     def there_and_back(x):
-        return x.to(getattr(torch, f"float8_{name}")).float()
+        return x.to(codes).float()
 
     x = torch.arange(-(2**15), 2**15).short().view(torch.bfloat16).float()
     assert_same(wb.from_torch(there_and_back)(x), there_and_back(x))
     assert_same(wb.exact(wb.from_torch(there_and_back), x), there_and_back(x).double())
+    into = wb.from_torch(lambda x: x.new_empty(x.shape, dtype=codes).copy_(x))
+    assert_same(wb.exact(into, x), there_and_back(x).double())
 
 
 def test_float8_and_integer_inputs():
@@ -210,6 +214,11 @@ def test_tensors_of_another_device_are_brought_to_the_cpu():
     assert_same(wb.exact(wb.from_torch(fn), x, "meta"), fn(x, "cpu").double(), 1e-7)
 
 
+def test_a_sparse_tensor_is_refused():
+    with pytest.raises(NotImplementedError, match="sparse"):
+        wb.from_torch(lambda x: x.to_sparse().to_dense())(normal(3))
+
+
 def test_the_gradient_for_a_modules_weight():
     model, x = mlp().double(), normal(2, 8, dtype=torch.float64)
     of_weight = wb.from_torch(lambda w, x: torch.func.functional_call(model, {"0.weight": w}, x))
@@ -248,46 +257,6 @@ def test_jit_and_grad_on_our_kernels():
     assert_same(wb.grad(wb.from_torch(model))(x), expected, 1e-6)
 
 
-def test_all_that_is_unsupported_is_listed_at_once():
-    def fn(x):
-        y = F.max_pool2d(F.conv2d(x, x), 1) + torch.rand(1) + x.lgamma()
-        y = F.scaled_dot_product_attention(y, y, y, dropout_p=0.1)
-        with torch.autocast("cpu"):
-            y = y @ y
-        return F.dropout(y), F.embedding(torch.tensor([0]), x[0, 0], scale_grad_by_freq=True)
-
-    with pytest.raises(NotImplementedError) as error:
-        wb.from_torch(fn)(normal(1, 1, 2, 2))
-    names = "conv2d max_pool2d rand lgamma dropout_p=0.1 autocast .eval() scale_grad_by_freq=True"
-    assert [name for name in names.split() if name not in str(error.value)] == []
-
-
-def test_a_branch_on_values_is_refused():
-    with pytest.raises(NotImplementedError, match=r"torch\.where"):
-        wb.from_torch(lambda x: x if x.sum() > 0 else -x)(normal(3))
-
-
-class StraightThrough(torch.autograd.Function):
-    forward = staticmethod(lambda context, x: (x > 0).to(x.dtype))
-    backward = staticmethod(lambda context, dy: dy)
-
-
-def behind_autograds_back(x):
-    y = x * 2
-    y.detach().clamp_(min=0)
-    return y
-
-
-@pytest.mark.parametrize(
-    "fn", [StraightThrough.apply, torch.no_grad()(lambda x: x * 2), behind_autograds_back]
-)
-def test_a_gradient_that_would_not_be_torchs_is_refused(fn):
-    x = normal(5, dtype=torch.float64)
-    assert_same(wb.exact(wb.from_torch(fn), x), fn(x))
-    with pytest.raises(NotImplementedError, match="cannot give torch's gradient"):
-        wb.grad(wb.from_torch(fn))(x)
-
-
 def test_the_callers_no_grad_changes_nothing():
     x = normal(5, dtype=torch.float64)
     for mode in (torch.no_grad, torch.inference_mode):
@@ -319,3 +288,14 @@ def test_a_torch_function_that_was_not_converted_is_told_so(fn, use):
 def test_so_is_a_module(transform):
     with pytest.raises(TypeError, match=r"wb\.from_torch"):
         transform(mlp())
+
+
+@pytest.mark.parametrize("convert", [lambda fn: fn, wb.from_torch])
+def test_a_jax_function_is_told_what_to_do(convert):
+    import jax
+
+    x = normal(3)
+    for fn in (jax.nn.silu, jax.jit(jax.numpy.tanh), lambda x: jax.numpy.asarray(x) * 2):
+        with pytest.raises(TypeError, match="written for jax") as error:
+            wb.diagnose(convert(fn), [x], x)
+        assert len(str(error.value)) < 200

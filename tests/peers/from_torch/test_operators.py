@@ -23,7 +23,7 @@ def test_values_and_gradients_are_torchs(name):
     floats = [k for k, y in enumerate(expected) if y.requires_grad]
     generator = torch.Generator().manual_seed(1)
     seeds = {k: torch.randn(expected[k].shape, generator=generator).double() for k in floats}
-    converted = wb.from_torch(CASES[name])
+    converted = wb.from_torch(CASES[name], fallback=False)
 
     def values_and_gradients(x, y):
         results = []

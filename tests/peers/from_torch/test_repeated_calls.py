@@ -1,8 +1,11 @@
-"""An export is used again, but never once anything has changed that it depends on."""
+"""A compiled graph is used again, but never once anything has changed that it depends on."""
 
 import contextlib
 import copy
+import functools
 import pickle
+import pkgutil
+import tomllib
 
 import numpy as np
 import pytest
@@ -14,17 +17,18 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import workbench as wb
 from tests.peers.from_torch.models import tiny
 from tests.peers.from_torch.test_function import assert_same, mlp, normal
-from workbench.frontends.torch.interpreter import Interpreter
+from tests.support import ROOT
+from workbench.frontends.torch.recorder import Recorder
 from workbench.numerics.replay.program import record
 
 X = normal(2, 8)
 
 
 @pytest.fixture
-def exports(monkeypatch):
-    """A list that grows with each export."""
-    made, export = [], torch.export.export
-    monkeypatch.setattr(torch.export, "export", lambda *x, **k: made.append(1) or export(*x, **k))
+def recordings(monkeypatch):
+    """A list that grows each time that torch computes a call."""
+    made, recording = [], Recorder.recording
+    monkeypatch.setattr(Recorder, "recording", lambda it: made.append(1) or recording(it))
     return made
 
 
@@ -60,7 +64,7 @@ OTHERS = {
     ("name", "is_closed_over"),
     [(x, False) for x in IN_PLACE | OTHERS] + [(x, True) for x in ("data", "new data", "hook")],
 )
-def test_a_change_to_a_module_takes_effect(name, is_closed_over, exports):
+def test_a_change_to_a_module_takes_effect(name, is_closed_over, recordings):
     model = mlp()
     ours = wb.jit(wb.from_torch((lambda x: model(x)) if is_closed_over else model))
     check(ours, model, X)
@@ -68,7 +72,10 @@ def test_a_change_to_a_module_takes_effect(name, is_closed_over, exports):
     (IN_PLACE | OTHERS)[name](model)
     assert not torch.equal(before, model(X))
     check(ours, model, X)
-    assert len(exports) == (1 if name in IN_PLACE else 2)
+    count = len(recordings)
+    assert count == 2 if name in IN_PLACE else count <= 3
+    check(ours, model, X)
+    assert len(recordings) == count
 
 
 def test_training_and_evaluation():
@@ -77,18 +84,25 @@ def test_training_and_evaluation():
     for is_training in (False, True, False):
         check(ours, model.train(is_training), X)
     model[1].train().p = 0.5
-    with pytest.raises(NotImplementedError, match="in training"):
-        ours(X)
+    assert len({ours(X).asnumpy().tobytes() for _ in range(4)}) == 4
 
 
-def test_other_inputs_and_arguments(exports):
+def test_a_seed_gives_the_same_mask_on_every_call():
+    ours = wb.from_torch(F.dropout)
+    for _ in range(3):
+        torch.manual_seed(0)
+        expected = F.dropout(X)
+        torch.manual_seed(0)
+        assert_same(ours(X), expected)
+
+
+def test_other_inputs_and_arguments():
     def fn(x, by, options):
         return x.flip(options["dims"]) * by
 
     ours = wb.jit(wb.from_torch(fn))
     for x in (X, -X, normal(8, 2).T, X[:1], X.double(), X):
         check(ours, fn, x, 2.0, {"dims": [0]})
-    assert len(exports) == 3
     whole = torch.arange(4).reshape(2, 2)
     for by, dims in [(1, [0]), (1.0, [0]), (True, [0]), (1, [1])]:
         check(ours, fn, whole, by, {"dims": dims})
@@ -135,6 +149,7 @@ def test_arrays_lists_and_numbers_that_change_in_place():
     [
         lambda x, ids: F.embedding(ids, x) * 2,
         lambda x, ids: x * x[0, 0].item(),
+        lambda x, ids: x.view(-1) * x.diagonal().sum() + x.view(torch.int32).sign().sum(),
         lambda x, ids: x[x > 0].sum() * 2,
         lambda x, ids: x.masked_fill(ids[:, None] > 0, 0) * 2,
         lambda x, ids: x.topk(2).values * ids.cumsum(0),
@@ -154,7 +169,7 @@ def test_an_index_is_checked_on_every_call():
         ours(torch.tensor([3]))
 
 
-def test_python_runs_on_every_call_and_attributes_are_put_back(exports):
+def test_python_runs_on_every_call_and_attributes_are_put_back():
     class Probe(nn.Module):
         last, keeps = None, False
 
@@ -170,10 +185,9 @@ def test_python_runs_on_every_call_and_attributes_are_put_back(exports):
     probe.keeps = True
     ours(X)
     assert probe.last is None
-    assert len(exports) == 1
 
 
-def test_a_users_own_operator_is_always_exported_again():
+def test_a_users_own_function_is_never_stale():
     state = {"by": 2}
 
     @torch.overrides.wrap_torch_function(lambda x: (x,))
@@ -209,7 +223,7 @@ def test_a_users_mode_has_the_effect_that_it_has_on_a_first_call(mode):
             assert np.array_equal(ours(X), wb.from_torch(fn)(X))
 
 
-def test_gradients_use_the_export_and_see_a_new_no_grad(exports):
+def test_gradients_see_a_new_no_grad():
     state = {"is_on": True}
 
     def fn(x):
@@ -220,7 +234,6 @@ def test_gradients_use_the_export_and_see_a_new_no_grad(exports):
     ours = wb.from_torch(fn)
     check(ours, fn, X)
     check(wb.grad(ours), lambda x: 4 * x, X)
-    assert len(exports) == 1
     state["is_on"] = False
     check(wb.grad(ours), lambda x: 2 * x, X)
 
@@ -285,17 +298,69 @@ def test_a_weight_at_an_odd_address_is_read_in_place():
         check(ours, fn, x)
 
 
-def test_a_language_model_is_exported_once_and_few_nodes_are_interpreted(exports, monkeypatch):
+@pytest.mark.slow
+def test_a_language_model_is_not_recorded_after_its_second_call(recordings):
     model, ids, named = tiny("gpt2", "sdpa")
     ours = wb.jit(wb.from_torch(model))
-    ours(ids, **named)
-    names, value_of = [], Interpreter._value_of
-    monkeypatch.setattr(
-        Interpreter, "_value_of", lambda it, node: names.append(node.name) or value_of(it, node)
-    )
+    for _ in range(2):
+        ours(ids, **named)
     ids, mask = ids.flip(1), named["attention_mask"].flip(0)
     expected = model(ids, attention_mask=mask).last_hidden_state
     assert_same(ours(ids, attention_mask=mask).last_hidden_state, expected, 1e-6)
-    assert len(exports) == 1
-    assert "embedding" in names
-    assert "addmm" not in names
+    assert len(recordings) == 2
+
+
+def test_a_buffer_that_is_written_is_left_alone_on_every_call():
+    model = nn.BatchNorm1d(8)
+    ours, expected = wb.from_torch(model), copy.deepcopy(model)(X)
+    for _ in range(3):
+        assert_same(ours(X), expected, 1e-6)
+    assert model.num_batches_tracked == 0
+    assert not model.running_mean.any()
+
+
+def test_inputs_that_shared_memory_once_need_not_again():
+    def fn(a, b):
+        return a.t() * 2 + b
+
+    ours, square = wb.from_torch(fn), normal(4, 4)
+    check(ours, fn, square, square.t())
+    check(ours, fn, square, -square.t())
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    """An editable install that is older than the entry point lacks it."""
+    if "workbench" not in torch.compiler.list_backends():
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+        target = project["entry-points"]["torch_dynamo_backends"]["workbench"]
+        torch._dynamo.register_backend(pkgutil.resolve_name(target), "workbench")
+    return functools.partial(torch.compile, backend="workbench")
+
+
+def test_torch_compile_runs_a_model_on_our_kernels(compiled, recordings):
+    model = mlp()
+    ours = compiled(model)
+    for x in (X, -X, normal(3, 8), normal(5, 8), normal(3, 8)):
+        model[0].weight.data.mul_(1.5)
+        assert torch.equal(ours(x), torch.from_numpy(wb.from_torch(model)(x).asnumpy()))
+        torch.testing.assert_close(ours(x), model(x))
+    assert len(recordings) == 5 + 3
+    with pytest.raises(NotImplementedError, match="for inference"):
+        ours(X).sum().backward()
+
+
+def test_torch_compile_writes_and_aliases_as_torch_does(compiled):
+    def fn(x, cache):
+        cache[1] += x[0]
+        y = (x * 2).t()
+        row, part = y[1], x[1:, ::2]
+        torch._dynamo.graph_break()
+        y += 1
+        part.neg_()
+        return y, row * 1, F.max_pool1d(x, 2), x.argmax(1)
+
+    ours, mine, its = compiled(fn), [X.clone(), normal(3, 8)], [X.clone(), normal(3, 8)]
+    for _ in range(3):
+        torch.testing.assert_close(ours(*mine), fn(*its), check_stride=True)
+        torch.testing.assert_close(mine, its)

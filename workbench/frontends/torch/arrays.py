@@ -38,9 +38,9 @@ def as_array(tensor: Any) -> Array:
     if name == "float4_e2m1fn_x2":
         return unpack_nibbles(tensor.view(torch.uint8).numpy()).view(formats.float4_e2m1.dtype)
     if name not in AS_INTEGERS:
-        return np.asarray(tensor.resolve_conj().resolve_neg().numpy())
-    integers = tensor.view(torch.int16 if name == "bfloat16" else torch.int8)
-    return np.asarray(integers.numpy().view(getattr(ml_dtypes, name)))
+        return np.asarray(tensor.numpy(force=True))
+    integers = tensor.resolve_neg().view(torch.int16 if name == "bfloat16" else torch.int8)
+    return np.asarray(integers.numpy(force=True).view(getattr(ml_dtypes, name)))
 
 
 def as_torch(x: Array) -> Any:

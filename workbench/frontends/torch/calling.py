@@ -9,14 +9,13 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
-from workbench.catalog import shaping
 from workbench.frontends.torch import graph, values
 from workbench.frontends.torch.arrays import as_array, as_torch, dtype_before_widening
 from workbench.frontends.torch.gradients import is_followed
 from workbench.frontends.torch.graph import Node
 from workbench.frontends.torch.recorder import Recorder, eagerly
 from workbench.runtime import foreign, paths, staging, tape
-from workbench.runtime.dispatch import as_one_graph, recorded_by
+from workbench.runtime.dispatch import recorded_by
 from workbench.runtime.tensor import Tensor
 
 _PLAIN = (bool, int, float, str, bytes, torch.dtype, np.generic)
@@ -27,15 +26,14 @@ def is_array(x: Any) -> bool:
     return is_foreign or isinstance(x, np.ndarray | Tensor)
 
 
-def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> tuple[Any, bool]:
-    """The result, and whether the same graph could serve other inputs."""
+def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> Any:
     if not staging.is_allowed():
         return _call(fn, args, kwargs, fallback)
     with recorded_by(None):  # all runs at once, so no weight has to be copied
         return _call(fn, args, kwargs, fallback)
 
 
-def _call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> tuple[Any, bool]:
+def _call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> Any:
     watch = paths.this_thread.watch
     weights_as = getattr(torch, watch.weights_as.name) if watch and watch.weights_as else None
     recorder = Recorder(fn, fallback, weights_as)
@@ -56,18 +54,11 @@ def _call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> tup
     gradients = recorder.translator.gradients
     is_needed_later = bool(gradients and gradients.has_python)
     known = recorder.known if is_needed_later else dict(recorder.known)
-    found = graph.evaluate(outputs, known, is_needed_later)
-    waiting = iter(as_one_graph(lambda: list(map(owned, found))))
+    waiting = iter(graph.evaluate(list(map(graph.owned, outputs)), known, is_needed_later))
     result, layers = mapped((result, recorder.layers), lambda _: next(waiting), Node)
     if watch:
         watch.results |= {paths.below(path): each for path, each in layers.items()}
-    return result, recorder.translator.is_replayable and not recorder.weights_as
-
-
-def owned(y: Any) -> Tensor:
-    """A result never shares memory with an input or a weight."""
-    y = values.ours(y)
-    return shaping.copy(y) if y._data is not None and (y._shared or tape.OPEN) else y  # type: ignore[no-any-return]
+    return result
 
 
 def _recorded(recorder: Recorder, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:

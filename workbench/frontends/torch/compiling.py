@@ -5,11 +5,9 @@ record that graph once. After that a call costs Dynamo's guards, and our kernels
 """
 
 import contextlib
-import functools
-import logging
 import types
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +25,12 @@ from workbench.runtime.lru import Lru
 from workbench.runtime.tensor import Tensor
 
 MOST_PROGRAMS = 8  # of one function or graph, for different shapes and arguments
+# Hooks are guarded too, and a function with side effects is not compiled.
+_STRICT = {
+    "skip_nnmodule_hook_guards": False,
+    "side_effect_replay_policy": "error",
+    "suppress_errors": False,
+}
 
 
 class Program:
@@ -46,7 +50,7 @@ class Program:
             results = list(function(*args))
             self.written = [k for k in self.places if recorder.memory.was_written(args[k])]
             outputs = [*aten.tensors_in(results), *(args[k] for k in self.written)]
-            self._outputs = list(map(recorder.read, outputs))
+            self._outputs = [graph.owned(recorder.read(y)) for y in outputs]
         # For each result: a number, or its layout and the first tensor that has its memory.
         storages = [x.untyped_storage() if torch.is_tensor(x) else None for x in (*args, *results)]
         self.results = [
@@ -59,19 +63,16 @@ class Program:
         self.is_replayable = recorder.translator.is_replayable
         self._shared: list[tuple[int, Any]] = [(0, None)] * len(tensors)
         self._plans = staging.Plans(MOST_PROGRAMS)
-        self._nodes = graph.needed_for(self._outputs, lambda node: False)
-        self._split([node for node in self._nodes if _needs_values(node)])
-
-    def _split(self, last_of_head: list[Node]) -> None:
+        nodes = graph.needed_for(self._outputs, lambda node: False)
+        last_of_head = filter(_needs_values, nodes)
         head = {*self._inputs, *graph.needed_for(last_of_head, lambda node: False)}
-        self._head = [node for node in self._nodes if node in head and node not in self._inputs]
-        self._tail = [node for node in self._nodes if node not in head]
-        used = [*(x for node in self._tail for x in node.inputs), *self._outputs]
-        self._passed = [node for node in dict.fromkeys(used) if node in head]
+        self._head = [node for node in nodes if node in head and node not in self._inputs]
+        self._tail = [node for node in nodes if node not in head]
+        self._passed = list({x: None for node in self._tail for x in node.inputs if x in head})
 
     def once(self, args: Sequence[Any]) -> list[Tensor]:
         """The outputs of the call that was recorded."""
-        return list(map(calling.owned, graph.evaluate(self._outputs, self._taken(args))))
+        return graph.evaluate(self._outputs, self._taken(args))
 
     def __call__(self, args: Sequence[Any]) -> list[Tensor]:
         known = self._taken(args)
@@ -82,14 +83,14 @@ class Program:
         def tail(*given: Tensor) -> tuple[Tensor, ...]:
             known = dict(zip(self._passed, given, strict=True))
             graph.run(self._tail, known, self._outputs)
-            return tuple(values.ours(known[node]) for node in self._outputs)
+            return tuple(known[node] for node in self._outputs)
 
         try:
             if staging.is_allowed():
                 return list(self._plans.run("tail", tail, tensors))
         except staging.NeedsValuesError:
             pass
-        return list(map(calling.owned, as_one_graph(tail, *tensors)))
+        return list(as_one_graph(tail, *tensors))
 
     def _taken(self, args: Sequence[Any]) -> dict[Node, Any]:
         """A weight is read where it lies. Its Tensor keeps the address from being used again."""
@@ -106,7 +107,7 @@ class Program:
 
 
 def _needs_values(node: Node) -> bool:
-    return node.is_whole and bool(node.inputs) or node.takes_indices
+    return (node.is_whole and bool(node.inputs)) or node.takes_indices
 
 
 class Graph:
@@ -199,77 +200,60 @@ def _as_torch_would_give(program: Program, args: Sequence[Any], outputs: list[Te
     return [y.to(device) if torch.is_tensor(y) else y for y in results[len(args) :]]
 
 
-def _call(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def _traced(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    if not torch.compiler.is_dynamo_compiling():
+        raise NotImplementedError("Dynamo is switched off")
     return fn(*args, **kwargs)
 
 
 class _Repeated:
-    """One function, for arguments of one kind, behind Dynamo's guards."""
+    """One function, for arguments of one kind, behind Dynamo's guards.
+
+    Any error here only sends the call back to be recorded.
+    """
 
     def __init__(self, fallback: bool) -> None:
-        self._fallback = fallback
         self.is_open = True
-
-    @functools.cached_property
-    def _compiled(self) -> Callable[..., Any]:
-        # Dynamo keeps its graphs on the code object, so each function gets one of its own.
-        own = types.FunctionType(_call.__code__.replace(), {"__name__": __name__})
-        backend = functools.partial(_giving_ours, self._fallback)
-        return torch.compile(own, backend=backend, fullgraph=True, dynamic=False)  # type: ignore[no-any-return]
+        self._fallback, self._graphs = fallback, 0
+        self._compiled: Any = None
 
     def __call__(self, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        with _strictly(), recorded_by(None), torch.inference_mode(False):
+        if self._compiled is None:
+            # Dynamo keeps its graphs on the code object, so each function gets one of its own.
+            own = types.FunctionType(_traced.__code__.replace(), globals())
+            self._compiled = torch.compile(own, backend=self._backend, fullgraph=True, dynamic=False)
+            with warnings.catch_warnings(action="ignore"):  # the user never asked for Dynamo
+                return self(fn, args, kwargs)
+        with torch._dynamo.config.patch(_STRICT), recorded_by(None), torch.inference_mode(False):
             result = self._compiled(fn, args, kwargs)
-        found: list[Any] = []
+        return calling.mapped(result, _as_ours, (Tensor, torch.Tensor))
 
-        def taken(y: Any) -> Tensor:
-            found.append(y)
-            return y if isinstance(y, Tensor) else calling.owned(y)
+    def _backend(self, module: Any, examples: Sequence[Any]) -> Callable[..., Any]:
+        self._graphs += 1
+        if self._graphs >= torch._dynamo.config.recompile_limit:
+            raise NotImplementedError("the function keeps changing")
+        run = Graph(module, examples, self._fallback)
 
-        result = calling.mapped(result, taken, (Tensor, torch.Tensor))
-        if not any(isinstance(y, Tensor) for y in found):
-            raise NotImplementedError("Dynamo gave us nothing to run")
-        return result
+        def forward(*args: Any) -> list[Any]:
+            program, outputs = run(*args)
+            if any(type(x) is tuple and x[2] for x in program.results):
+                raise NotImplementedError("a result is complex")
+            waiting = iter(outputs)
+            return [next(waiting) if isinstance(x, tuple) else x for x in program.results]
 
-
-def _giving_ours(fallback: bool, module: Any, examples: Sequence[Any]) -> Callable[..., Any]:
-    run = Graph(module, examples, fallback)
-
-    def forward(*args: Any) -> list[Any]:
-        program, outputs = run(*args)
-        if not program.is_replayable or any(type(x) is tuple and x[2] for x in program.results):
-            raise NotImplementedError("it has to be recorded on each call")
-        waiting = iter(outputs)
-        return [next(waiting) if isinstance(x, tuple) else x for x in program.results]
-
-    return forward
+        return forward
 
 
-@contextlib.contextmanager
-def _strictly() -> Iterator[None]:
-    """Hooks are guarded too, and a side effect is an error. We deal with each error in silence."""
-    logger = logging.getLogger("torch._dynamo")
-    level = logger.level
-    try:
-        with torch._dynamo.config.patch(_STRICT), warnings.catch_warnings(action="ignore"):
-            logger.level = logging.CRITICAL
-            yield
-    finally:
-        logger.level = level
-
-
-_STRICT = {
-    "skip_nnmodule_hook_guards": False,
-    "side_effect_replay_policy": "error",
-    "suppress_errors": False,
-}
+def _as_ours(y: Any) -> Tensor:
+    """An input or a weight that is returned as it is passes through no graph."""
+    return y if isinstance(y, Tensor) else Tensor(values.ours(y)._peek())
 
 
 def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool, seen: Lru[Any]) -> Any:
     """A call of a converted function. The second one like it is compiled, if it can be."""
     is_watched = torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack()
     if is_watched or not staging.is_allowed():
-        return calling.call(fn, args, kwargs, fallback)[0]
+        return calling.call(fn, args, kwargs, fallback)
     leaves, structure = pytree.tree_flatten((args, kwargs))
     # The key only picks the likeliest graph. Whether that holds is for the guards to say.
     key = tuple(
@@ -281,10 +265,10 @@ def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool, seen: L
     if repeated and repeated.is_open:
         with contextlib.suppress(Exception):  # if it is the function's own, it comes again below
             return repeated(fn, *pytree.tree_unflatten(_borrowed(leaves), structure))
-    result, is_replayable = calling.call(fn, args, kwargs, fallback)
+    result = calling.call(fn, args, kwargs, fallback)
     if repeated:
         repeated.is_open = False
-    elif is_replayable:
+    else:
         seen.put(key, _Repeated(fallback))
     return result
 

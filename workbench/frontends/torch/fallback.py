@@ -69,7 +69,7 @@ def in_torch(
     def compute(arrays: Sequence[Array], precision: Any) -> Array:
         with aten.plain_torch():
             pairs = zip(arrays, given, strict=True)
-            tensors = [as_torch(np.array(x)).to(values.computed_in(own, precision)) for x, own in pairs]
+            tensors = [as_torch(np.array(x, order="C")).to(values.computed_in(own, precision)) for x, own in pairs]
             y = as_array(function(precision, *tensors)[position])
         if y.shape != shape:
             raise TranslationError(f"from_torch: the shape of {name} depends on rounding")

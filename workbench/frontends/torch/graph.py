@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.catalog import shaping
 from workbench.frontends.torch import values
 from workbench.ir.tracing import in_order
 from workbench.runtime import paths
@@ -35,6 +36,16 @@ class Node:
 def constant(tensor: Any) -> Node:
     """The tensor is read when the graph runs, so it must hold these values then."""
     return Node(lambda: values.taken(tensor), is_whole=values.is_whole(tensor))
+
+
+def owned(node: Node) -> Node:
+    """A result never shares memory with an input or a weight."""
+
+    def run(value: Any) -> Any:
+        y = values.ours(value)
+        return y if y._data is None else shaping.copy(y)
+
+    return Node(run, [node])
 
 
 def needed_for(outputs: Iterable[Node], is_known: Callable[[Node], bool]) -> list[Node]:

@@ -190,7 +190,8 @@ class Memory:
         block, storage, layout = self.block(x), x.untyped_storage(), Layout.of(x)
         whole = Layout.all_of(storage, layout.dtype)
         if not block.pieces:
-            block.add(whole, constant(whole.tensor(storage)))
+            block.add(whole, constant(whole.tensor(storage)))  # for what lies around the inputs
+            block.views.clear()
         if block.pieces[0][0].dtype == layout.dtype:
             block.add(layout, node)
 

@@ -152,6 +152,8 @@ class _Functions(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 return _HIGHER_ORDER[func.name()](*args, **kwargs)
         if func == T.data.__set__:
             return self._assign_data(*args)
+        if func == T.grad_fn.__get__:
+            return func(*args)
         args, kwargs = pytree.tree_map_only(T, recorder.adapted, (args, kwargs))
         gradients = recorder.translator.gradients
         is_first_hook = func is T.register_hook and not args[0]._backward_hooks
@@ -209,7 +211,7 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
         if any(each.__torch_dispatch__ is not T.__torch_dispatch__ for each in types):
             return NotImplemented  # a subclass, which comes back with the plain tensors inside it
         kwargs = dict(kwargs or {})
-        if kwargs.get("device") is not None and kwargs["device"].type != "meta":
+        if kwargs.get("device") is not None:
             kwargs["device"] = torch.device("cpu")
         with torch._C.DisableTorchFunction():
             result = self._translated(op, args, kwargs)

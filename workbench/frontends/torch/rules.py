@@ -113,4 +113,6 @@ def apply(call: aten.Call, kinds: list[Any], *inputs: Any) -> list[Tensor]:
     if chosen.promotes:
         arguments = promotion.promoted(call.name, arguments, values.our_dtype(kinds[0]))
     results = aten.flat(chosen(call, arguments))
+    if values.is_float8(kinds[0]) and call.name != "_to_copy" and not call.op.is_view:
+        return [values.cast(results[0], kinds[0])]
     return [values.held_as(y, values.our_dtype(x)) for y, x in zip(results, kinds, strict=True)]

@@ -6,6 +6,7 @@ composes it, torch's decomposition into its core operators, and last torch as a 
 
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NoReturn
 
 import torch
@@ -56,6 +57,8 @@ class Translator:
         is_view = op.is_view or call.name in UNMARKED_VIEWS or torch.Tag.inplace_view in op.tags
         if is_view and not is_composite:
             return self._view(op, call, tensors, run)
+        if op is torch.ops.aten.index_put_.default and self._puts_by_index(arguments):
+            return run()
         is_whole = all(map(values.is_whole, tensors)) and all(
             self.memory.read(x).is_whole for x in tensors
         )
@@ -64,7 +67,9 @@ class Translator:
         if not (is_view or is_constant or is_whole or (is_composite and is_mixed)):
             finding = self._check_rule(call, tensors, arguments)
         if is_composite and finding is Finding.UNFIT:
-            return run(functools.partial(op._op_dk, DispatchKey.CompositeImplicitAutograd))
+            # oneDNN's LSTM is one opaque operator, and has no float64.
+            with torch.backends.mkldnn.flags(False) if op._opname == "lstm" else nullcontext():
+                return run(functools.partial(op._op_dk, DispatchKey.CompositeImplicitAutograd))
         if op._opname.startswith("_foreach_") and aten.has_kernel(op, "CompositeExplicitAutograd"):
             return run(functools.partial(op._op_dk, DispatchKey.CompositeExplicitAutograd))
         written = tensors_in([arguments[name] for name in aten.written_by(op, arguments)])
@@ -72,8 +77,6 @@ class Translator:
             self.memory.save(x)
         if is_constant:
             return self._constant(op, arguments, written, run)
-        if op is torch.ops.aten.index_put_.default and self._puts_by_index(arguments):
-            return run()
         before = [x.detach().clone() if _shares(x, written) else x for x in tensors]
         inputs = [self._operand(call, *pair) for pair in zip(call.names, tensors, strict=True)]
         parts = None
@@ -113,6 +116,8 @@ class Translator:
     def _check_rule(self, call: Call, tensors: list[Any], arguments: dict[str, Any]) -> Finding:
         rule = composed.table().get(call.name)
         is_held = all(values.is_supported(x.dtype) for x in tensors)
+        if call.name != "_to_copy":  # we can read e8m0, but not round to it
+            is_held &= all(x.dtype != torch.float8_e8m0fnu for x in tensors)
         if not rule or not is_held or not rule.fits(call.op, arguments):
             return Finding.UNFIT
         return checking.check(checking.by_rule, call, tensors, self._wanted(tensors))
@@ -190,6 +195,7 @@ class Translator:
         def put(target: Any, source: Any) -> None:
             torch.ops.aten.index_put_(target, indices, source)
 
+        self.memory.save(y)
         block.write_at(y.untyped_storage(), Layout.of(y), self.read(x), put, x)
         self.is_replayable = False
         return True
@@ -246,15 +252,18 @@ class Translator:
             pick = functools.partial(composed.moves.along, call.options["dim"])
             return [Node(pick, [inputs[0], places], path=self._path(), takes_indices=True), places]
         function, real = fallback.of_call(call, tensors), list(map(values.as_real, tensors))
+        state = torch.get_rng_state()
         wide = fallback.widest(function, [x.detach() for x in real])
+        is_random = not torch.equal(state, torch.get_rng_state())  # as a user's operator may be
         name, kinds = str(call.op).removesuffix(".default"), [x.dtype for x in real]
         has_floats = not (is_whole and all(map(values.is_whole, tensors)))
         self._fallbacks += has_floats
         nodes = []
         for k, like in enumerate(map(Layout.of, outputs)):
-            odd = [x for x in (*kinds, like.dtype) if not values.is_supported(x)]
-            if odd or (has_floats and not self._may_fall_back):
-                nodes.append(Node(print, inputs, refusal=f"{name} on {odd[0]}" if odd else name))
+            odd = [f"on {x}" for x in (*kinds, like.dtype) if not values.is_supported(x)]
+            reasons = odd[:1] + ["(random)"] * is_random
+            if reasons or (has_floats and not self._may_fall_back):
+                nodes.append(Node(print, inputs, refusal=" ".join([name, *reasons])))
             else:
                 run = fallback.in_torch(name, function, kinds, like, k, wide)
                 nodes.append(Node(run, inputs, path=self._path()))

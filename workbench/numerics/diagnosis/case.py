@@ -119,6 +119,7 @@ class Case:
             cancellation=attribution.cancellations(program) if is_cheap else [],
             examples=self._examples(guilty),
             advice=clues.advice(self.actual.judge) if is_open else "",
+            in_torch=self.whole.foreign,
             _points=self._points(),
             _map=(survey.pooled(shown.sizes), survey.pooled(shown.wrong), self.exact.shape),
             _is_zero=bool(

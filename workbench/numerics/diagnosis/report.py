@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from workbench.introspection.report import Part, Report, Table
 from workbench.ir.dtypes import Array
 from workbench.numerics.diagnosis.attribution import Blame, Cancellation
-from workbench.numerics.formatting import digits_for, index_text, number, share
+from workbench.numerics.formatting import digits_for, index_text, left_to_torch, number, share
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,6 +67,7 @@ class Diagnosis(Report):
     cancellation: list[Cancellation]
     examples: list[Example]
     advice: str  # on better inputs, if the verdict is "inconclusive"
+    in_torch: list[str]  # the reference's operators that torch computed
     _points: dict[str, Array]
     _map: tuple[Array, Array, tuple[int, ...]]  # the errors, the unexplained, and the whole shape
     _is_zero: bool  # the true result is 0, whatever the inputs may be
@@ -76,7 +77,7 @@ class Diagnosis(Report):
 
     def _parts(self) -> list[Part]:
         if self.verdict == "inconclusive":
-            return [self._headline(), self.advice, self._closeness()]
+            return [self._headline(), self.advice, self._closeness(), *left_to_torch(self.in_torch)]
         parts: list[Part] = [self._headline(), *self._sides(), self._closeness()]
         if self.examined < self.count:
             parts.append(
@@ -89,7 +90,7 @@ class Diagnosis(Report):
         if self.examples:
             title = "The worst unexplained:" if self.verdict == "bug" else "The widest gaps:"
             parts += [title, self._examples()]
-        return parts
+        return [*parts, *left_to_torch(self.in_torch)]
 
     def _headline(self) -> str:
         guilty = [name for name in ("actual", "expected") if getattr(self, name).is_bug]
@@ -196,7 +197,7 @@ class Diagnoses(Diagnosis):
         for name in alike[:3] if self.verdict == "bug" else [self._worst]:
             first, *rest = self._outputs[name]._parts()
             parts += [f"Output {name}. {first}", *rest]
-        return parts
+        return parts + [x for x in left_to_torch(self.in_torch) if x not in parts]
 
     def to_dict(self) -> dict[str, Any]:
         outputs = {name: each.to_dict() for name, each in self._outputs.items()}
@@ -213,4 +214,5 @@ def combined(outputs: dict[str, Diagnosis]) -> Diagnoses:
 
     worst = max(outputs, key=badness)
     own = {each.name: getattr(outputs[worst], each.name) for each in fields(Diagnosis)}
+    own["in_torch"] = list(dict.fromkeys(x for each in outputs.values() for x in each.in_torch))
     return Diagnoses(**own, _outputs=outputs, _worst=worst)

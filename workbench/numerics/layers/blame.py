@@ -88,7 +88,7 @@ def _ranked(runner: Runner, metric: str) -> LayerBlame:
             dtype=last.dtype.name,
         )
         layers.append(layer)
-    return LayerBlame(precision.name, metric, total, layers)
+    return LayerBlame(precision.name, metric, total, layers, in_torch=runner.model.in_torch)
 
 
 def _check(runner: Runner, precise: Array, metric: str) -> None:

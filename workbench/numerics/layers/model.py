@@ -35,7 +35,7 @@ class Model:
 
         program = record(flat, inputs, WHO, single=False)
         outputs = [_uncopied(node) for node in program.outputs]
-        self.output = outputs[0]
+        self.output, self.in_torch = outputs[0], program.foreign
         # What each Cell or Module returned, in the order in which they ended.
         self.results = {path: [outputs[k] for k in ks] for path, ks in places.items()}
         self.steps = [step for step in program.steps if computes(step)]

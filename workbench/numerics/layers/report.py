@@ -1,11 +1,11 @@
 """What `blame` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.introspection.report import Code, Part, Report, Table, jsonable
 from workbench.numerics.diagnosis.report import Diagnosis
-from workbench.numerics.formatting import number
+from workbench.numerics.formatting import left_to_torch, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +45,7 @@ class LayerBlame(Report):
     metric: str
     total: float  # the change in the output when every layer is low
     layers: list[Layer]  # in the order in which they end
+    in_torch: list[str] = field(default_factory=list, kw_only=True)  # operators that torch computed
 
     @property
     def ranked(self) -> list[Layer]:
@@ -63,7 +64,7 @@ class LayerBlame(Report):
         """A report that `to_dict` saved, to print or plot without its model."""
         figures = ("error", "so_far", "alone", "largest")  # an infinity was saved as text
         layers = [Layer(**x | {k: float(x[k]) for k in figures}) for x in saved["layers"]]
-        return cls(saved["dtype"], saved["metric"], float(saved["total"]), layers)
+        return cls(saved["dtype"], saved["metric"], float(saved["total"]), layers, in_torch=saved.get("in_torch", []))
 
     def _headline(self) -> str:
         if not self.worst.alone:
@@ -91,7 +92,7 @@ class LayerBlame(Report):
         ]
         if left := len(ranked) - len(rows):
             parts.append(f"{left} more are in .layers and in .plot().")
-        return parts
+        return [*parts, *left_to_torch(self.in_torch)]
 
     def plot(self) -> "Figure":
         """Each layer's errors in the order of the model, above its effect on the output."""

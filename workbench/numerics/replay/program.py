@@ -136,6 +136,8 @@ def _as_argument(x: Any, tensors: list[Tensor], who: str) -> Any:
         return type(x)(_as_argument(item, tensors, who) for item in x)
     if not hasattr(x, "shape") or isinstance(x, float):
         return x
+    if "complex" in str(getattr(x, "dtype", "")):  # which only a torch function can take
+        return x
     array = to_numpy(x, who)
     if array.itemsize == 1 and array.dtype.kind not in "biu":
         array = float8_as_float32(array)

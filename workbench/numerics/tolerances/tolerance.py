@@ -12,7 +12,7 @@ from workbench.ir import formats
 from workbench.ir.dtypes import FLOATS, HALVES, Array, widened
 from workbench.numerics.accuracy.closeness import CHUNK, gaps, passes
 from workbench.numerics.diagnosis import survey
-from workbench.numerics.formatting import name_of, share, unravel
+from workbench.numerics.formatting import left_to_torch, name_of, share, unravel
 from workbench.numerics.replay import emulation
 from workbench.numerics.replay.excerpts import SAMPLE, in_slabs, picked, sample
 from workbench.numerics.replay.program import Program, record
@@ -50,6 +50,7 @@ class Tolerance(Report):
     trials: list[Trial]  # the correct kernel, then each bug that changes the result
     unstable: int  # elements at a jump, a pole or an overflow, which no tolerance covers
     pytest_line: str
+    in_torch: list[str]  # the operators that torch computed
     _exact: Array
     _correct: Array
     _bugs: dict[str, Array] | Callable[[], dict[str, Array]]
@@ -106,7 +107,7 @@ class Tolerance(Report):
                 f"saved in 16 bits. Such a kernel needs rtol={self.looser[0]:g}, "
                 f'atol={self.looser[1]:g}, the pair of rounding="operator".'
             )
-        return [*parts, "In a test:", Code(self.pytest_line)]
+        return [*parts, *left_to_torch(self.in_torch), "In a test:", Code(self.pytest_line)]
 
     def plot(self) -> "Figure":
         """Each kernel's worst error, as a multiple of what the tolerance allows."""
@@ -162,6 +163,7 @@ def _advise(whole: Program, rounding: str, reference: str) -> Tolerance:
         trials=trials,
         unstable=unstable,
         pytest_line=f"wb.assert_close(actual, {reference}, rtol={rtol:g}, atol={atol:g}{nan})",
+        in_torch=whole.foreign,
         _exact=np.require(exact, requirements=["C", "O", "W"]),
         _correct=correct,
         _bugs={name: y for name, _, y in bugs} if program is whole else later,

@@ -12,6 +12,7 @@ from typing import Any
 from workbench.numerics.formatting import name_of
 from workbench.numerics.search.kernels import values as value_kinds
 from workbench.numerics.search.kernels.callers import caller_for
+from workbench.numerics.formatting import left_to_torch
 from workbench.numerics.search.kernels.judge import Judge, Refusal, Trial
 from workbench.numerics.search.kernels.masking import mask_axis
 from workbench.numerics.search.kernels.outcomes import PASSED, REFUSED, Outcome, described
@@ -154,7 +155,7 @@ class _Search:
         return None
 
     def _notes(self, planned: int, seconds: float) -> list[str]:
-        notes = []
+        notes = left_to_torch(list(self.judge.in_torch))
         if len(self.tried) < planned:
             notes.append(
                 f"The limit of {seconds:g} s ended the search after {len(self.tried)} of "

@@ -65,9 +65,12 @@ class Judge:
     ) -> None:
         self.kernel, self.space, self.caller, self.runs = kernel, space, caller, runs
         self.reference = as_function(reference, None, f"{WHO}: reference")
+        self.in_torch: dict[str, None] = {}  # the operators that torch has computed for it
 
     def record(self, inputs: Sequence[Any]) -> Program:
-        return record(self.reference, inputs, f"{WHO}: reference", single=False)
+        program = record(self.reference, inputs, f"{WHO}: reference", single=False)
+        self.in_torch |= dict.fromkeys(program.foreign)
+        return program
 
     def prepare(self, case: Case) -> Trial:
         inputs = self.space.inputs(case)
