@@ -138,7 +138,9 @@ def outcome_of(name: str, sample: Any, dtype: Any, with_gradient: bool) -> tuple
             fits = [a or b for a, b in zip(fits, again, strict=True)]
         except RuntimeError:
             pass
-    return (FALLBACK if program.foreign else OWN) if all(fits) else WRONG, ", ".join(program.foreign)
+    return (FALLBACK if program.foreign else OWN) if all(fits) else WRONG, ", ".join(
+        program.foreign
+    )
 
 
 def _zeroed(function: Any, *inputs: Any) -> list[Any]:

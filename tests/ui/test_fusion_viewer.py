@@ -40,6 +40,7 @@ def bars(lab, column):
 
 
 @pytest.mark.usefixtures("no_pixels")
+@pytest.mark.slow
 class TestViewer:
     def test_kernels_are_boxed_before_and_after(self):
         before, after = wb.ui.fusion_viewer(wb.jit(chain), X, X[::-1].copy()).figure.axes
@@ -137,6 +138,7 @@ class TestViewer:
         assert 0.4 < lab.costs[0].worst_error <= 0.5
 
 
+@pytest.mark.slow
 def test_an_explanation_plots_its_three_stages_with_no_overlaps():
     explanation = wb.explain(wb.jit(lambda x, y: ops.celu(chain(x, y)).reshape(4, -1) * 2), X, -X)
     figure = explanation.plot()
@@ -176,6 +178,7 @@ def test_bad_arguments():
         wb.ui.fusion_viewer(lambda x: 3, X)
 
 
+@pytest.mark.slow
 def test_products_attention_and_moves_can_be_viewed():
     def block(x, weight):
         q, k = wb.ops.split(wb.ops.relu(wb.ops.dense(x, weight)), 4, -1)

@@ -28,6 +28,7 @@ def bugs():
 
 
 @pytest.mark.parametrize("moved", ["rtol", "atol"])
+@pytest.mark.slow
 def test_every_tolerance_agrees_with_numpy(moved):
     lab = wb.ui.tolerance_lab("softsign", X, rtol=0, atol=0)
     outputs, seen = bugs(), set()
@@ -73,6 +74,7 @@ def test_each_bug_can_be_drawn():
         np.testing.assert_allclose(line(lab.figure.axes[0], "bug fails")[1], gap[gap > 1e-6])
 
 
+@pytest.mark.slow
 def test_the_suggestion_passes_for_every_operator_dtype_and_input():
     lab = wb.ui.tolerance_lab()
     for name in ("dtype", "inputs", "operator"):
@@ -109,6 +111,7 @@ def shown_line(lab):
     return re.search(r"wb\.assert_close.*?atol=[^)]*\)", text(lab))[0]
 
 
+@pytest.mark.slow
 def test_the_suggestion_is_that_of_wb_tolerance_for_each_rounding():
     lab = wb.ui.tolerance_lab(chain, X)
     default, atols = wb.tolerance(chain, X), set()
@@ -185,6 +188,7 @@ def test_the_best_pair_does_what_is_said_of_it(right, bug, slipping):
     assert trials.fails("bug", *best.pair).any() == (not slipping)
 
 
+@pytest.mark.slow
 def test_a_window_too_narrow_for_the_map_is_named():
     lab = wb.ui.tolerance_lab("softmax", rounding="primitive")
     said = re.search(r"narrow window, as at rtol=(\S+), atol=(\S+), catches", text(lab))

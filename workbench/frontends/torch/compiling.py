@@ -221,7 +221,9 @@ class _Repeated:
         if self._compiled is None:
             # Dynamo keeps its graphs on the code object, so each function gets one of its own.
             own = types.FunctionType(_traced.__code__.replace(), globals())
-            self._compiled = torch.compile(own, backend=self._backend, fullgraph=True, dynamic=False)
+            self._compiled = torch.compile(
+                own, backend=self._backend, fullgraph=True, dynamic=False
+            )
             with warnings.catch_warnings(action="ignore"):  # the user never asked for Dynamo
                 return self(fn, args, kwargs)
         with torch._dynamo.config.patch(_STRICT), recorded_by(None), torch.inference_mode(False):

@@ -169,7 +169,9 @@ class Gradients:
                 seen.add(function)
                 waiting += [edge[0] for edge in function.next_functions]
                 if not hasattr(function, "variable") and _has_hooks(function):
-                    self.refuse(f"it has a hook on {function.name()}, as a Module's backward hook is")
+                    self.refuse(
+                        f"it has a hook on {function.name()}, as a Module's backward hook is"
+                    )
         if self.refusal:
             raise NotImplementedError(self.refusal)
 

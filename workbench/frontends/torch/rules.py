@@ -73,9 +73,7 @@ def rule(
 
     def add(function: F) -> F:
         parameters = tuple(inspect.signature(function).parameters)
-        _COMPOSED.update(
-            dict.fromkeys(names.split(), Rule(function, parameters, promotes, serves))
-        )
+        _COMPOSED.update(dict.fromkeys(names.split(), Rule(function, parameters, promotes, serves)))
         return function
 
     return add

@@ -7,10 +7,10 @@ import numpy as np
 
 from workbench.catalog import axes
 from workbench.catalog.gathering import stop_gradient
-from workbench.catalog.row_statistics import var as variance
-from workbench.frontends.torch.aten import Call
 from workbench.catalog.matmul import matmul_add
 from workbench.catalog.normalisation import layer_norm
+from workbench.catalog.row_statistics import var as variance
+from workbench.frontends.torch.aten import Call
 from workbench.frontends.torch.rules import rule
 from workbench.frontends.torch.values import widened
 from workbench.ops import functional as F
@@ -78,7 +78,10 @@ def batch_norm(
     if training and mean is not None:
         data = widened(stop_gradient(rows))
         news = F.mean(data, 1), axes.reduce(variance, data, 1, False, ddof=1)
-        running = [(1 - rate) * widened(old) + rate * new for old, new in zip((mean, var), news, strict=True)]
+        running = [
+            (1 - rate) * widened(old) + rate * new
+            for old, new in zip((mean, var), news, strict=True)
+        ]
     weight, bias, mean, var = (
         None if w is None else w.reshape(-1, 1) for w in (weight, bias, mean, var)
     )

@@ -81,7 +81,11 @@ rule("stack", promotes=True)(F.stack)
 
 @rule("copy")
 def copy(x: Tensor, source: Any) -> Tensor:
-    new = values.cast(source, values.torch_dtype(x)) if isinstance(source, Tensor) else Tensor(source, x.dtype)
+    new = (
+        values.cast(source, values.torch_dtype(x))
+        if isinstance(source, Tensor)
+        else Tensor(source, x.dtype)
+    )
     return F.broadcast_to(new.reshape(new.shape[max(new.ndim - x.ndim, 0) :]), x.shape)
 
 

@@ -9,10 +9,9 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from workbench.numerics.formatting import name_of
+from workbench.numerics.formatting import left_to_torch, name_of
 from workbench.numerics.search.kernels import values as value_kinds
 from workbench.numerics.search.kernels.callers import caller_for
-from workbench.numerics.formatting import left_to_torch
 from workbench.numerics.search.kernels.judge import Judge, Refusal, Trial
 from workbench.numerics.search.kernels.masking import mask_axis
 from workbench.numerics.search.kernels.outcomes import PASSED, REFUSED, Outcome, described
