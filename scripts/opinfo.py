@@ -61,7 +61,7 @@ def as_function(name: str, sample: Any) -> tuple[Callable[..., list[Any]], list[
             if torch.is_tensor(y)
         ]
 
-    # Copies, as a sample may be a part of a larger tensor, and an argument holds only its own values.
+    # Copies, as a sample may be a part of a larger tensor, of which we are given only that part.
     return function, [leaves[k].detach().clone() for k in places]
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from workbench.ir import dtypes
 from workbench.ir.derive import slope
-from workbench.ir.dtypes import FLOATS, Array, DType
+from workbench.ir.dtypes import FLOATS, Array, DType, bool_
 from workbench.ir.evaluate import evaluate
 from workbench.ir.kinds import MAP, Kind, Loop
 from workbench.ir.parameters import Apart, Parameters, read_parameters
@@ -56,7 +56,7 @@ class Operator:
     kinks: Mapping[float, float] = field(default_factory=dict)  # x -> the derivative taken there
     integers_as: DType | None = None  # what integer inputs are converted to, as in 1 / 2
     casts: bool = False  # the formula chooses the result's dtype
-    gives: DType = np.dtype(bool)  # the result's dtype, if all the inputs are apart
+    gives: DType = bool_  # the result's dtype, if all the inputs are apart
     errs: ErrorRule = field(default_factory=ErrorRule)
     counterpart: Counterpart | None = None
     rules: Rules = field(default_factory=Rules)

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 ADVICE = "If the function is written for torch, convert it first with wb.from_torch(fn)."
 JAX_ADVICE = (
-    "fn is written for jax, whose functions cannot be references. Write it with wb.ops, or write it "
+    "fn is written for jax, whose functions cannot be references. Write it with wb.ops, or "
     "in torch and convert it with wb.from_torch. A jax function can be the kernel under test."
 )
 # We use private names of torch, so pyproject.toml holds it to this one minor version.

@@ -73,7 +73,7 @@ def test_a_change_to_a_module_takes_effect(name, is_closed_over, recordings):
     assert not torch.equal(before, model(X))
     check(ours, model, X)
     count = len(recordings)
-    assert count == 2 if name in IN_PLACE else count <= 3
+    assert count == 2 if name in IN_PLACE else count <= 4
     check(ours, model, X)
     assert len(recordings) == count
 

@@ -46,6 +46,6 @@ def as_array(tensor: Any) -> Array:
 def as_torch(x: Array) -> Any:
     import torch
 
-    if x.dtype.name not in AS_INTEGERS:
+    if x.dtype.isbuiltin == 1 or x.dtype.name not in AS_INTEGERS:
         return torch.from_numpy(x)
     return torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name))

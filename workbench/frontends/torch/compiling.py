@@ -4,11 +4,12 @@ Dynamo, torch's tracer, turns the Python into a graph, and guards all that the g
 record that graph once. After that a call costs Dynamo's guards, and our kernels.
 """
 
-import contextlib
+import functools
 import types
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,12 +26,14 @@ from workbench.runtime.lru import Lru
 from workbench.runtime.tensor import Tensor
 
 MOST_PROGRAMS = 8  # of one function or graph, for different shapes and arguments
-# Hooks are guarded too, and a function with side effects is not compiled.
-_STRICT = {
-    "skip_nnmodule_hook_guards": False,
-    "side_effect_replay_policy": "error",
-    "suppress_errors": False,
-}
+MOST_FAILURES = 8  # of its guards, after which a function is left to be recorded
+_KEYS = (bool, int, float, str)
+
+
+class Result(NamedTuple):
+    layout: Layout
+    owner: int  # the first of the arguments and results that has its memory
+    is_complex: bool
 
 
 class Program:
@@ -51,10 +54,9 @@ class Program:
             self.written = [k for k in self.places if recorder.memory.was_written(args[k])]
             outputs = [*aten.tensors_in(results), *(args[k] for k in self.written)]
             self._outputs = [graph.owned(recorder.read(y)) for y in outputs]
-        # For each result: a number, or its layout and the first tensor that has its memory.
         storages = [x.untyped_storage() if torch.is_tensor(x) else None for x in (*args, *results)]
         self.results = [
-            (Layout.of(y), storages.index(y.untyped_storage()), y.is_complex())
+            Result(Layout.of(y), storages.index(y.untyped_storage()), y.is_complex())
             if torch.is_tensor(y)
             else y
             for y in results
@@ -66,6 +68,7 @@ class Program:
         nodes = graph.needed_for(self._outputs, lambda node: False)
         last_of_head = filter(_needs_values, nodes)
         head = {*self._inputs, *graph.needed_for(last_of_head, lambda node: False)}
+        head |= {node for node in nodes if node.is_item and node.inputs[0] in head}
         self._head = [node for node in nodes if node in head and node not in self._inputs]
         self._tail = [node for node in nodes if node not in head]
         self._passed = list({x: None for node in self._tail for x in node.inputs if x in head})
@@ -181,9 +184,9 @@ def _as_torch_would_give(program: Program, args: Sequence[Any], outputs: list[Te
     """With torch's strides and aliases, and with the writes to the inputs done."""
     device = next((x.device for x in aten.tensors_in(args)), "cpu")
     tensors, results = (as_torch(y.asnumpy()) for y in outputs), list(args)
-    owners = [x[1] for x in program.results if isinstance(x, tuple)]
+    owners = [x.owner for x in program.results if type(x) is Result]
     for description in program.results:
-        if not isinstance(description, tuple):
+        if type(description) is not Result:
             results.append(description)
             continue
         (layout, owner, is_complex), y = description, next(tensors)
@@ -209,69 +212,86 @@ def _traced(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 class _Repeated:
     """One function, for arguments of one kind, behind Dynamo's guards.
 
-    Any error here only sends the call back to be recorded.
+    Dynamo repeats a function's side effects, and we undo those on Modules. So a graph is made only
+    just after a recorded call that had none there. Any error sends the call back to be recorded.
     """
 
     def __init__(self, fallback: bool) -> None:
-        self.is_open = True
-        self._fallback, self._graphs = fallback, 0
-        self._compiled: Any = None
+        self.failures = 0
+        self.may_compile = False
+        self._fallback = fallback
+
+    @functools.cached_property
+    def _compiled(self) -> Any:
+        # Dynamo keeps its graphs on the code object, so each function gets one of its own.
+        own = types.FunctionType(_traced.__code__.replace(), globals())
+        return torch.compile(own, backend=self._backend, fullgraph=True, dynamic=False)
 
     def __call__(self, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        if self._compiled is None:
-            # Dynamo keeps its graphs on the code object, so each function gets one of its own.
-            own = types.FunctionType(_traced.__code__.replace(), globals())
-            self._compiled = torch.compile(
-                own, backend=self._backend, fullgraph=True, dynamic=False
-            )
-            with warnings.catch_warnings(action="ignore"):  # the user never asked for Dynamo
-                return self(fn, args, kwargs)
-        with torch._dynamo.config.patch(_STRICT), recorded_by(None), torch.inference_mode(False):
+        with _compiling() if self.may_compile else nullcontext(), torch.inference_mode(False):
             result = self._compiled(fn, args, kwargs)
-        return calling.mapped(result, _as_ours, (Tensor, torch.Tensor))
+        self.may_compile = False
+        return calling.mapped(result, _as_ours, torch.Tensor)
 
     def _backend(self, module: Any, examples: Sequence[Any]) -> Callable[..., Any]:
-        self._graphs += 1
-        if self._graphs >= torch._dynamo.config.recompile_limit:
-            raise NotImplementedError("the function keeps changing")
+        if not self.may_compile:
+            raise NotImplementedError("something has changed")
         run = Graph(module, examples, self._fallback)
 
         def forward(*args: Any) -> list[Any]:
-            program, outputs = run(*args)
-            if any(type(x) is tuple and x[2] for x in program.results):
-                raise NotImplementedError("a result is complex")
+            with recorded_by(None):
+                program, outputs = run(*args)
             waiting = iter(outputs)
-            return [next(waiting) if isinstance(x, tuple) else x for x in program.results]
+            return [_as_theirs(next(waiting), x) if type(x) is Result else x for x in program.results]
 
         return forward
 
 
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """With guards on hooks too. The user never asked for Dynamo, and needs none of its advice."""
+    strict = torch._dynamo.config.patch(skip_nnmodule_hook_guards=False, suppress_errors=False)
+    with strict, warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def _as_theirs(y: Tensor, like: Result) -> Any:
+    """A real tensor, since the function may keep it."""
+    tensor = as_torch(y._peek()).to(like.layout.dtype)
+    tensor.workbench_tensor = y
+    return torch.view_as_complex(tensor) if like.is_complex else tensor
+
+
 def _as_ours(y: Any) -> Tensor:
-    """An input or a weight that is returned as it is passes through no graph."""
-    return y if isinstance(y, Tensor) else Tensor(values.ours(y)._peek())
+    """An input or a weight that is returned as it is has passed through no graph."""
+    ours = vars(y).pop("workbench_tensor", None)
+    return Tensor(values.ours(y)._peek()) if ours is None else ours
 
 
 def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool, seen: Lru[Any]) -> Any:
     """A call of a converted function. The second one like it is compiled, if it can be."""
     is_watched = torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack()
     if is_watched or not staging.is_allowed():
-        return calling.call(fn, args, kwargs, fallback)
+        return calling.call(fn, args, kwargs, fallback)[0]
     leaves, structure = pytree.tree_flatten((args, kwargs))
+    arrays = [x for x in leaves if calling.is_array(x)]
     # The key only picks the likeliest graph. Whether that holds is for the guards to say.
-    key = tuple(
-        (tuple(x.shape), x.dtype) if calling.is_array(x) else x
-        for x in leaves
-        if calling.is_array(x) or isinstance(x, int | float | str)
-    )
+    key = (*[(x.shape, x.dtype) for x in arrays], *[x for x in leaves if type(x) in _KEYS])
     repeated = seen.get(key)
-    if repeated and repeated.is_open:
-        with contextlib.suppress(Exception):  # if it is the function's own, it comes again below
-            return repeated(fn, *pytree.tree_unflatten(_borrowed(leaves), structure))
-    result = calling.call(fn, args, kwargs, fallback)
-    if repeated:
-        repeated.is_open = False
-    else:
-        seen.put(key, _Repeated(fallback))
+    if repeated is None:
+        repeated = seen.put(key, _Repeated(fallback))
+    elif repeated.failures < MOST_FAILURES:
+        given = args, kwargs
+        if not all(map(torch.is_tensor, arrays)):
+            given = pytree.tree_unflatten(_borrowed(leaves), structure)
+        try:
+            return repeated(fn, *given)
+        except Exception:  # if it is the function's own, it comes again below
+            pass
+    result, is_compilable = calling.call(fn, args, kwargs, fallback)
+    is_hopeless = repeated.may_compile or not is_compilable
+    repeated.failures += MOST_FAILURES if is_hopeless else 1
+    repeated.may_compile = True
     return result
 
 

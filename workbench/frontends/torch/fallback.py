@@ -28,6 +28,8 @@ Function = Callable[..., list[Any]]
 TRIALS = 4
 NUDGE = 2.0**-16  # enough to change every rounding in float32, and too little to change much else
 _ROUNDING = 2.0**-24
+# In another precision these may choose other signs or another order, which is no more exact.
+_NOT_UNIQUE = ("linalg_eig", "_linalg_eigh", "_linalg_svd")
 _ANY = Apart("any dtype", tuple(ALL))
 
 
@@ -43,15 +45,21 @@ def of_call(call: aten.Call, tensors: Sequence[Any]) -> Function:
     return function
 
 
-def widest(function: Function, tensors: Sequence[Any]) -> Any:
+def widest(
+    call: aten.Call, function: Function, tensors: Sequence[Any], recorded: Sequence[Any]
+) -> Any:
     """float64, unless torch lacks the operator in it. None leaves the dtypes as they are."""
-    for dtype in (torch.float64, torch.float32):
-        try:
-            with aten.plain_torch():
-                function(dtype, *(x.to(values.computed_in(x.dtype, dtype)) for x in tensors))
-            return dtype
-        except (RuntimeError, TypeError, ValueError, AssertionError):
-            continue
+    with aten.plain_torch():
+        for dtype in (torch.float64, torch.float32):
+            try:
+                wide = function(dtype, *(x.to(values.computed_in(x.dtype, dtype)) for x in tensors))
+            except (RuntimeError, TypeError, ValueError, AssertionError):
+                continue
+            pairs = zip(wide, map(values.as_real, recorded), strict=True)
+            if call.name not in _NOT_UNIQUE or all(
+                torch.allclose(a.double(), b.double(), 1e-3, 1e-4) for a, b in pairs
+            ):
+                return dtype
     return None
 
 

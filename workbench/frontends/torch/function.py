@@ -53,8 +53,8 @@ def from_torch(fn_or_module: Callable[..., Any], fallback: bool = True) -> Calla
     """The same function over our operators, for `jit`, `grad` and the numerics tools.
 
     It takes NumPy's, torch's or our tensors, of any shapes and dtypes, and returns ours. Weights
-    and closures are read at each call, and nothing is written to them or to the inputs. torch computes
-    an operator that we have no kernel for; with `fallback=False` such an operator is refused.
+    and closures are read at each call, and they and the inputs are left as they were. torch
+    computes an operator that we have no kernel for, unless `fallback=False` refuses it.
 
     Example:
         swiglu = wb.from_torch(lambda a, b: torch.nn.functional.silu(a) * b)

@@ -150,7 +150,7 @@ class Gradients:
         node.run = functools.partial(hooked, node.run)
 
     def assign_data(self, x: Any, data: Any) -> None:
-        """`x.data = data`: the values are new, and the gradient goes straight through to the old."""
+        """`x.data = data`: new values, whose gradient goes straight through to the old."""
         if self._memory.block(x) in self._used or x._is_view() or x.shape != data.shape:
             self.refuse("it assigns to `.data` of a view, or of a tensor that is already in use")
         node = _straight_through(self._memory.read(x), self._memory.read(data))
@@ -192,7 +192,7 @@ def _has_hooks(function: Any) -> bool:
 
 
 class _Joint:
-    """Stands on the tape before a function's results, so its turn comes when all have a gradient."""
+    """Stands on the tape before a function's results, so its turn comes after all of theirs."""
 
     def __init__(self, backward: Backward, *inputs: Any) -> None:
         dys = self.dys = dict[int, Tensor]()

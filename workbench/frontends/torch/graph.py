@@ -28,6 +28,10 @@ class Node:
     takes_indices: bool = False  # whose values its rule has to read
     refusal: str = ""  # the name of its operator, if that cannot be run
 
+    @property
+    def is_item(self) -> bool:
+        return isinstance(self.run, operator.itemgetter)
+
     def item(self, position: int) -> "Node":
         """One of an operator's results."""
         return Node(operator.itemgetter(position), [self], self.is_whole)

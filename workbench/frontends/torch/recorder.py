@@ -43,9 +43,8 @@ class Recorder:
         self.input_dtypes, self.weight_dtypes = set[Any](), set[Any]()
         self.refusal = ""
         self.keys: Any = None  # those that were excluded before we excluded autograd's
-        self._modules = Modules(fn, self._note_layer)
-        modules = self._modules
-        self.translator = Translator(fallback, lambda: modules.path)
+        self.modules = Modules(fn, self._note_layer)
+        self.translator = Translator(fallback, lambda: self.modules.path)
         self.memory = self.translator.memory
         self._inputs: set[Any] = set()
         self._twins: dict[int, tuple[Any, Any]] = {}
@@ -68,7 +67,7 @@ class Recorder:
     def recording(self) -> Iterator[None]:
         """What the function wrote to is put back at the end, so its results are read before."""
         try:
-            with self._modules.followed(), _Functions(self), _Operators(self):
+            with self.modules.followed(), _Functions(self), _Operators(self):
                 yield
         except Exception as error:
             if not self.refusal:
@@ -95,7 +94,7 @@ class Recorder:
 
     def adapted(self, x: Any) -> Any:
         """The tensor to use for x: on the CPU, in the dtype for weights, and with its gradient."""
-        with _unrecorded():
+        with torch._C.DisableTorchFunction():
             if _functorch.is_functorch_wrapped_tensor(x) or not torch._C._has_storage(x):
                 return x
             if self.translator.gradients:
@@ -106,7 +105,8 @@ class Recorder:
             self.weight_dtypes |= {x.dtype} if is_weight else set()
             dtype = self.weights_as if is_weight and self.weights_as else x.dtype
             if id(x) not in self._twins and not (x.is_cpu or x.is_meta):
-                self._twins[id(x)] = x, x.detach().to("cpu", dtype)
+                with _unrecorded():
+                    self._twins[id(x)] = x, x.detach().to("cpu", dtype)
             is_cast = id(x) not in self._twins and dtype != x.dtype
         if is_cast:
             self._twins[id(x)] = x, x.to(dtype)
@@ -159,6 +159,8 @@ class _Functions(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         is_first_hook = func is T.register_hook and not args[0]._backward_hooks
         with self._above_autograd(func):
             result = func(*args, **kwargs)
+        if not (is_first_hook or func in _EXPOSING or func is T.tolist):
+            return result
         with _unrecorded():
             if func in _EXPOSING and torch._C._has_storage(args[0]):
                 recorder.memory.expose(args[0])

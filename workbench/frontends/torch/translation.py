@@ -253,7 +253,7 @@ class Translator:
             return [Node(pick, [inputs[0], places], path=self._path(), takes_indices=True), places]
         function, real = fallback.of_call(call, tensors), list(map(values.as_real, tensors))
         state = torch.get_rng_state()
-        wide = fallback.widest(function, [x.detach() for x in real])
+        wide = fallback.widest(call, function, [x.detach() for x in real], outputs)
         is_random = not torch.equal(state, torch.get_rng_state())  # as a user's operator may be
         name, kinds = str(call.op).removesuffix(".default"), [x.dtype for x in real]
         has_floats = not (is_whole and all(map(values.is_whole, tensors)))
@@ -289,4 +289,6 @@ def _disagree(op: Any, *inputs: Any) -> NoReturn:
 
 @functools.cache
 def _decompositions() -> dict[Any, Any]:
-    return dict(torch._decomp.core_aten_decompositions())
+    ops = torch.ops.aten
+    norms = torch._decomp.get_decompositions([ops.native_group_norm, ops.native_layer_norm])
+    return {**torch._decomp.core_aten_decompositions(), **norms}

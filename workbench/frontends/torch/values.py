@@ -13,6 +13,7 @@ from workbench.catalog import rounding, shaping
 from workbench.frontends.torch.arrays import as_array, as_torch
 from workbench.ir import dtypes, formats
 from workbench.ir.dtypes import FLOATS, DType
+from workbench.runtime.dispatch import is_recording
 from workbench.runtime.tensor import Tensor, as_tensor, wrap
 
 WHO = "from_torch: a tensor"
@@ -64,6 +65,8 @@ def computed_in(dtype: Any, precision: Any) -> Any:
 def taken(x: Any) -> Any:
     """An input or a constant, as a value of the graph."""
     if isinstance(x, torch.Tensor):
+        if can_share(x) and not is_recording():
+            return shared(x)
         return x if is_whole(x) else ours(as_real(x))
     if x.dtype.kind == "c":
         return ours(np.stack([x.real, x.imag], -1))
@@ -80,7 +83,8 @@ def shared(weight: Any) -> Tensor:
 
     A weight that is mapped from a file may lie at any address. No kernel needs its inputs aligned.
     """
-    return wrap(as_array(weight), shared=True)
+    is_numpys = weight.dtype != torch.bfloat16
+    return wrap(weight.numpy(force=True) if is_numpys else as_array(weight), shared=True)
 
 
 def ours(x: Any) -> Tensor:
