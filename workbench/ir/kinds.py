@@ -178,8 +178,9 @@ class Foreign(Kind):
 
     rounds = True
 
-    def __init__(self, shape: Shape, compute: Callable[..., Any]) -> None:
+    def __init__(self, shape: Shape, compute: Callable[..., Any], is_elementwise: bool) -> None:
         self.result, self.compute = shape, compute  # from NumPy arrays to one
+        self.keeps_shape = is_elementwise
 
     def domain(self, shapes: Sequence[Shape], options: Options) -> Shape | None:
         return self.result

@@ -12,13 +12,21 @@ from workbench.runtime.autodiff import value_and_grad as value_and_grad
 __all__ = [
     'abs',
     'absolute',
+    'acos',
     'add',
     'addn',
     'all',
     'amax',
     'amin',
     'any',
+    'arccos',
+    'arcsin',
+    'arctan',
+    'arctan2',
     'argmax',
+    'asin',
+    'atan',
+    'atan2',
     'bmm',
     'broadcast_to',
     'cast',
@@ -47,6 +55,8 @@ __all__ = [
     'floor_div',
     'floor_divide',
     'floor_mod',
+    'fmax',
+    'fmin',
     'fmod',
     'gather',
     'ge',
@@ -58,6 +68,7 @@ __all__ = [
     'hardshrink',
     'hardsigmoid',
     'hardswish',
+    'hypot',
     'inv',
     'isclose',
     'layer_norm',
@@ -206,6 +217,50 @@ def any(input: TensorLike, axis: Axes=None, keep_dims: bool=False) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def asin(input: TensorLike) -> Tensor:
+    """The angle from -π/2 to π/2 that has this sine; NaN beyond ±1.
+
+    .. math:: \\arcsin x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+arcsin = asin
+
+def acos(input: TensorLike) -> Tensor:
+    """The angle from 0 to π that has this cosine; NaN beyond ±1.
+
+    .. math:: \\arccos x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+arccos = acos
+
+def atan(input: TensorLike) -> Tensor:
+    """The angle from -π/2 to π/2 that has this tangent.
+
+    .. math:: \\arctan x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+arctan = atan
+
+def atan2(input: TensorLike, other: TensorLike) -> Tensor:
+    """The angle from -π to π whose tangent is x / y. Its gradient is 0 at the origin.
+
+    .. math:: \\operatorname{atan2}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+arctan2 = atan2
+
+def hypot(input: TensorLike, other: TensorLike) -> Tensor:
+    """The hypotenuse, with no overflow or underflow on the way. Infinity wins over NaN.
+
+    .. math:: \\sqrt{x^2 + y^2}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
 def relu(input: TensorLike, inplace: bool=False) -> Tensor:
@@ -558,6 +613,22 @@ def minimum(input: TensorLike, other: TensorLike) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+def fmax(input: TensorLike, other: TensorLike) -> Tensor:
+    """The larger value, leaving out a NaN. As in torch, x gets the gradient of a tie.
+
+    .. math:: \\operatorname{fmax}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+def fmin(input: TensorLike, other: TensorLike) -> Tensor:
+    """The smaller value, leaving out a NaN. As in torch, x gets the gradient of a tie.
+
+    .. math:: \\operatorname{fmin}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
 def amax(input: TensorLike, axis: Axes=None, keepdims: bool=False, *, initial: Any=None, where: Any=None) -> Tensor:

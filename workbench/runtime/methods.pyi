@@ -33,6 +33,21 @@ class Methods:
     def any(self, axis: Axes=None, keep_dims: builtins.bool=False, *, dim: Axes=None, keepdim: builtins.bool=False) -> Tensor:
         """Whether any value is true along some axes, or all. `dim` is another name for `axis`."""
 
+    def asin(self) -> Tensor:
+        """The angle from -π/2 to π/2 that has this sine; NaN beyond ±1."""
+
+    def acos(self) -> Tensor:
+        """The angle from 0 to π that has this cosine; NaN beyond ±1."""
+
+    def atan(self) -> Tensor:
+        """The angle from -π/2 to π/2 that has this tangent."""
+
+    def atan2(self, other: TensorLike) -> Tensor:
+        """The angle from -π to π whose tangent is x / y. Its gradient is 0 at the origin."""
+
+    def hypot(self, other: TensorLike) -> Tensor:
+        """The hypotenuse, with no overflow or underflow on the way. Infinity wins over NaN."""
+
     def hardshrink(self, lambd: builtins.float=0.5) -> Tensor:
         """Zero within lambd of zero, the ends included; x elsewhere."""
 
@@ -206,6 +221,12 @@ class Methods:
 
     def minimum(self, other: TensorLike) -> Tensor:
         """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
+
+    def fmax(self, other: TensorLike) -> Tensor:
+        """The larger value, leaving out a NaN. As in torch, x gets the gradient of a tie."""
+
+    def fmin(self, other: TensorLike) -> Tensor:
+        """The smaller value, leaving out a NaN. As in torch, x gets the gradient of a tie."""
 
     def amax(self, axis: Axes=None, keepdims: builtins.bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
         """The largest value along some axes, or all: of `initial`, and of those that `where` marks."""

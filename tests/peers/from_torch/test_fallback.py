@@ -73,6 +73,12 @@ def test_every_report_names_it():
     assert "aten.convolution" in str(wb.blame(nn.Sequential(nn.Conv1d(1, 2, 3)), x[None]))
 
 
+def test_an_elementwise_one_can_be_audited():
+    reference = wb.from_torch(torch.asinh)
+    assert wb.audit(torch.asinh, like=reference, dtype="bfloat16", via="torch").ok
+    assert not wb.audit(torch.atan, like=reference, dtype="bfloat16", via="torch").ok
+
+
 def test_a_users_own_operator():
     @torch.library.custom_op("workbench_tests::cube", mutates_args=())
     def cube(x: torch.Tensor) -> torch.Tensor:

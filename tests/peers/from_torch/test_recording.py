@@ -116,6 +116,7 @@ CASES = {
     ]
 } | {
     "vmap": torch.vmap(lambda row: row.outer(row).softmax(0)),
+    "deepcopy": lambda x: copy.deepcopy(x / 3).add_(1),
     "cond": lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)),
     "compiled": torch.compile(lambda x: x.sin() * 2, fullgraph=True),
     "wrapping": lambda x: ((x * 90).to(torch.uint8) >> 1) + (x * 90).to(torch.int8).double(),
@@ -187,6 +188,11 @@ def test_what_is_written_outside_is_put_back():
     assert_same(wb.exact(wb.from_torch(lambda x: [layer(x), layer(x)][1]), X), expected(X), 1e-6)
     torch.testing.assert_close(layer.state_dict(), twin.state_dict(), rtol=0, atol=0)
     assert not layer.total.requires_grad
+
+
+def test_a_lazy_module_is_initialised():
+    layer = nn.LazyLinear(3, dtype=torch.float64)
+    assert_same(wb.exact(layer, X), layer(X), 1e-12)
 
 
 def test_a_cache_is_filled_with_ordinary_tensors():

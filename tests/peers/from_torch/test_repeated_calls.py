@@ -73,7 +73,7 @@ def test_a_change_to_a_module_takes_effect(name, is_closed_over, recordings):
     assert not torch.equal(before, model(X))
     check(ours, model, X)
     count = len(recordings)
-    assert count == 2 if name in IN_PLACE else count <= 4
+    assert count == 2 if name in IN_PLACE else count <= 3
     check(ours, model, X)
     assert len(recordings) == count
 
@@ -308,6 +308,27 @@ def test_a_language_model_is_not_recorded_after_its_second_call(recordings):
     expected = model(ids, attention_mask=mask).last_hidden_state
     assert_same(ours(ids, attention_mask=mask).last_hidden_state, expected, 1e-6)
     assert len(recordings) == 2
+
+
+def test_a_buffer_that_is_replaced_is_put_back_on_every_call():
+    class Counter(nn.Module):
+        def forward(self, x):
+            self.calls = self.calls + 1
+            return x * self.calls
+
+    counter = Counter()
+    counter.calls = nn.Buffer(torch.zeros(()))
+    ours = wb.from_torch(counter)
+    for _ in range(3):
+        assert_same(ours(X), X)
+
+
+def test_a_cache_that_is_filled_by_a_compiled_call_holds_torchs_tensors():
+    kept = {}
+    ours = wb.from_torch(lambda x: kept.update(last=x * 2) or x + 1)
+    for x in (X, -X, X * 3):
+        assert_same(ours(x), x + 1)
+        assert torch.equal(kept["last"], x * 2)
 
 
 def test_a_buffer_that_is_written_is_left_alone_on_every_call():

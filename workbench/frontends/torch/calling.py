@@ -26,15 +26,14 @@ def is_array(x: Any) -> bool:
     return is_foreign or isinstance(x, np.ndarray | Tensor)
 
 
-def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> tuple[Any, bool]:
-    """The result, and whether the function ran as it is, with no Module's attribute to put back."""
+def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> Any:
     if not staging.is_allowed():
         return _call(fn, args, kwargs, fallback)
     with recorded_by(None):  # all runs at once, so no weight has to be copied
         return _call(fn, args, kwargs, fallback)
 
 
-def _call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> tuple[Any, bool]:
+def _call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> Any:
     watch = paths.this_thread.watch
     weights_as = getattr(torch, watch.weights_as.name) if watch and watch.weights_as else None
     recorder = Recorder(fn, fallback, weights_as)
@@ -59,7 +58,7 @@ def _call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool) -> tup
     result, layers = mapped((result, recorder.layers), lambda _: next(waiting), Node)
     if watch:
         watch.results |= {paths.below(path): each for path, each in layers.items()}
-    return result, not (recorder.weights_as or recorder.modules.have_changed)
+    return result
 
 
 def _recorded(recorder: Recorder, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:

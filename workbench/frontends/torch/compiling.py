@@ -4,15 +4,15 @@ Dynamo, torch's tracer, turns the Python into a graph, and guards all that the g
 record that graph once. After that a call costs Dynamo's guards, and our kernels.
 """
 
-import functools
+import contextlib
 import types
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.utils import _pytree as pytree
 
 from workbench.frontends.torch import aten, calling, graph, values
@@ -26,8 +26,8 @@ from workbench.runtime.lru import Lru
 from workbench.runtime.tensor import Tensor
 
 MOST_PROGRAMS = 8  # of one function or graph, for different shapes and arguments
-MOST_FAILURES = 8  # of its guards, after which a function is left to be recorded
 _KEYS = (bool, int, float, str)
+_guard_hooks_too = torch._dynamo.config._make_closure_patcher(skip_nnmodule_hook_guards=False)
 
 
 class Result(NamedTuple):
@@ -210,49 +210,55 @@ def _traced(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 
 class _Repeated:
-    """One function, for arguments of one kind, behind Dynamo's guards.
-
-    Dynamo repeats a function's side effects, and we undo those on Modules. So a graph is made only
-    just after a recorded call that had none there. Any error sends the call back to be recorded.
-    """
+    """One function, for arguments of one kind, behind Dynamo's guards."""
 
     def __init__(self, fallback: bool) -> None:
-        self.failures = 0
-        self.may_compile = False
-        self._fallback = fallback
-
-    @functools.cached_property
-    def _compiled(self) -> Any:
-        # Dynamo keeps its graphs on the code object, so each function gets one of its own.
-        own = types.FunctionType(_traced.__code__.replace(), globals())
-        return torch.compile(own, backend=self._backend, fullgraph=True, dynamic=False)
+        self.is_open = True
+        self._fallback, self._graphs = fallback, 0
+        self._compiled: Any = None
 
     def __call__(self, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        with _compiling() if self.may_compile else nullcontext(), torch.inference_mode(False):
-            result = self._compiled(fn, args, kwargs)
-        self.may_compile = False
-        return calling.mapped(result, _as_ours, torch.Tensor)
+        if self._compiled is None:
+            # Dynamo keeps its graphs on the code object, so each function gets one of its own.
+            own = types.FunctionType(_traced.__code__.replace(), globals())
+            self._compiled = torch.compile(
+                own, backend=self._backend, fullgraph=True, dynamic=False
+            )
+            with warnings.catch_warnings(action="ignore"):  # the user never asked for Dynamo
+                return self(fn, args, kwargs)
+        restore = _guard_hooks_too()
+        try:
+            with torch.inference_mode(False):
+                return calling.mapped(self._compiled(fn, args, kwargs), _as_ours, torch.Tensor)
+        finally:
+            restore()
 
     def _backend(self, module: Any, examples: Sequence[Any]) -> Callable[..., Any]:
-        if not self.may_compile:
-            raise NotImplementedError("something has changed")
+        self._graphs += 1
+        if self._graphs >= torch._dynamo.config.recompile_limit or _changes_a_module():
+            raise NotImplementedError("each call has to be recorded")
         run = Graph(module, examples, self._fallback)
 
         def forward(*args: Any) -> list[Any]:
             with recorded_by(None):
                 program, outputs = run(*args)
             waiting = iter(outputs)
-            return [_as_theirs(next(waiting), x) if type(x) is Result else x for x in program.results]
+            return [
+                _as_theirs(next(waiting), x) if type(x) is Result else x for x in program.results
+            ]
 
         return forward
 
 
-@contextmanager
-def _compiling() -> Iterator[None]:
-    """With guards on hooks too. The user never asked for Dynamo, and needs none of its advice."""
-    strict = torch._dynamo.config.patch(skip_nnmodule_hook_guards=False, suppress_errors=False)
-    with strict, warnings.catch_warnings(action="ignore"):
-        yield
+def _changes_a_module() -> bool:
+    """Dynamo would repeat the side effects of what it is tracing, and we undo those on Modules."""
+    changed = InstructionTranslator.current_tx().output.side_effects._get_modified_vars()
+    return any(
+        isinstance(getattr(x, "value", None), torch.nn.Module)
+        or getattr(x.source, "member", "") in ("_buffers", "_parameters")
+        for x in changed
+        if x.source
+    )
 
 
 def _as_theirs(y: Tensor, like: Result) -> Any:
@@ -272,26 +278,23 @@ def call(fn: Callable[..., Any], args: Any, kwargs: Any, fallback: bool, seen: L
     """A call of a converted function. The second one like it is compiled, if it can be."""
     is_watched = torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack()
     if is_watched or not staging.is_allowed():
-        return calling.call(fn, args, kwargs, fallback)[0]
+        return calling.call(fn, args, kwargs, fallback)
     leaves, structure = pytree.tree_flatten((args, kwargs))
     arrays = [x for x in leaves if calling.is_array(x)]
     # The key only picks the likeliest graph. Whether that holds is for the guards to say.
     key = (*[(x.shape, x.dtype) for x in arrays], *[x for x in leaves if type(x) in _KEYS])
     repeated = seen.get(key)
-    if repeated is None:
-        repeated = seen.put(key, _Repeated(fallback))
-    elif repeated.failures < MOST_FAILURES:
+    if repeated and repeated.is_open:
         given = args, kwargs
         if not all(map(torch.is_tensor, arrays)):
             given = pytree.tree_unflatten(_borrowed(leaves), structure)
-        try:
+        with contextlib.suppress(Exception):  # if it is the function's own, it comes again below
             return repeated(fn, *given)
-        except Exception:  # if it is the function's own, it comes again below
-            pass
-    result, is_compilable = calling.call(fn, args, kwargs, fallback)
-    is_hopeless = repeated.may_compile or not is_compilable
-    repeated.failures += MOST_FAILURES if is_hopeless else 1
-    repeated.may_compile = True
+    result = calling.call(fn, args, kwargs, fallback)
+    if repeated:
+        repeated.is_open = False
+    else:
+        seen.put(key, _Repeated(fallback))
     return result
 
 

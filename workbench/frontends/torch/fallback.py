@@ -39,7 +39,7 @@ def of_call(call: aten.Call, tensors: Sequence[Any]) -> Function:
 
     def function(dtype: Any, *real: Any) -> list[Any]:
         pairs = zip(real, are_complex, strict=True)
-        given = [torch.view_as_complex(x.contiguous()) if it else x for x, it in pairs]
+        given = [torch.complex(*x.unbind(-1)) if it else x for x, it in pairs]
         return list(map(values.as_real, (call.in_dtype(dtype) if dtype else call)(*given)))
 
     return function
@@ -70,6 +70,7 @@ def in_torch(
     like: Any,
     position: int = 0,
     wide: Any = torch.float64,
+    is_elementwise: bool = False,
 ) -> Callable[..., Tensor]:
     """One result of the function, on our Tensors. `given` has the dtypes of its inputs."""
     shape, dtype = tuple(like.shape), values.our_dtype(like.dtype)
@@ -105,15 +106,15 @@ def in_torch(
 
     names = tuple(f"x{k}" for k in range(len(given)))
     errs = ErrorRule(
-        terms=functools.partial(_noise, exact, given, True),
-        narrow_terms=functools.partial(_noise, exact, given, False),
+        terms=functools.partial(_noise, exact, given, True, is_elementwise),
+        narrow_terms=functools.partial(_noise, exact, given, False, is_elementwise),
         is_monotone=False,
     )
     operator = Operator(
         exact,
         name if wide == torch.float64 else f"{name} (not in float64)",
         dtypes=ALL,
-        kind=Foreign(shape, lambda *arrays: compute(arrays, None)),
+        kind=Foreign(shape, lambda *arrays: compute(arrays, None), is_elementwise),
         errs=errs,
         rules=Rules(vjp=pull_back),
         parameters=Parameters(names, False, dict.fromkeys(names, _ANY), {}),
@@ -136,12 +137,20 @@ def _backward(
         y = function(dtype, *tensors)[position]
         if not y.requires_grad:
             return [torch.zeros_like(x)]
-        return list(torch.autograd.grad(y, x, dy.to(y.dtype), materialize_grads=True))
+        seed = torch.empty(y.shape, dtype=y.dtype).copy_(dy)  # with torch's own strides
+        return list(torch.autograd.grad(y, x, seed, materialize_grads=True))
     except RuntimeError as error:
         raise TypeError(f"from_torch: torch cannot differentiate {name}. {error}") from error
 
 
-def _noise(exact: Any, given: Sequence[Any], has_arithmetic: bool, y: Array, *args: Array) -> Array:
+def _noise(
+    exact: Any,
+    given: Sequence[Any],
+    has_arithmetic: bool,
+    is_elementwise: bool,
+    y: Array,
+    *args: Array,
+) -> Array:
     """The size of the terms behind each element, from a few runs on slightly nudged inputs.
 
     How far the float64 result moves shows the terms that cancel. How far the float32 result lies
@@ -167,7 +176,9 @@ def _noise(exact: Any, given: Sequence[Any], has_arithmetic: bool, y: Array, *ar
         own = _root_mean_square(np.array(errors), 0)
         # A row of complex numbers has two axes.
         row = tuple(range(y.ndim)[-2 if y.shape[-1:] == (2,) else -1 :])
-        size = size + np.fmax(own, np.median(own, row, keepdims=True) if own.size else 0)
+        size = size + np.fmax(
+            own, np.median(own, row, keepdims=True) if own.size and not is_elementwise else 0
+        )
     return np.asarray(size)
 
 

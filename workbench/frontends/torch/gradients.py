@@ -40,6 +40,7 @@ class Gradients:
         self._memory, self._record = memory, record
         self.refusal = ""
         self.has_python = False  # to run on the way back
+        self._has_stopped = False
         self._nodes: dict[Edge, Node] = {}
         self._writers: dict[Block, Edge] = {}  # of the blocks whose values have a gradient
         self._used: set[Block] = set()
@@ -84,6 +85,7 @@ class Gradients:
                 self.refuse(f"it passes through {x.grad_fn.name()}, which was not recorded")
             self.note(x, node)
         if not (self.has_gradient(x) and torch.is_grad_enabled()):
+            self._has_stopped |= block in self._writers
             return Node(lambda y: stop_gradient(y) if is_followed(y) else y, [node])
         self._used.add(block)
         hooks = torch._C._autograd._top_saved_tensors_default_hooks(True)
@@ -161,7 +163,7 @@ class Gradients:
     def check(self, results: Sequence[Any]) -> None:
         """When the call has ended."""
         floats = [y for y in results if not values.is_whole(y)]
-        if floats and not any(y.requires_grad for y in floats):
+        if floats and self._has_stopped and not any(y.requires_grad for y in floats):
             self.refuse("the whole result is detached, or computed under torch.no_grad()")
         seen, waiting = set(), [y.grad_fn for y in floats]
         while waiting:

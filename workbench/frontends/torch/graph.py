@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from workbench.catalog import shaping
 from workbench.frontends.torch import values
@@ -16,11 +16,15 @@ class TranslationError(NotImplementedError):
     """One of our operators does not compute what torch's does."""
 
 
+def _never(*inputs: Any) -> NoReturn:
+    raise AssertionError("an input's value is given, and a refused node is not run")
+
+
 @dataclass(eq=False)
 class Node:
     """A value that never changes, though the tensor that held it may."""
 
-    run: Callable[..., Any]  # from the values of the inputs
+    run: Callable[..., Any] = _never  # from the values of the inputs
     inputs: Sequence["Node"] = ()
     is_whole: bool = False  # it holds whole numbers, and torch computes it; see `values.py`
     recorded: Any = None  # its value in the recorded call, if it is whole

@@ -31,7 +31,7 @@ class Layout(NamedTuple):
     @staticmethod
     def of(x: Any) -> "Layout":
         if not x.is_complex():
-            return Layout(tuple(x.shape), x.stride(), x.storage_offset(), x.dtype)
+            return Layout(tuple(x.size()), x.stride(), x.storage_offset(), x.dtype)
         strides = (*(2 * n for n in x.stride()), 1)
         return Layout((*x.shape, 2), strides, 2 * x.storage_offset(), x.dtype.to_real())
 

@@ -23,7 +23,6 @@ class Modules:
             for path, module in reversed([*model.named_modules(prefix=name)])  # the first name wins
         }
         self._on_result = on_result
-        self.have_changed = False
         self._open: list[tuple[str, list[Any]]] = [("", [])]  # with their members at the start
         self._changes: list[tuple[dict[str, Any], str, Any, Any]] = []
         self._thread = threading.get_ident()  # torch's hooks are for all threads
@@ -41,7 +40,6 @@ class Modules:
             ):
                 yield
         finally:
-            self.have_changed = bool(self._changes)
             while self._changes:
                 members, name, old, new = self._changes.pop()
                 if members.get(name, _ABSENT) is new:  # `functional_call` puts back its own

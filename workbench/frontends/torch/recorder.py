@@ -43,8 +43,8 @@ class Recorder:
         self.input_dtypes, self.weight_dtypes = set[Any](), set[Any]()
         self.refusal = ""
         self.keys: Any = None  # those that were excluded before we excluded autograd's
-        self.modules = Modules(fn, self._note_layer)
-        self.translator = Translator(fallback, lambda: self.modules.path)
+        self._modules = Modules(fn, self._note_layer)
+        self.translator = Translator(fallback, lambda: self._modules.path)
         self.memory = self.translator.memory
         self._inputs: set[Any] = set()
         self._twins: dict[int, tuple[Any, Any]] = {}
@@ -53,7 +53,7 @@ class Recorder:
         self.translator.gradients = Gradients(self.memory, self._record_backward)
 
     def add_input(self, x: Any, value: Any = None) -> Node:
-        source = Node(print, is_whole=values.is_whole(x))
+        source = Node(is_whole=values.is_whole(x))
         self.known[source], node = value, Node(lambda y: y, [source], source.is_whole)
         self._inputs.add(self.memory.block(x))
         self.input_dtypes.add(x.dtype)
@@ -67,7 +67,7 @@ class Recorder:
     def recording(self) -> Iterator[None]:
         """What the function wrote to is put back at the end, so its results are read before."""
         try:
-            with self.modules.followed(), _Functions(self), _Operators(self):
+            with self._modules.followed(), _Functions(self), _Operators(self):
                 yield
         except Exception as error:
             if not self.refusal:
@@ -152,6 +152,9 @@ class _Functions(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 return _HIGHER_ORDER[func.name()](*args, **kwargs)
         if func == T.data.__set__:
             return self._assign_data(*args)
+        if func is T.__deepcopy__ and type(args[0]) is T:  # which would copy bytes, unseen
+            with self:
+                return args[0].detach().clone().requires_grad_(args[0].requires_grad)
         if func == T.grad_fn.__get__:
             return func(*args)
         args, kwargs = pytree.tree_map_only(T, recorder.adapted, (args, kwargs))

@@ -77,21 +77,26 @@ class Translator:
             self.memory.save(x)
         if is_constant:
             return self._constant(op, arguments, written, run)
+        return self._computed(call, tensors, written, run, None if is_whole else finding)
+
+    def _computed(
+        self, call: Call, tensors: list[Any], written: list[Any], run: Run, finding: Finding | None
+    ) -> Any:
+        """There is no finding yet on an operator whose operands are all torch's whole numbers."""
         before = [x.detach().clone() if _shares(x, written) else x for x in tensors]
         inputs = [self._operand(call, *pair) for pair in zip(call.names, tensors, strict=True)]
         parts = None
-        if not is_whole and finding is Finding.UNFIT:
+        if finding is Finding.UNFIT:
             parts = self._decomposed(call, tensors, run)
         result = run()
         outputs = aten.outputs_of(result, written)
-        self._note_escapes(op, tensors, result)
-        if is_whole and all(map(values.is_whole, outputs)):
+        self._note_escapes(call.op, tensors, result)
+        if finding is None and all(map(values.is_whole, outputs)):
             nodes = self._by_torch(call, inputs, outputs)
         elif parts and len(parts) == len(outputs):
             nodes = [self._cast(node, y.dtype) for node, y in zip(parts, outputs, strict=True)]
         else:
-            if is_whole:  # only now is it known to give floats
-                finding = self._check_rule(call, before, call.arguments(before))
+            finding = finding or self._check_rule(call, before, call.arguments(before))
             if finding is Finding.UNFIT:
                 nodes = self._without_rule(call, inputs, before, outputs)
             else:
@@ -258,14 +263,15 @@ class Translator:
         name, kinds = str(call.op).removesuffix(".default"), [x.dtype for x in real]
         has_floats = not (is_whole and all(map(values.is_whole, tensors)))
         self._fallbacks += has_floats
-        nodes = []
+        is_complex = any(x.is_complex() for x in (*tensors, *outputs))
+        is_elementwise, nodes = torch.Tag.pointwise in call.op.tags and not is_complex, []
         for k, like in enumerate(map(Layout.of, outputs)):
             odd = [f"on {x}" for x in (*kinds, like.dtype) if not values.is_supported(x)]
             reasons = odd[:1] + ["(random)"] * is_random
             if reasons or (has_floats and not self._may_fall_back):
-                nodes.append(Node(print, inputs, refusal=" ".join([name, *reasons])))
+                nodes.append(Node(inputs=inputs, refusal=" ".join([name, *reasons])))
             else:
-                run = fallback.in_torch(name, function, kinds, like, k, wide)
+                run = fallback.in_torch(name, function, kinds, like, k, wide, is_elementwise)
                 nodes.append(Node(run, inputs, path=self._path()))
         return nodes
 

@@ -51,7 +51,10 @@ class Program(Graph):
     @property
     def is_elementwise(self) -> bool:
         """No element of the result has a sum behind it."""
-        return all(step.op.kind is MAP or not is_inexact(step) for step in self.steps)
+        return all(
+            step.op.kind.keeps_shape if step.is_foreign else step.op.kind is MAP
+            for step in filter(is_inexact, self.steps)
+        )
 
     @functools.cached_property
     def cost(self) -> int:

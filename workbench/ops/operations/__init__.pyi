@@ -9,10 +9,14 @@ from workbench.runtime.tensor import Tensor
 from workbench.runtime.tensor import TensorLike
 
 __all__ = [
+    'ACos',
     'Abs',
     'Add',
     'AddN',
     'Argmax',
+    'Asin',
+    'Atan',
+    'Atan2',
     'BatchMatMul',
     'BroadcastTo',
     'Cast',
@@ -205,6 +209,54 @@ class ReduceAny(Primitive):
         ...
 
     def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class Asin(Primitive):
+    """The angle from -π/2 to π/2 that has this sine; NaN beyond ±1.
+
+    .. math:: \\arcsin x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class ACos(Primitive):
+    """The angle from 0 to π that has this cosine; NaN beyond ±1.
+
+    .. math:: \\arccos x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Atan(Primitive):
+    """The angle from -π/2 to π/2 that has this tangent.
+
+    .. math:: \\arctan x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Atan2(Primitive):
+    """The angle from -π to π whose tangent is x / y. Its gradient is 0 at the origin.
+
+    .. math:: \\operatorname{atan2}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
         ...
 
 class ReLU(Primitive):
