@@ -75,7 +75,8 @@ def in_torch(function: Any, inputs: list[Any], wanted: list[int]) -> tuple[list[
     weights = [torch.rand(y.shape, generator=generator).bfloat16().float() for y in results]
     total = sum((y * w).sum() for y, w in zip(results, weights, strict=True) if y.requires_grad)
     sources = [leaves[k] for k in wanted]
-    return list(torch.autograd.grad(total, sources, materialize_grads=True)), weights
+    gradients = torch.autograd.grad(total, sources, materialize_grads=True)
+    return [x.to_dense() for x in gradients], weights
 
 
 def in_ours(function: Any, inputs: list[Any], wanted: list[int], weights: list[Any]) -> Program:
@@ -130,9 +131,10 @@ def outcome_of(name: str, sample: Any, dtype: Any, with_gradient: bool) -> tuple
         return REFUSED, f"{type(error).__name__}: {error}"[:300]
     if [node.dtype for node in program.outputs] != [as_array(y).dtype for y in expected]:
         return WRONG, "dtypes"
-    if not all(fits) and dtype != torch.float32:
-        # torch's own bfloat16 kernel may be the one that is off, so ask its float32 kernel.
-        wide = [x.float() if x.is_floating_point() else x for x in inputs]
+    if not all(fits):
+        # torch's own kernel may be the one that is off, so ask its kernel for the next wider dtype.
+        wider = torch.float64 if dtype == torch.float32 else torch.float32
+        wide = [x.to(wider) if x.is_floating_point() else x for x in inputs]
         try:
             again = agrees(program, in_torch(function, wide, wanted)[0], TOLERANCES[dtype])
             fits = [a or b for a, b in zip(fits, again, strict=True)]

@@ -125,7 +125,7 @@ def by_torch(function: Any) -> Candidate:
         if followed := [pair for pair in pairs if pair[0].requires_grad]:
             ys, dys = zip(*followed, strict=True)
             gradients = list(torch.autograd.grad(ys, sources, dys, materialize_grads=True))
-        return [y.detach() for y in (*results, *gradients)]
+        return [y.detach().to_dense() for y in (*results, *gradients)]
 
     return run
 

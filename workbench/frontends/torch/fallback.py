@@ -138,7 +138,7 @@ def _backward(
         if not y.requires_grad:
             return [torch.zeros_like(x)]
         seed = torch.empty(y.shape, dtype=y.dtype).copy_(dy)  # with torch's own strides
-        return list(torch.autograd.grad(y, x, seed, materialize_grads=True))
+        return [torch.autograd.grad(y, x, seed, materialize_grads=True)[0].to_dense()]
     except RuntimeError as error:
         raise TypeError(f"from_torch: torch cannot differentiate {name}. {error}") from error
 

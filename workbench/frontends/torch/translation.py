@@ -169,7 +169,7 @@ class Translator:
     def _constant(self, op: Any, arguments: dict[str, Any], written: list[Any], run: Run) -> Any:
         """What depends on no values, or on chance."""
         self.is_replayable &= not _is_random(op, arguments)
-        x = arguments.get("input", arguments.get("self"))
+        x: Any = arguments.get("input", arguments.get("self"))
         is_masking = op._opname.startswith(("native_dropout", "rrelu_with_noise"))
         source = self.read(x) if is_masking else None
         result = run()
@@ -219,7 +219,7 @@ class Translator:
     def _by_rule(
         self, call: Call, inputs: list[Node], outputs: list[Any], finding: Finding
     ) -> list[Node]:
-        run = functools.partial(rules.apply, call, [y.dtype for y in outputs])
+        run: Run = functools.partial(rules.apply, call, [y.dtype for y in outputs])
         if finding is Finding.WRONG:
             run = functools.partial(_disagree, call.op)
         pairs = zip(call.names, inputs, strict=True)

@@ -42,7 +42,7 @@ def _has_plain_scales(*, self: Any, mat2: Any, scale_a: Any, scale_b: Any, **oth
 
 
 @rule("_scaled_mm", serves=_has_plain_scales)
-def scaled_mm(call: Call, arguments: dict[str, Any]) -> Tensor:
+def scaled_mm(call: Call, arguments: dict[str, Any]) -> Any:
     a, b, left, right, bias = list(arguments.values())[:5]
     y = (a @ b) * left.reshape(-1, 1) * right.reshape(1, -1)
     return y if bias is None else y + widened(bias)
@@ -79,7 +79,7 @@ def batch_norm(
         data = widened(stop_gradient(rows))
         news = F.mean(data, 1), axes.reduce(variance, data, 1, False, ddof=1)
         running = [
-            (1 - rate) * widened(old) + rate * new
+            (1 - rate) * widened(old) + new * rate
             for old, new in zip((mean, var), news, strict=True)
         ]
     weight, bias, mean, var = (
