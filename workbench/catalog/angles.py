@@ -123,7 +123,7 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, ...]:
     return tuple(dy * np.where(is_flat, 0, share) for share in shares)
 
 
-@public(function="hypot", inputs="input other", method="hypot", torch="hypot")
+@public(function="hypot", inputs="input other", primitive="Hypot", method="hypot", torch="hypot")
 @elementwise(latex=r"\sqrt{x^2 + y^2}")
 def hypot(x: Value, y: Value) -> Value:
     """The hypotenuse, with no overflow or underflow on the way. Infinity wins over NaN."""

@@ -39,6 +39,8 @@ __all__ = [
     'FastGelu',
     'FloorDiv',
     'FloorMod',
+    'Fmax',
+    'Fmin',
     'Gather',
     'GeLU',
     'Gelu',
@@ -47,6 +49,7 @@ __all__ = [
     'HShrink',
     'HSigmoid',
     'HSwish',
+    'Hypot',
     'Inv',
     'IsClose',
     'LayerNorm',
@@ -251,6 +254,18 @@ class Atan2(Primitive):
     """The angle from -π to π whose tangent is x / y. Its gradient is 0 at the origin.
 
     .. math:: \\operatorname{atan2}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Hypot(Primitive):
+    """The hypotenuse, with no overflow or underflow on the way. Infinity wins over NaN.
+
+    .. math:: \\sqrt{x^2 + y^2}
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
@@ -752,6 +767,30 @@ class Minimum(Primitive):
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Fmax(Primitive):
+    """The larger value, leaving out a NaN. As in torch, x gets the gradient of a tie.
+
+    .. math:: \\operatorname{fmax}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Fmin(Primitive):
+    """The smaller value, leaving out a NaN. As in torch, x gets the gradient of a tie.
+
+    .. math:: \\operatorname{fmin}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
     @staticmethod
