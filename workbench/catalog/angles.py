@@ -10,6 +10,7 @@ from workbench.ir import dtypes
 from workbench.ir.dtypes import Array, float32
 from workbench.ir.functions import copysign, maximum, minimum, sqrt, where, wide
 from workbench.ir.tracing import operator_dtype
+from workbench.ir.traits import Counterpart
 from workbench.ir.value import Value
 
 # From each ratio on, the nearest tangent whose angle is known. What is left is at most 3/16.
@@ -124,7 +125,10 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, ...]:
 
 
 @public(function="hypot", inputs="input other", primitive="Hypot", method="hypot", torch="hypot")
-@elementwise(latex=r"\sqrt{x^2 + y^2}")
+@elementwise(
+    latex=r"\sqrt{x^2 + y^2}",
+    counterpart=Counterpart("Hypot", serves=lambda dtype: dtype not in dtypes.HALVES),
+)
 def hypot(x: Value, y: Value) -> Value:
     """The hypotenuse, with no overflow or underflow on the way. Infinity wins over NaN."""
     a, b = abs(wide(x)), abs(wide(y))

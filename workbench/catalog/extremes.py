@@ -12,6 +12,7 @@ from workbench.ir.dtypes import ALL, Array
 from workbench.ir.functions import isnan, where
 from workbench.ir.operator import Operator
 from workbench.ir.tensors import Tensor, TensorLike
+from workbench.ir.traits import Counterpart
 from workbench.ir.value import Value
 
 
@@ -80,7 +81,10 @@ def fmax(x: Value, y: Value) -> Value:
 
 
 @public(function="fmin", inputs="input other", primitive="Fmin", method="fmin", torch="fmin")
-@elementwise(latex=r"\operatorname{fmin}(x, y)")
+@elementwise(
+    latex=r"\operatorname{fmin}(x, y)",
+    counterpart=Counterpart("Fmin", serves=lambda dtype: False),  # MindSpore 2.10 cannot run it
+)
 def fmin(x: Value, y: Value) -> Value:
     """The smaller value, leaving out a NaN. As in torch, x gets the gradient of a tie."""
     return where((x <= y) | isnan(y), x, y)

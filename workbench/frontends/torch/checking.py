@@ -64,6 +64,7 @@ def _parts(call: aten.Call, tensors: list[Any]) -> Iterator[list[Any]]:
 def _compare(
     candidate: Candidate, call: aten.Call, wide: list[Any], results: list[Any], wanted: list[int]
 ) -> Finding:
+    wanted = [] if all(map(values.is_whole, results)) else wanted
     random = torch.Generator().manual_seed(0)
     seeds = [torch.rand(y.shape, dtype=torch.float64, generator=random) for y in results]
     try:
@@ -140,11 +141,11 @@ def by_rule(
 
     inputs = list(map(values.ours, tensors))
     with tape.paused(), recorded_by(_ByReference(current_settings(), None)):
-        if wanted and any(y.is_floating_point() for y in like):
+        if wanted:
             given = [dy.numpy() for dy in seeds]
             results, gradients = autodiff.differentiate(function, inputs, wanted, given, "check")
         else:
-            results, gradients = function(*inputs), [inputs[k] * 0 for k in wanted]
+            results, gradients = function(*inputs), []
     return [as_torch(np.array(y._peek())) for y in (*results, *gradients)]
 
 
