@@ -44,6 +44,7 @@ def test_a_fourier_transform_by_a_matrix_is_sound_in_float32_only():
     assert wb.diagnose(reference, [x], by_matrix(x.half().float())).verdict == "bug"
 
 
+@pytest.mark.slow
 def test_values_and_gradients_are_torchs_on_every_route():
     def fn(x):
         return torch.linalg.slogdet(x.t()[1:] @ x[:, 1:] * 2)[1] * x.lgamma()
