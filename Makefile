@@ -6,7 +6,7 @@ INSTALL = install --quiet $(PIP_OPTIONS)
 NBVAL := --nbval --nbval-current-env
 
 .PHONY: lab test test-slow lint test-browser test-site test-nbgrader test-peers test-torch-and-jax \
-	test-mindspore test-newest test-newest-cuda notebooks docs site accuracy bench
+	test-mindspore test-newest test-newest-cuda notebooks docs site accuracy opinfo bench
 
 lab: .venv/ready
 	$(BIN)/python -m scripts.open_lab
@@ -71,6 +71,10 @@ site: .venv/ready-for-tests
 accuracy: .venv/ready .venv-peers/ready .venv-mindspore/ready
 	$(BIN)/python -m scripts.accuracy_table
 
+# PyTorch's own samples through from_torch. If it is stopped, it goes on where it was.
+opinfo: .venv-peers/ready
+	.venv-peers/bin/python -m scripts.opinfo
+
 bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.cpu
 	.venv-peers/bin/python -m benchmarks.models
@@ -101,7 +105,7 @@ $(NEWEST)/ready-and-upgraded: pyproject.toml | $(NEWEST)/bin/python
 # The second command adds libraries of Triton kernels, whose tests need nothing more.
 .venv-peers/ready: pyproject.toml | .venv-peers/bin/python
 	.venv-peers/bin/pip $(INSTALL) --editable '.[gguf,onnx]' pytest-xdist mpmath distributed einops \
-		safetensors torch==2.13.0 "triton==3.9.0; sys_platform == 'linux'" jax==0.10.2 transformers==5.27.1
+		expecttest safetensors torch==2.13.0 "triton==3.9.0; sys_platform == 'linux'" jax==0.10.2 transformers==5.27.1
 	.venv-peers/bin/pip $(INSTALL) --no-deps liger-kernel==0.8.7 flash-linear-attention==0.6.2 fla-core==0.6.2
 	touch $@
 

@@ -74,6 +74,8 @@ def inputs_for(call, dtype):
             return x > 0
         if dtype in dtypes.INTEGERS:
             return random.integers(1, 4, shape).astype(dtype)
+        if forward.name in ("asin", "acos"):
+            return (0.9 * np.tanh(x)).astype(dtype)
         return (abs(x) / 3 + 0.1 if forward.name in POSITIVE_ONLY else x).astype(dtype)
 
     return [one(name) for name in op.inputs * (3 if op.variadic else 1)]

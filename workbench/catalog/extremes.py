@@ -12,6 +12,7 @@ from workbench.ir.dtypes import ALL, Array
 from workbench.ir.functions import isnan, where
 from workbench.ir.operator import Operator
 from workbench.ir.tensors import Tensor, TensorLike
+from workbench.ir.traits import Counterpart
 from workbench.ir.value import Value
 
 
@@ -70,6 +71,40 @@ def _(x: Array, y: Array) -> Array:
 @minimum.gradient_reference
 def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return _winner_share(dy, y - x, x == y), _winner_share(dy, x - y, x == y)
+
+
+@public(function="fmax", inputs="input other", primitive="Fmax", method="fmax", torch="fmax")
+@elementwise(latex=r"\operatorname{fmax}(x, y)")
+def fmax(x: Value, y: Value) -> Value:
+    """The larger value, leaving out a NaN. As in torch, x gets the gradient of a tie."""
+    return where((x >= y) | isnan(y), x, y)
+
+
+@public(function="fmin", inputs="input other", primitive="Fmin", method="fmin", torch="fmin")
+@elementwise(
+    latex=r"\operatorname{fmin}(x, y)",
+    counterpart=Counterpart("Fmin", serves=lambda dtype: False),  # MindSpore 2.10 cannot run it
+)
+def fmin(x: Value, y: Value) -> Value:
+    """The smaller value, leaving out a NaN. As in torch, x gets the gradient of a tie."""
+    return where((x <= y) | isnan(y), x, y)
+
+
+def _to_either(dy: Value, x_wins: Value) -> tuple[Value, Value]:
+    return where(x_wins, dy, 0), where(x_wins, 0, dy)
+
+
+def _to_chosen(dy: Array, x: Array, y: Array, chosen: Array) -> tuple[Array, Array]:
+    is_x = (chosen == x) | np.isnan(y)
+    return dy * is_x, dy * ~is_x
+
+
+fmax.gradient(lambda dy, x, y: _to_either(dy, (x >= y) | isnan(y)))
+fmax.reference(np.fmax)
+fmax.gradient_reference(lambda dy, x, y: _to_chosen(dy, x, y, np.fmax(x, y)))
+fmin.gradient(lambda dy, x, y: _to_either(dy, (x <= y) | isnan(y)))
+fmin.reference(np.fmin)
+fmin.gradient_reference(lambda dy, x, y: _to_chosen(dy, x, y, np.fmin(x, y)))
 
 
 def _both_gradients(

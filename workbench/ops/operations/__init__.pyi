@@ -9,10 +9,14 @@ from workbench.runtime.tensor import Tensor
 from workbench.runtime.tensor import TensorLike
 
 __all__ = [
+    'ACos',
     'Abs',
     'Add',
     'AddN',
     'Argmax',
+    'Asin',
+    'Atan',
+    'Atan2',
     'BatchMatMul',
     'BroadcastTo',
     'Cast',
@@ -35,6 +39,8 @@ __all__ = [
     'FastGelu',
     'FloorDiv',
     'FloorMod',
+    'Fmax',
+    'Fmin',
     'Gather',
     'GeLU',
     'Gelu',
@@ -43,6 +49,7 @@ __all__ = [
     'HShrink',
     'HSigmoid',
     'HSwish',
+    'Hypot',
     'Inv',
     'IsClose',
     'LayerNorm',
@@ -205,6 +212,66 @@ class ReduceAny(Primitive):
         ...
 
     def __call__(self, x: TensorLike, axis: Axes=()) -> Tensor:
+        ...
+
+class Asin(Primitive):
+    """The angle from -π/2 to π/2 that has this sine; NaN beyond ±1.
+
+    .. math:: \\arcsin x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class ACos(Primitive):
+    """The angle from 0 to π that has this cosine; NaN beyond ±1.
+
+    .. math:: \\arccos x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Atan(Primitive):
+    """The angle from -π/2 to π/2 that has this tangent.
+
+    .. math:: \\arctan x
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike) -> Tensor:
+        ...
+
+class Atan2(Primitive):
+    """The angle from -π to π whose tangent is x / y. Its gradient is 0 at the origin.
+
+    .. math:: \\operatorname{atan2}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Hypot(Primitive):
+    """The hypotenuse, with no overflow or underflow on the way. Infinity wins over NaN.
+
+    .. math:: \\sqrt{x^2 + y^2}
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
         ...
 
 class ReLU(Primitive):
@@ -700,6 +767,30 @@ class Minimum(Primitive):
 
     The tensors' dtype is one of float16, bfloat16, float32, float64, int8, int16, int32,
     int64, uint8, uint16, uint32, uint64, bool.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Fmax(Primitive):
+    """The larger value, leaving out a NaN. As in torch, x gets the gradient of a tie.
+
+    .. math:: \\operatorname{fmax}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
+    """
+
+    @staticmethod
+    def __call__(input: TensorLike, other: TensorLike) -> Tensor:
+        ...
+
+class Fmin(Primitive):
+    """The smaller value, leaving out a NaN. As in torch, x gets the gradient of a tie.
+
+    .. math:: \\operatorname{fmin}(x, y)
+
+    The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
 
     @staticmethod

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from workbench.numerics.formatting import name_of
+from workbench.numerics.formatting import left_to_torch, name_of
 from workbench.numerics.search.kernels import values as value_kinds
 from workbench.numerics.search.kernels.callers import caller_for
 from workbench.numerics.search.kernels.judge import Judge, Refusal, Trial
@@ -154,7 +154,7 @@ class _Search:
         return None
 
     def _notes(self, planned: int, seconds: float) -> list[str]:
-        notes = []
+        notes = left_to_torch(list(self.judge.in_torch))
         if len(self.tried) < planned:
             notes.append(
                 f"The limit of {seconds:g} s ended the search after {len(self.tried)} of "
