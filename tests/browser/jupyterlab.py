@@ -50,7 +50,12 @@ class JupyterLab:
 
     def run(self, name: str, cells: Sequence[str]) -> Page:
         """Write a notebook, open it, and run all of it."""
-        blank: dict[str, Any] = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+        blank: dict[str, Any] = {
+            "cell_type": "code",
+            "metadata": {},
+            "outputs": [],
+            "execution_count": None,
+        }
         notebook = {
             "cells": [blank | {"id": f"c{k}", "source": text} for k, text in enumerate(cells)],
             "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
