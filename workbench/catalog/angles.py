@@ -44,14 +44,14 @@ def _other_side(x: Value) -> Value:
     return sqrt((1 - x) * (1 + x))
 
 
-@public(function="asin arcsin", inputs="input", primitive="Asin", method="asin", torch="asin")
+@public(function="asin", inputs="input", primitive="Asin", method="asin", torch="asin")
 @elementwise(latex=r"\arcsin x", integers_as=float32)
 def asin(x: Value) -> Value:
     """The angle from -π/2 to π/2 that has this sine; NaN beyond ±1."""
     return _angle(wide(x), _other_side(wide(x)))
 
 
-@public(function="acos arccos", inputs="input", primitive="ACos", method="acos", torch="acos")
+@public(function="acos", inputs="input", primitive="ACos", method="acos", torch="acos")
 @elementwise(latex=r"\arccos x", integers_as=float32)
 def acos(x: Value) -> Value:
     """The angle from 0 to π that has this cosine; NaN beyond ±1."""
@@ -66,7 +66,7 @@ acos.reference(lambda x: np.arccos(x, dtype=float))
 acos.gradient_reference(lambda dy, x: -dy / np.sqrt(1 - x) / np.sqrt(1 + x))
 
 
-@public(function="atan arctan", inputs="input", primitive="Atan", method="atan", torch="atan")
+@public(function="atan", inputs="input", primitive="Atan", method="atan", torch="atan")
 @elementwise(latex=r"\arctan x", integers_as=float32)
 def atan(x: Value) -> Value:
     """The angle from -π/2 to π/2 that has this tangent."""
@@ -83,9 +83,7 @@ atan.reference(lambda x: np.arctan(x, dtype=float))
 atan.gradient_reference(lambda dy, x: dy / np.hypot(1, x) / np.hypot(1, x))
 
 
-@public(
-    function="atan2 arctan2", inputs="input other", primitive="Atan2", method="atan2", torch="atan2"
-)
+@public(function="atan2", inputs="input other", primitive="Atan2", method="atan2", torch="atan2")
 @elementwise(latex=r"\operatorname{atan2}(x, y)", integers_as=float32)
 def atan2(x: Value, y: Value) -> Value:
     """The angle from -π to π whose tangent is x / y. Its gradient is 0 at the origin."""

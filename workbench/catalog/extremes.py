@@ -73,14 +73,14 @@ def _(dy: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return _winner_share(dy, y - x, x == y), _winner_share(dy, x - y, x == y)
 
 
-@public(function="fmax", inputs="input other", primitive="Fmax", method="fmax", torch="fmax")
+@public(function="fmax", inputs="input other", primitive="Fmax", torch="fmax")
 @elementwise(latex=r"\operatorname{fmax}(x, y)")
 def fmax(x: Value, y: Value) -> Value:
     """The larger value, leaving out a NaN. As in torch, x gets the gradient of a tie."""
     return where((x >= y) | isnan(y), x, y)
 
 
-@public(function="fmin", inputs="input other", primitive="Fmin", method="fmin", torch="fmin")
+@public(function="fmin", inputs="input other", primitive="Fmin", torch="fmin")
 @elementwise(
     latex=r"\operatorname{fmin}(x, y)",
     counterpart=Counterpart("Fmin", serves=lambda dtype: False),  # MindSpore 2.10 cannot run it

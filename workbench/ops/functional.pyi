@@ -19,10 +19,6 @@ __all__ = [
     'amax',
     'amin',
     'any',
-    'arccos',
-    'arcsin',
-    'arctan',
-    'arctan2',
     'argmax',
     'asin',
     'atan',
@@ -226,7 +222,6 @@ def asin(input: TensorLike) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
-arcsin = asin
 
 def acos(input: TensorLike) -> Tensor:
     """The angle from 0 to π that has this cosine; NaN beyond ±1.
@@ -235,7 +230,6 @@ def acos(input: TensorLike) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
-arccos = acos
 
 def atan(input: TensorLike) -> Tensor:
     """The angle from -π/2 to π/2 that has this tangent.
@@ -244,7 +238,6 @@ def atan(input: TensorLike) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
-arctan = atan
 
 def atan2(input: TensorLike, other: TensorLike) -> Tensor:
     """The angle from -π to π whose tangent is x / y. Its gradient is 0 at the origin.
@@ -253,7 +246,6 @@ def atan2(input: TensorLike, other: TensorLike) -> Tensor:
 
     The tensors' dtype is one of float16, bfloat16, float32, float64.
     """
-arctan2 = atan2
 
 def hypot(input: TensorLike, other: TensorLike) -> Tensor:
     """The hypotenuse, with no overflow or underflow on the way. Infinity wins over NaN.

@@ -222,12 +222,6 @@ class Methods:
     def minimum(self, other: TensorLike) -> Tensor:
         """The smaller value, or NaN if either is NaN. A tie shares the gradient equally."""
 
-    def fmax(self, other: TensorLike) -> Tensor:
-        """The larger value, leaving out a NaN. As in torch, x gets the gradient of a tie."""
-
-    def fmin(self, other: TensorLike) -> Tensor:
-        """The smaller value, leaving out a NaN. As in torch, x gets the gradient of a tie."""
-
     def amax(self, axis: Axes=None, keepdims: builtins.bool=False, *, initial: Any=None, where: Any=None) -> Tensor:
         """The largest value along some axes, or all: of `initial`, and of those that `where` marks."""
 
