@@ -10,7 +10,8 @@ TILE = 16
 
 @cuda.jit
 def _tiled_matmul(a, b, c):
-    left, right = cuda.shared.array((TILE, TILE), float32), cuda.shared.array((TILE, TILE), float32)
+    left = cuda.shared.array((TILE, TILE), float32)
+    right = cuda.shared.array((TILE, TILE), float32)
     (j, i), x, y, total = cuda.grid(2), cuda.threadIdx.x, cuda.threadIdx.y, float32(0)
     for start in range(0, a.shape[1], TILE):
         left[y, x], right[y, x] = a[i, start + x], b[start + y, j]
