@@ -244,7 +244,7 @@ def test_a_lock_that_is_never_released():
     assert total[0] == 3
 
 
-@pytest.mark.parametrize("name", ["<ipython-input-3-9f>", "/tmp/ipykernel_7/é 12.py"])
+@pytest.mark.parametrize("name", ["<ipython-input-3-9f>", "/tmp/kernel_7/é 12.py"])
 def test_a_fault_in_a_notebooks_cell(name, monkeypatch):
     cell = "@cuda.jit\ndef kernel(pixels):\n    pixels[cuda.grid(1)] = 7\n"
     monkeypatch.setitem(linecache.cache, name, (len(cell), None, cell.splitlines(True), name))
@@ -253,4 +253,4 @@ def test_a_fault_in_a_notebooks_cell(name, monkeypatch):
     with pytest.raises(wb.KernelFault, match=r"pixels\[cuda.grid\(1\)\] = 7") as caught:
         namespace["kernel"][1, 4](numbers(3))
     assert caught.value.line == 3
-    assert caught.value.file.endswith(name.removeprefix("/tmp/ipykernel_7/"))
+    assert caught.value.file.endswith(name.removeprefix("/tmp/kernel_7/"))

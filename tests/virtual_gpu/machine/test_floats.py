@@ -14,7 +14,8 @@ from gfloat import formats
 from tests.virtual_gpu.machine.ptx import applied
 
 DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+# Each spelling is compiled.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 
 def rounded(exact, kind, mode):

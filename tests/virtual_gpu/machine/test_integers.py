@@ -7,6 +7,8 @@ import pytest
 
 from tests.virtual_gpu.machine.ptx import applied
 
+pytestmark = pytest.mark.slow  # each spelling is compiled
+
 
 def samples(dtype, count):
     """Every pair of edge values, and then random ones, for each of `count` operands."""

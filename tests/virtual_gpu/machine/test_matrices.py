@@ -8,6 +8,8 @@ import workbench as wb
 from tests.support import ROOT
 from tests.virtual_gpu.machine.ptx import on_gpu, run, zeros
 
+pytestmark = pytest.mark.slow  # each shape and format is compiled
+
 RECORDINGS = ROOT.parent / "shared" / "tensor-cores.npz"
 GROUP, THREAD = (x[:, None] for x in np.divmod(np.arange(32), 4))
 I2, I4, I8, I16 = map(np.arange, (2, 4, 8, 16))

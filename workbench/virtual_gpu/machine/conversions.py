@@ -68,8 +68,14 @@ def _from_integer(to: Type, of: Type, encode: Meaning, rounding: str) -> Meaning
     if rounding != "rm":
         return lambda a: encode(real(np.uint64(low_bits(a, bits))))
     # x86 converts an unsigned number by a subtraction, which gives -0 when rounding down.
-    sign = to.bits - 1
-    return lambda a: encode(real(np.uint64(low_bits(a, bits)))) & ~(opaque_one() << sign)
+    # LLVM is sure that the sign is 0, so the mask that clears it must be hidden from it.
+    ones = np.uint64((1 << to.bits) - 1)
+
+    def rounded_down(a: int) -> int:
+        mask = int(np.int64(ones >> np.uint64(opaque_one())))
+        return encode(real(np.uint64(low_bits(a, bits)))) & mask
+
+    return rounded_down
 
 
 def _to_tf32(spelling: Spelling) -> Meaning:

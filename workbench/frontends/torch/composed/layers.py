@@ -77,7 +77,7 @@ def batch_norm(
     running = []
     if training and mean is not None:
         data = widened(stop_gradient(rows))
-        news = F.mean(data, 1), axes.reduce(variance, data, 1, False, ddof=1)
+        news: tuple[Any, Any] = F.mean(data, 1), axes.reduce(variance, data, 1, False, ddof=1)
         running = [
             (1 - rate) * widened(old) + new * rate
             for old, new in zip((mean, var), news, strict=True)

@@ -174,7 +174,8 @@ def _at(address: int, shape: Shape, strides: Shape | None, dtype: Any, owner: An
     described = {"shape": shape, "strides": strides, "typestr": f"|V{np.dtype(dtype).itemsize}"}
     interface = {**described, "data": (address, False), "version": 3}
     elements: Array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
-    return elements.view(np.dtype(dtype))
+    typed: Array = elements.view(np.dtype(dtype))
+    return typed
 
 
 def _as_tuple(sizes: Any) -> Shape:
