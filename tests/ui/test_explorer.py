@@ -78,8 +78,11 @@ class TestPlottedData:
     def test_every_operator(self):
         lab = wb.explore("celu")
         assert set(options(lab, "operator")) == set(OPERATORS.values())
+        usual = lab.controls["span"].value
         for op in options(lab, "operator"):
             choose(lab, operator=op)
+            if "span" in lab.controls:  # these two are defined from -1 to 1 only
+                choose(lab, span=(-0.99, 0.99) if op.name in ("asin", "acos") else usual)
             assert op.name in lab.figure.get_suptitle()
             assert "$" in lab.figure.get_suptitle(), "the formula was not typeset"
             if "view" in lab.controls:

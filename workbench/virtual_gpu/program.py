@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.ir.dtypes import Array
+from workbench.native.numba_internals import compiler_lock
 from workbench.virtual_gpu import memory
 from workbench.virtual_gpu.machine.host import announcing
 from workbench.virtual_gpu.ptx.decode import Code
@@ -42,7 +43,8 @@ class Module:
         if name not in self.entries:
             raise ValueError(f"The PTX has no kernel {name!r}; it has {self.entries or 'none'}.")
         if name not in self._kernels:
-            self._kernels[name] = Kernel(self, self.program.functions[name])
+            with compiler_lock:  # decoding allocates the variables, which must happen only once
+                self._kernels.setdefault(name, Kernel(self, self.program.functions[name]))
         return self._kernels[name]
 
     def variable(self, name: str) -> Array:

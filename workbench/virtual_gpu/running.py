@@ -104,7 +104,7 @@ class Run:
             self._set_up()
             self._run()
             self._engine.keep(key, self._finished)  # but not one that stopped half way
-        self.trace = self._trace[: self._engine.machine.trace_count].copy()
+            self.trace = self._trace[: self._engine.machine.trace_count].copy()
 
     def _new_workspace(self) -> Workspace:
         return Workspace(self._engine.machine, self.code, self.order.block, self.order.shared_bytes)

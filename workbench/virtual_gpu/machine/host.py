@@ -13,7 +13,7 @@ from numba import extending, types
 
 from workbench.native.code import Code, code_of
 from workbench.native.float_rules import default_float_rules
-from workbench.native.numba_internals import call_inner, machine
+from workbench.native.numba_internals import call_inner, compiler_lock, machine
 from workbench.virtual_gpu.machine.structs import intrinsic
 from workbench.virtual_gpu.specs import WARP
 
@@ -38,9 +38,12 @@ def inline(function: F) -> F:
 
 def compiled(name: str, function: Callable[..., None], parameters: Sequence[Any]) -> Code:
     """The function's machine code. `name` must tell it from every other."""
-    if name not in _loaded:
-        _announce()
-        _loaded[name] = code_of(function, [each.numba_type for each in parameters], name, _SOURCES)
+    with compiler_lock:  # a second copy would replace the first, and free code that is in use
+        if name not in _loaded:
+            _announce()
+            _loaded[name] = code_of(
+                function, [each.numba_type for each in parameters], name, _SOURCES
+            )
     return _loaded[name]
 
 
