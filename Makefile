@@ -39,7 +39,7 @@ test-peers: test-torch-and-jax test-mindspore
 # Its environment has no NVIDIA package, so there numba's own LLVM makes the virtual GPU's PTX.
 test-torch-and-jax: .venv-peers/ready
 	.venv-peers/bin/pytest -n 2 --dist worksteal tests/peers tests/virtual_gpu/test_numba*.py
-	.venv-peers/bin/pytest tests/released/test_manual.py -k torch
+	.venv-peers/bin/pytest tests/released/test_manual.py
 
 test-mindspore: .venv-mindspore/ready
 	.venv-mindspore/bin/pytest tests/on_mindspore

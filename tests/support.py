@@ -21,6 +21,14 @@ INTEGERS = (wb.int8, wb.int16, wb.int32, wb.int64, wb.uint8, wb.uint16, wb.uint3
 
 # For a test of many operators or dtypes, whose kernels take long on the GPU target.
 SWEPT_TARGETS = ["CPU", pytest.param("GPU", marks=pytest.mark.slow)]
+# On the GPU, a kernel for float16 is the one for bfloat16 between other conversions, and those are
+# tested on every value.
+GPU_FLOATS = FLOATS[1:]
+every_float_on_each_target = pytest.mark.parametrize(
+    ("dtype", "target"),
+    [pytest.param(dtype, "CPU", id=f"{dtype}-CPU") for dtype in FLOATS]
+    + [pytest.param(dtype, "GPU", id=f"{dtype}-GPU") for dtype in GPU_FLOATS],
+)
 
 MODES = {
     "eager": {"mode": wb.PYNATIVE_MODE, "enable_graph_kernel": False},

@@ -92,10 +92,8 @@ def test_vector_accesses_in_each_float(name, dtype, assembled):
 def test_every_operator_in_the_other_dtypes(dtype, assembled):
     """Several to a kernel, as each compile takes a moment. Such a crowd may spill registers."""
     x, y, mask = np.ones((2, 8), dtype), np.ones((2, 8), dtype), np.ones((2, 8), bool)
-    # The gradients for bfloat16 are those for float16, between other conversions.
-    accepted = [
-        c for c in (calls() if dtype == wb.bfloat16 else EVERY_KERNEL) if dtype in c.op.dtypes
-    ]
+    # The gradients in these dtypes are compiled too, and run, by the tests of the catalogue.
+    accepted = [call for call in calls() if dtype in call.op.dtypes]
 
     def arguments(op):
         return [mask if name in op.masks else (x, y)[k % 2] for k, name in enumerate(op.inputs)]

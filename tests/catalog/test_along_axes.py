@@ -10,12 +10,12 @@ from tests.support import (
     FLOATS,
     INTEGERS,
     MODES,
-    SWEPT_TARGETS,
     as_float64,
     assert_same_bits,
     assert_within,
     backward,
     calls,
+    every_float_on_each_target,
     name_of,
     rounded,
     run,
@@ -28,8 +28,7 @@ from workbench.ops import operations as P
 ROWS = list(calls(lambda op: op.kind is not MAP))
 
 
-@pytest.mark.parametrize("target", SWEPT_TARGETS)
-@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+@every_float_on_each_target
 @pytest.mark.parametrize("call", ROWS, ids=name_of)
 def test_values_and_gradients_against_the_references(call, dtype, target):
     random = np.random.default_rng(0)

@@ -14,6 +14,7 @@ from tests.support import (
     assert_within,
     backward,
     calls,
+    every_float_on_each_target,
     inputs_for,
     is_unary,
     name_of,
@@ -47,8 +48,7 @@ def arguments(call, x, y):
     return [mask if name in call.op.masks else next(numbers) for name in call.op.inputs]
 
 
-@pytest.mark.parametrize("target", SWEPT_TARGETS)
-@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+@every_float_on_each_target
 @pytest.mark.parametrize("call", SEVERAL, ids=name_of)
 def test_floats(call, dtype, target):
     x, y = pairs(special_values(dtype), inputs_for(dtype), 65_536 if target == "CPU" else 60)

@@ -7,6 +7,7 @@ import workbench as wb
 from tests.catalog.bounds import check_derivative, check_value
 from tests.support import (
     FLOATS,
+    GPU_FLOATS,
     as_float64,
     assert_same_bits,
     backward,
@@ -51,7 +52,7 @@ def test_value_and_derivative_on_the_cpu(call, dtype):
 
 
 @pytest.mark.slow
-@every_float
+@pytest.mark.parametrize("dtype", GPU_FLOATS, ids=name_of)
 @every_operator
 def test_value_and_derivative_on_the_gpu_or_its_simulator(call, dtype):
     x = np.random.default_rng(1).choice(inputs_for(dtype), 301)

@@ -124,11 +124,14 @@ def test_rotary_position_embedding(mode, table):
 
 
 OPTIONS = list(itertools.product(["mean", "sum", "none"], [0.0, 0.2], [False, True]))
-every_option = pytest.mark.parametrize(("reduction", "smoothing", "weighted"), OPTIONS)
-every_shape = pytest.mark.parametrize("shape", [(37,), (9, 37), (3, 37, 2, 5)])
+SHAPES = [(37,), (9, 37), (3, 37, 2, 5)]
+# Each set of options has one shape, and each shape meets every value of every option.
+every_option = pytest.mark.parametrize(
+    ("shape", "reduction", "smoothing", "weighted"),
+    [(SHAPES[k % 3], *each) for k, each in enumerate(OPTIONS)],
+)
 
 
-@every_shape
 @every_option
 def test_cross_entropy_of_indices(shape, reduction, smoothing, weighted):
     target = RANDOM.integers(0, 37, shape[:1] + shape[2:] if shape[1:] else ())
@@ -143,7 +146,6 @@ def test_cross_entropy_of_indices(shape, reduction, smoothing, weighted):
     )
 
 
-@every_shape
 @every_option
 def test_cross_entropy_of_probabilities(shape, reduction, smoothing, weighted):
     options = {"reduction": reduction, "label_smoothing": smoothing}
