@@ -11,6 +11,7 @@ import pytest
 from tests.virtual_gpu.machine.ptx import module, new_gpu, on_gpu, run, zeros
 from workbench.virtual_gpu import memory
 from workbench.virtual_gpu.faults import KernelFault
+from workbench.virtual_gpu.machine import host
 from workbench.virtual_gpu.program import load
 
 STORE = "mad.wide.u32 %out, %i, 4, %out; st.global.b32 [%out], %r0;"
@@ -268,3 +269,14 @@ def test_a_long_loop_that_waits_for_another_block_is_no_hang():
     padding = "mov.u32 %r5, 0;" * 3000
     body = GRID_BARRIER.replace("wait:", f"wait: {padding}")
     assert results(body, 2, 1, x=zeros(2), count=zeros(1)).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(("quiet", "messages"), [("", 1), ("1", 0)])
+def test_a_long_compile_is_announced_once(quiet, messages, monkeypatch, capsys):
+    run("")
+    monkeypatch.setenv("WORKBENCH_QUIET", quiet)
+    monkeypatch.setattr(host, "PATIENCE", -1)
+    monkeypatch.setattr(host._Wait, "is_announced", False)
+    capsys.readouterr()
+    run("cnot.b16 %h0, %h1; cnot.b64 %d0, %d1;" if quiet else "sad.s16 %h0, %h1, %h1, %h1;")
+    assert capsys.readouterr().err.count("The virtual GPU is compiling") == messages

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -64,7 +65,8 @@ class _Wait:
 def _announce() -> None:
     if time.monotonic() - _Wait.began > PATIENCE and not _Wait.is_announced:
         _Wait.is_announced = True
-        print(_MESSAGE, file=sys.stderr, flush=True)
+        if not os.environ.get("WORKBENCH_QUIET"):
+            print(_MESSAGE, file=sys.stderr, flush=True)
 
 
 def lanes_in(mask: int) -> list[int]:

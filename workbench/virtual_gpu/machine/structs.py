@@ -75,21 +75,19 @@ else:
 
 
 class _StructClass(_PyCStructType):
-    def __new__(cls, name: str, bases: Any, namespace: dict[str, Any]) -> Any:
-        given = {k: namespace.pop(k) for k, x in list(namespace.items()) if isinstance(x, Field)}
-        made: Any = super().__new__(cls, name, bases, namespace)
-        if bases != (ctypes.Structure,):
-            hints = made.__annotations__
-            fields = {
-                key: given.get(key) or Field(getattr(hint, "numba_type", types.int64))
-                for key, hint in hints.items()
-            }
-            made.numba_type = StructPointer(name, fields)
-            made._fields_ = [
-                (key, ctypes.c_int64 * field.words if field.words else ctypes.c_int64)
-                for key, field in fields.items()
-            ]
-        return made
+    def __init__(cls: Any, name: str, bases: Any, namespace: dict[str, Any]) -> None:
+        super().__init__(name, bases, namespace)
+        if bases == (ctypes.Structure,):
+            return
+        fields = {
+            key: namespace.get(key) or Field(getattr(hint, "numba_type", types.int64))
+            for key, hint in cls.__annotations__.items()
+        }
+        cls.numba_type = StructPointer(name, fields)
+        cls._fields_ = [
+            (key, ctypes.c_int64 * field.words if field.words else ctypes.c_int64)
+            for key, field in fields.items()
+        ]
 
 
 class Struct(ctypes.Structure, metaclass=_StructClass):
