@@ -96,7 +96,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("lessons", nargs="*", default=[""], metavar="LESSON")
     parser.add_argument("--timeout", type=int, default=180, help="seconds that a cell may take")
     args = parser.parse_args(argv)
-    os.environ["WORKBENCH_QUIET"] = "1"  # as in notebooks/conftest.py
+    os.environ["WORKBENCH_QUIET"] = "1"  # as in conftest.py
     if args.timeout < 1:
         parser.error("--timeout must be at least 1")
     for lesson in args.lessons:
