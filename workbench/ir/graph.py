@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from workbench.ir import kinds
-from workbench.ir.dtypes import FLOATS, Array, DType, convert, widened
+from workbench.ir.dtypes import FLOATS, HALVES, Array, DType, convert, widened
 from workbench.ir.evaluate import run_step
 from workbench.ir.operator import Call, Form, Operator, Typed
 from workbench.ir.rows import ROW_SUM
@@ -106,6 +106,8 @@ class Step(Node):
         domain = self.op.kind.domain([x.shape for x in inputs], self.form.options) or ()
 
         def run(value: Value, operands: list[Array]) -> Array:
+            if value is trace.result and value.primitive.converts and value.dtype in HALVES:
+                return operands[0]  # the store's rounding is the caller's, as it is after `exact`
             if value.primitive.reads_row:
                 operands = [np.broadcast_to(x, domain) for x in operands]
             result = adjust(value, operands, run_step(value, operands, domain))

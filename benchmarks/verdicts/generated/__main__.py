@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-from collections.abc import Sequence
 
 import torch
 
@@ -28,12 +27,14 @@ def show(kind: str, seed: int, is_simplified: bool) -> None:
     print(kernel.report(), end="\n\n", flush=True)
 
 
-def notes(seeds: dict[str, range], ordinary: Sequence[Score]) -> str:
-    unsure = sum(score.verdict == "inconclusive" for score in ordinary)
+def notes(seeds: dict[str, range], ordinary: dict[int, Score]) -> str:
+    unsure = [seed for seed, score in ordinary.items() if score.verdict == "inconclusive"]
+    zeros = sum(bool(problems.drawn(seed).truth.abs().max() < 1e-12) for seed in unsure)
     return (
-        f"Of the {len(ordinary):,} sound kernels with normal inputs of 16 rows or more, {unsure:,} "
-        f"are inconclusive. The sound kernels come from {len(seeds['sound']):,} seeds and the "
-        f"mutants from {len(seeds['mutants']):,}, starting at {seeds['sound'].start}."
+        f"Of the {len(ordinary):,} sound kernels with normal inputs of 16 rows or more, "
+        f"{len(unsure):,} are inconclusive. For {zeros:,} of those the true result is all 0, "
+        f"as with a softmax over one column. The sound kernels come from {len(seeds['sound']):,} "
+        f"seeds and the mutants from {len(seeds['mutants']):,}, starting at {seeds['sound'].start}."
     )
 
 
@@ -55,12 +56,12 @@ def main() -> None:
     if not args.sound and not args.mutants:
         parser.error("give --sound, --mutants or --show")
     seeds = {kind: range(args.start, args.start + getattr(args, kind)) for kind in MAKERS}
-    journal, scores, ordinary = Journal("generated"), [], []
+    journal, scores, ordinary = Journal("generated"), [], {}
     for seed, kind in sorted((each, name) for name in seeds for each in seeds[name]):
         for score in journal.scores(f"{kind} {seed}", functools.partial(scored, kind, seed)):
             scores.append(score)
             is_ordinary = not score.fault and problems.drawn(seed).is_ordinary
-            ordinary += [score] if is_ordinary else []
+            ordinary |= {seed: score} if is_ordinary else {}
             is_excused = score.verdict == "inconclusive" and not (score.fault or is_ordinary)
             if not (score.is_right or is_excused):
                 print(f"{score.finding()}: {score.name}", flush=True)

@@ -85,10 +85,28 @@ def test_no_sound_kernel_is_called_a_bug(start):
         *(307917, 311116, 318414),  # a rounding that is as large as the result
         207790,  # one rounded constant, in the forward pass and in the backward pass
         *(203754, 303400, 309370),  # float16 subnormals inside the gradient of a norm
+        *(300684, 400734, 401829, 410431),  # a rounding of a value that varies little
+        *(206536, 400045),  # attention with nearly equal weights
+        *(207811, 316096, 311443, 415531, 417169),  # the sums inside attention
+        316772,  # each of two rows has a rounded sum, which looks like truncation
+        404370,  # a product that is exact until its constant is rounded
     ],
 )
 def test_sound_kernels_that_resemble_a_fault_are_not_called_bugs(seed):
     assert corpus.sound(seed).scored().verdict != "bug"
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        *(400244, 400951, 401444, 402643),  # attention with large scores, where one key wins
+        400597,  # the squares overflow, just as they would if every step were rounded
+        400790,  # a loss is one number, and its store's rounding is no drift of its sum
+        *(400093, 402976),  # one number, ten deviations off
+    ],
+)
+def test_mutants_that_resemble_rounding_are_called_bugs(seed):
+    assert corpus.mutant(seed).scored().verdict == "bug"
 
 
 def test_no_more_mutants_escape_and_none_is_blamed_on_another_fault():

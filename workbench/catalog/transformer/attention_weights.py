@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.ir.dtypes import Array
+from workbench.ir.formats import float32
 from workbench.ir.traits import ErrorRule
 
 
@@ -84,15 +85,30 @@ def _blocks(
         yield _Block(rows, gaps, _softmax(gaps), next(sizes), next(sizes), q.shape[-1])
 
 
-# How far each weight is off, in units of u: through its score, and then on its own.
-Roundings = Callable[[_Block], tuple[Any, Any]]
+class _Off(NamedTuple):
+    """How far each weight is off, in units of u."""
+
+    by_score: Any
+    own: Any
+    shared: Any = 0.0  # as a share of each weight, which is the same for all of a query's
 
 
-def _in_float32(block: _Block) -> tuple[Array, Array]:
+Roundings = Callable[[_Block], _Off]
+
+
+def _in_float32(block: _Block) -> _Off:
     """After the score's sum come taking off the largest score, exp, and the sums over the keys."""
     by_score = (block.products + block.scores) * (1 + math.sqrt(block.depth) / 4)
-    largest = (block.p * block.scores).sum(axis=-1, keepdims=True)
-    return block.p * by_score, block.p * (1 + largest / 2 + math.sqrt(block.p.shape[-1]) / 4)
+    own = 1 + math.sqrt(block.p.shape[-1] + block.depth) / 4
+    weights, u = np.exp(block.gaps), float32.eps / 2
+    total = np.fmax(weights.sum(axis=-1, keepdims=True), 1)
+    # Nearly equal weights all round the same way, if they are added one at a time.
+    running = np.fmax(np.cumsum(weights, axis=-1, dtype=np.float32)[..., -1:], 1)
+    drift = np.abs(running / total - 1).sum(axis=-1, keepdims=True) / u
+    # A weight may be exp(score - log-sum). That log-sum is exact if one key has all the weight.
+    log_sum = (block.p * block.scores).sum(axis=-1, keepdims=True) + np.log(total)
+    shared = np.hypot(drift / 2, np.fmin(log_sum, np.log(total) / u))
+    return _Off(block.p * by_score, block.p * own, shared)
 
 
 def _score_in_16_bits(block: _Block) -> Array:
@@ -100,22 +116,22 @@ def _score_in_16_bits(block: _Block) -> Array:
     return np.sqrt(np.square(block.products) + 2 * np.square(block.scores)) / 1.5
 
 
-def _in_16_bits(block: _Block) -> tuple[Array, Array]:
-    return block.p * _score_in_16_bits(block), 0.7 * block.p
+def _in_16_bits(block: _Block) -> _Off:
+    return _Off(block.p * _score_in_16_bits(block), 0.7 * block.p)
 
 
-def _beyond_first_order(u: float, block: _Block) -> tuple[Array, float]:
+def _beyond_first_order(u: float, block: _Block) -> _Off:
     """Where a rounding moves the scores by 1 or more, a key with no weight at all can win."""
     own = u * _score_in_16_bits(block)
     # Two roundings of its score, and two of the winner's, may all go against it.
     shift = 2 * (own + (block.p * own).sum(axis=-1, keepdims=True))
     most = np.exp(np.minimum(block.gaps + shift, 0)) * block.p.max(-1, keepdims=True, initial=0)
-    return np.fmax(most - block.p * (1 + shift), 0) / 2, 0.0
+    return _Off(np.fmax(most - block.p * (1 + shift), 0) / 2, 0.0)
 
 
-def _when_fused(block: _Block) -> tuple[float, Array]:
+def _when_fused(block: _Block) -> _Off:
     """Sound kernels round the weights for the second product, and save the result in 16 bits."""
-    return 0.0, block.p
+    return _Off(0.0, block.p)
 
 
 def _forward_terms(
@@ -123,11 +139,12 @@ def _forward_terms(
 ) -> Array:
     parts = []
     for block in _blocks(q, k, mask, **options):
-        moved, own = np.broadcast_arrays(*map(np.square, roundings(block)))
+        off = roundings(block)
+        moved, own = np.broadcast_arrays(np.square(off.by_score), np.square(off.own))
         mean = y[..., block.rows, :]
         # A score's error moves the result toward its own value, which is nothing if it is the mean.
         by_scores = weighted(moved, v * v) - 2 * mean * weighted(moved, v)
-        in_total = (moved + own).sum(axis=-1, keepdims=True) * mean * mean
+        in_total = ((moved + own).sum(axis=-1, keepdims=True) + off.shared**2) * mean * mean
         parts.append(np.sqrt(np.abs(by_scores + weighted(own, v * v) + in_total)))
     return np.concatenate(parts, axis=-2)
 
@@ -145,13 +162,21 @@ def _backward_terms(
     dq, dk, dv = [], 0, 0
     for block in _blocks(q, k, mask, **options):
         rows, p = block.rows, block.p
-        off, seeds = np.hypot(*roundings(block)), dy[..., rows, :]
-        dp = np.nan_to_num(np.square(seeds) @ np.square(v).swapaxes(-1, -2), posinf=0)
+        (by_score, own, shared), seeds = roundings(block), dy[..., rows, :]
+        # A score's error moves its own weight, and through their sum all the others.
+        moved = np.square(np.broadcast_to(by_score, p.shape))
+        by_others = np.square(p) * np.fmax(moved.sum(axis=-1, keepdims=True) - moved, 0)
+        off = np.sqrt(moved + by_others + np.square(own + p * shared))
+        # The size of dP is that of its terms, or more if they agree in sign.
+        terms = np.square(seeds) @ np.square(v).swapaxes(-1, -2)
+        dp = np.nan_to_num(np.fmax(terms, np.square(seeds @ v.swapaxes(-1, -2)) / 2), posinf=0)
         ds = np.square(off * options["scale"]) * (dp + (p * dp).sum(axis=-1, keepdims=True))
         # An error in the mean of dP moves all of a query's scores the same way.
         dq.append(weighted(ds, k * k) + ds.sum(axis=-1, keepdims=True) * weighted(p, k) ** 2)
         dk = dk + ds.swapaxes(-1, -2) @ np.square(q[..., rows, :])
         dv = dv + np.square(off).swapaxes(-1, -2) @ np.square(seeds)
+        if np.any(shared):  # queries that are alike err alike
+            dv = dv + np.square((p * shared).swapaxes(-1, -2) @ seeds)
     return 1.4 * np.sqrt(end_to_end(np.concatenate(dq, axis=-2), dk, dv))
 
 

@@ -12,11 +12,10 @@ from workbench.ir.dtypes import Array
 from workbench.numerics.error_model import constants as c
 from workbench.numerics.error_model.envelope import Envelope, excess, noise_before_store
 from workbench.numerics.error_model.model import ErrorModel
-from workbench.numerics.error_model.policy import Level
 from workbench.numerics.faults.bench import RANGES, curved_steps, range_of_input
 from workbench.numerics.faults.catalogue import declared
 from workbench.numerics.faults.sensitivities import STEP, parameters
-from workbench.numerics.replay import changes, emulation
+from workbench.numerics.replay import emulation
 from workbench.numerics.replay.steps import is_inexact, rows_of
 
 FEWEST = 8  # elements, or rows, that are off
@@ -62,13 +61,10 @@ class BiasTest:
         counts = [rows_of(x) for x in self.program.steps if is_inexact(x) and x.terms >= c.FEW_ROWS]
         return any(count < min(c.FEW_ROWS, rows) for count in counts)
 
-    def find(self, values: Array, envelope: Envelope) -> Bias | None:
-        """The bias that explains the most, if there is one."""
+    def find(self, values: Array, envelope: Envelope, may_round: bool = False) -> Bias | None:
+        """The bias that explains the most, if there is one. `may_round` is the mixed policy's."""
         centre, unit, store = envelope.centre, envelope.unit, envelope.store
-        # The store's own error can be biased, so the comparison is with what is rightly stored.
-        counts = excess(values, centre, store) > envelope.steady
-        error = np.where(counts, (values - store.round(centre)) / unit, 0)
-        error = np.clip(np.nan_to_num(error), -4 * c.LIMIT, 4 * c.LIMIT)
+        error = _errors(values, centre, envelope)
         if np.count_nonzero(error) < FEWEST:
             return None
         slack, found = np.nan_to_num(envelope.slack / unit), []
@@ -83,12 +79,22 @@ class BiasTest:
                 continue
             size = float(terms.sum() / np.square(shape).sum())
             rest = noise_before_store(values, centre + size * pattern, store, unit).mean()
-            if size**2 * np.square(shape).mean() > least_share**2 * rest:
+            is_small = size**2 * np.square(shape).mean() <= least_share**2 * rest
+            if not (is_small or (may_round and self._a_rounding_gives(size, shape, envelope))):
                 is_certain = is_sure and not self._hides_few_rows
                 found.append((not is_certain, rest, Bias(describe(size), is_certain, is_sure)))
         # Of patterns that explain about as much, the first is the plainest.
         least = min((each[:2] for each in found), default=(False, 0))
         return next((x for *key, x in found if tuple(key) <= (least[0], 1.1 * least[1])), None)
+
+    def _a_rounding_gives(self, size: float, shape: Array, envelope: Envelope) -> bool:
+        """Rounding a value that varies little is a sawtooth, which may have this bias itself."""
+        for shift in self.model.single_roundings:
+            terms = _errors(envelope.store.round(self.exact + shift), self.exact, envelope) * shape
+            share = terms.sum() / np.square(shape).sum() / size
+            if share > c.RIVAL_BIAS and _is_beyond_chance(terms):
+                return True
+        return False
 
     def leans(self, values: Array, envelope: Envelope) -> bool:
         """A sign test, for errors that are too few to have a mean: they go one pattern's way."""
@@ -110,12 +116,6 @@ class BiasTest:
         shifts = map(self.model.shift, self.model.afforded(wanted, "textbook faults"))
         return [each for each in shifts if each.any()]
 
-    def _rounded_results(self) -> Iterator[Array]:
-        """What a sound kernel gives that rounds the result of just one operator."""
-        for step in [x for x in self.program.steps if is_inexact(x)][-c.MOST_SEARCHED :]:
-            if narrow := self.model.precision.of_result(step, Level.MIXED):
-                yield self.exact + self.model.shift(changes.with_result(step, narrow.round))
-
     def follows_a_fault(self, values: Array, envelope: Envelope) -> bool:
         """With no number fitted, one of them foretells the errors of many rows, however small."""
         unit, length = envelope.unit, math.prod(values.shape[-1:]) if values.ndim > 1 else 1
@@ -130,7 +130,7 @@ class BiasTest:
             mended = np.unique(before[after < before / 2]).size
             if after.sum() < c.FAULT_LEAVES * before.sum() and mended >= FEWEST:
                 # A rounding may do the same: to a very short sum, or to values that it wipes out.
-                rivals = map(misfits, self._rounded_results())
+                rivals = (misfits(self.exact + each) for each in self.model.single_roundings)
                 if all(after.sum() < c.FAULT_LEAVES * each.sum() for each in rivals):
                     return True
         return False
@@ -146,6 +146,13 @@ class BiasTest:
                 )
                 curve = np.nan_to_num(sums / squares)[2 * bins + 1 - half]
                 yield curve * carrier, functools.partial(_curved, label)
+
+
+def _errors(values: Array, centre: Array, envelope: Envelope) -> Array:
+    """In deviations, and from what is rightly stored, since the store's own error can be biased."""
+    counts = excess(values, centre, envelope.store) > envelope.steady
+    error = np.where(counts, (values - envelope.store.round(centre)) / envelope.unit, 0)
+    return np.asarray(np.clip(np.nan_to_num(error), -4 * c.LIMIT, 4 * c.LIMIT))
 
 
 def _offset(size: float) -> str:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.ir.dtypes import FLOATS, HALVES, Array
-from workbench.ir.evaluate import run_step
+from workbench.ir.dtypes import FLOATS, HALVES, Array, DType
 from workbench.ir.formats import Format, float32
 from workbench.ir.graph import Step
 from workbench.ir.value import Value
@@ -22,7 +21,7 @@ from workbench.numerics.error_model.model import FLOAT32, ErrorModel
 from workbench.numerics.error_model.monte_carlo import Orthogonal
 from workbench.numerics.replay import changes, emulation
 from workbench.numerics.replay.emulation import UNROUNDED, Habit
-from workbench.numerics.replay.steps import inexact_primitives, is_inexact, is_simple
+from workbench.numerics.replay.steps import is_inexact
 
 
 class Fit(NamedTuple):
@@ -147,7 +146,8 @@ class Habits:
             return False
         # A value that matters little may be the only one to be rounded, but then it moves little.
         reach = self._radius
-        for shift in itertools.chain(self.model.variants, *map(self._inner_shifts, steps)):
+        usual = (self.model.inner_shifts(x, lambda fmt, y: y * (1 + fmt.eps / 5)) for x in steps)
+        for shift in itertools.chain(self.model.variants, *usual):
             size = np.abs(np.nan_to_num(shift))
             if not _is_far_fewer(departs.sum(), np.fmin(size / ulp, 1).sum(where=could_show)):
                 reach = reach + 3 * size
@@ -157,23 +157,20 @@ class Habits:
         tightest = replace(self.model.envelope(FLOAT32), centre=fit.centre)
         return bias.leans(values, tightest.around(values, self.model.variants))
 
-    def _inner_shifts(self, step: Step) -> Iterator[Array]:
-        """What a rounding of usual size does to the result, for each value inside the operator."""
-        narrow = self.model.precision.of_inside(step)
-        if narrow is None or is_simple(step):
-            return
-        for value in changes.primitives(step, *(x.plain for x in inexact_primitives(step.typed))):
-
-            def moved(operands: list[Array], value: Value = value) -> Array:
-                return np.asarray(run_step(value, operands) * (1 + narrow.eps / 5))
-
-            yield self.model.shift(changes.with_primitives(step, [value], moved))
-
     def overflows(self, how: Habit) -> bool:
-        """Some operator's result is finite only until the habit rounds it."""
+        """Some value on the way is finite only until the habit rounds it."""
         found = []
 
+        def inside(dtype: DType, value: Value, operands: list[Array], result: Array) -> Array:
+            if value.dtype in FLOATS and value.primitive.rounds:
+                found.append(
+                    (np.isfinite(result) & np.isinf(emulation.rounded(result, dtype))).any()
+                )
+            return result
+
         def watch(step: Step, args: list[Array]) -> None:
+            if how.name == "primitive" and is_inexact(step) and self.model.has_sums:
+                step.by_formula(args, functools.partial(inside, step.dtype))
             if step.dtype in FLOATS and step is not self.program.output:
                 stored = emulation.one_step(step, args, how, self.program)
                 found.append((np.isfinite(step.exact(args)) & ~np.isfinite(stored)).any())
@@ -217,8 +214,13 @@ def _truncates(result: Array, unrounded: Array, format_: Format) -> bool:
     if min(follows[differ].mean(), follows.mean()) <= c.NEARLY_ALL:
         return False
     # A constant or a sum that was rounded scales or shifts many results, which can look the same.
-    true, got = (x[np.isfinite(near)][:: 1 + x.size // 4096] for x in (unrounded, result))
+    # Each of a few rows may have a sum of its own.
+    rows = np.arange(result.size).reshape(result.shape) // math.prod(result.shape[-1:])
+    rows = rows * (rows.max() < c.FEW_ROWS)
+    true, got, rows = (
+        x[np.isfinite(near)][:: 1 + x.size // 4096] for x in (unrounded, result, rows)
+    )
     moves = np.median(format_.spacing(true)) * np.sign(true), format_.eps * true
-    rivals = (format_.round(true - k * x) for x in moves for k in np.linspace(0.2, 0.7, 26))
-    best = max(same(got, each).mean() for each in rivals)
-    return bool(same(got, format_.round(true, "toward_zero")).mean() > best)
+    rivals = (format_.round(true - k * x) for x in moves for k in np.linspace(0, 0.7, 36))
+    best = np.max([np.bincount(rows, same(got, each)) for each in rivals], axis=0).sum()
+    return bool(same(got, format_.round(true, "toward_zero")).sum() > best)

@@ -150,11 +150,12 @@ class Judge:
             yield _Candidate(model.envelope(policy).around(values, shifts), policy, "mixed")
 
     def _unsound_bias(self, values: Array, envelope: Envelope, policy: Policy) -> Bias | None:
-        bias = self._bias.find(values, envelope)
-        if bias is None or policy.level is Level.FLOAT32:  # where no statistic is rounded much
-            return bias if bias and (bias.is_certain or bias.is_among_all_rows) else None
-        if envelope.admits(np.zeros(values.shape)):  # a rounding as large as the result is a bias
+        bias = self._bias.find(values, envelope, policy.level is Level.MIXED)
+        # A rounding that is as large as the result is a bias.
+        if bias is None or envelope.admits(np.zeros(values.shape)):
             return None
+        if policy.level is Level.FLOAT32:  # where no statistic is rounded much
+            return bias if bias.is_certain or bias.is_among_all_rows else None
         if not self.model.shares_a_rounding:
             return bias
         self.model.skip(

@@ -55,6 +55,7 @@ TIE_REPLAYS = 32  # a tie of three then looks like a tie of two once in 140,000 
 
 # The tests. Student's t with 16 degrees of freedom passes LIMIT twice in 10⁹ times.
 LIMIT = 12  # deviations, for any one element
+FAR_CHANCE = 1e-5  # under the mixed policy, few elements have a limit that noise passes so often
 QUIET_LIMIT = 5  # for one element among others that show none of a policy's noise. Calibrated
 RMS_LIMIT = 1.2  # deviations, for the root mean square. Calibrated
 RMS_CAP = 5  # one element counts for no more, so that a rare jump is left to LIMIT
@@ -65,6 +66,7 @@ CHANCE = 1e-8  # that errors with no bias show one, in one test
 SIGN_CHANCE = 1e-4  # the same for the signs of errors that are already suspiciously rare
 LEAST_BIAS = 0.5  # of the kernel's own noise, which is never quite even. Calibrated
 LEAST_CURVE = 0.75  # the same for a curve, which also fits part of a rounding's sawtooth
+RIVAL_BIAS = 0.4  # of a bias. If one rounding has so much of it, a few could have it all
 FAULT_LEAVES = 0.1  # of the mean square error, at most, if a fault explains it. Calibrated
 STEADY = 8  # float32 roundings that may go the same way everywhere, as a polynomial's error does
 FEW_ROWS = 16  # with fewer, a bias is hard to tell from a rounding of each row's statistic,

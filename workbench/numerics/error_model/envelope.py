@@ -46,6 +46,11 @@ def is_within(values: Array, centre: Array, radius: Array, store: Format) -> Arr
     return np.asarray(held & is_usable | same(values, store.round(centre)) | is_anything)
 
 
+def _reach(chance: float, count: int) -> float:
+    """In deviations: noise takes any of so many elements further with this chance."""
+    return float(-special.stdtrit(c.REPLAYS, chance / 2 / count))
+
+
 @dataclass(frozen=True)
 class Envelope:
     store: Format
@@ -102,7 +107,7 @@ class Envelope:
         # The worst element is no excuse for itself, and a few elements show little.
         others = max(self.normalised_rms(values) ** 2 - c.RMS_CAP**2 / values.size, 0)
         shown = math.sqrt(others) + 1 / math.sqrt(values.size)
-        limit = min(c.QUIET_LIMIT + 3 * c.LIMIT * shown, c.LIMIT)
+        limit = min(c.QUIET_LIMIT + 3 * c.LIMIT * shown, _reach(c.FAR_CHANCE, values.size), c.LIMIT)
         radius = np.fmax(limit * self.deviation, c.LIMIT * self.least)
         return ~is_within(values, self.centre, radius, self.store)
 
@@ -123,11 +128,11 @@ class Envelope:
 
     def barely_admits(self, values: Array) -> bool:
         """The limits leave room for a deviation that few replays or few elements have shown."""
-        limit = -special.stdtrit(c.REPLAYS, c.NARROW_CHANCE / 2 / values.size)
+        limit = _reach(c.NARROW_CHANCE, values.size)
         radius = np.fmax(
             limit * self.deviation, c.LIMIT * (0 if self.least is None else self.least)
         )
-        is_noisy = values.size >= c.FEW_ROWS / 2 and self.normalised_rms(values) > c.NARROW_RMS
+        is_noisy = self.normalised_rms(values) ** 2 > c.NARROW_RMS**2 + 2 / values.size
         return is_noisy or not is_within(values, self.centre, radius, self.store).all()
 
     def admits(self, values: Array) -> bool:

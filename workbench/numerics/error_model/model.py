@@ -1,7 +1,8 @@
 """The one model of error. `diagnose` tests a result against it, and `tolerance` draws over it."""
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -21,7 +22,14 @@ from workbench.numerics.error_model.ties import Ties, find_ties, reach_of_winner
 from workbench.numerics.replay import changes
 from workbench.numerics.replay.changes import Change
 from workbench.numerics.replay.program import Program, Read, as_given
-from workbench.numerics.replay.steps import chooses, is_inexact, is_simple, rounded_to, rows_of
+from workbench.numerics.replay.steps import (
+    chooses,
+    inexact_primitives,
+    is_inexact,
+    is_simple,
+    rounded_to,
+    rows_of,
+)
 
 T = TypeVar("T")
 
@@ -248,6 +256,24 @@ class ErrorModel:
                 found += changes.with_narrow_constants(step, narrow)
         wanted = [*filter(None, found)]
         return [self.shift(x) for x in self.afforded(wanted, "constants in 16 bits", len(wanted))]
+
+    def inner_shifts(self, step: Step, new: Callable[[Format, Array], Array]) -> Iterator[Array]:
+        """What it does to the result to change one value inside the operator, for each in turn."""
+        narrow = self.precision.of_inside(step)
+        if narrow is None or is_simple(step):
+            return
+        for value in changes.primitives(step, *(x.plain for x in inexact_primitives(step.typed))):
+            yield self.shift(changes.with_value(step, value, functools.partial(new, narrow)))
+
+    @functools.cached_property
+    def single_roundings(self) -> list[Array]:
+        """The errors of the sound kernels that round just one value to 16 bits."""
+        steps = list(filter(is_inexact, self.program.steps))[-c.MOST_SEARCHED :]
+        formats_ = {step: self.precision.of_result(step, Level.MIXED) for step in steps}
+        results = (self.shift(changes.with_result(x, y.round)) for x, y in formats_.items() if y)
+        inner = (each for step in steps for each in self.inner_shifts(step, Format.round))
+        most = min(c.REPLAY_BUDGET // max(self.program.cost, 1), 2 * c.MOST_SEARCHED)
+        return list(itertools.islice(itertools.chain(results, inner), most))
 
     @functools.cached_property
     def shares_a_rounding(self) -> bool:

@@ -23,7 +23,7 @@ from workbench.numerics.error_model.noise import Noise, can_take, narrows
 from workbench.numerics.error_model.policy import Level, Policy, Precision, is_rescaled
 from workbench.numerics.replay import changes
 from workbench.numerics.replay.program import Program, Read, as_given
-from workbench.numerics.replay.steps import chooses, is_inexact
+from workbench.numerics.replay.steps import chooses, is_inexact, is_simple
 
 Piece = tuple[Step, int]  # a large step is taken in pieces, which are counted
 Choices = dict[Piece, Array]
@@ -158,7 +158,9 @@ class Replays:
         deviation = self._kept(self._deviations, key, lambda: noise.deviation(self.policy))
         error = deviation * _unit_noise(step, y, deviation, draws, source)
         if format_ := self.precision.of_result(step, self.policy.level):
-            error += _rounding_error(y, format_, draws, source)
+            # A result that needs no rounding may need one once its constant has been rounded.
+            varies = is_simple(step) and changes.with_narrow_numbers(step, format_) is not None
+            error += _rounding_error(y + error if varies else y, format_, draws, source)
         return np.asarray(y + draws.strength * error)
 
 
@@ -167,7 +169,8 @@ def _unit_noise(step: Step, y: Array, deviation: Array, draws: Draws, source: in
     is_alike = type(draws) is Draws  # the others look at no value
     keys = y + deviation if is_alike else y
     own = draws.unit(source, keys)
-    if not (step.op.kind.keeps_shape and step.terms > 1 and y.ndim):
+    is_weighted_mean = step.factors and not (step.op.kind.is_multilinear or step.op.gradient_of)
+    if not ((step.op.kind.keeps_shape or is_weighted_mean) and step.terms > 1 and y.ndim):
         return own
     rows = np.ascontiguousarray(keys).view(np.uint64).sum(axis=-1, keepdims=True).view(float)
     scale, shift = (draws.unit(source, rows, use) for use in (1, 2))

@@ -156,7 +156,14 @@ class FaultSearch:
         self._try(faults)
         scores = [self._score(fit) for fit in self.fits]
         near = min(scores, default=0) + 2 * math.log(ODDS)
-        rivals = [fit for fit, score in zip(self.fits, scores, strict=True) if score < near]
+        names = {x.fault.name for x, score in zip(self.fits, scores, strict=True) if score < near}
+        # A constant is itself rounded, so those of one sort that fit within float32's noise tie.
+        rivals = [
+            fit
+            for fit, score in zip(self.fits, scores, strict=True)
+            if score < near
+            or (fit.factor and fit.fault.name in names and fit.misfit < self.errors.least)
+        ]
         if not rivals or not self._explains(best := _plainest(rivals)):
             return Explanation(None)
         if best.fault.is_declared:  # a general fault with the same values is no other one

@@ -74,6 +74,13 @@ def with_primitives(
     return instead_of(target, lambda args: target.by_formula(args, adjust))
 
 
+def with_value(target: Step, chosen: Value, new: Callable[[Array], Array]) -> Change:
+    def adjust(value: Value, operands: list[Array], result: Array) -> Array:
+        return new(result) if value is chosen else result
+
+    return instead_of(target, lambda args: target.by_formula(args, adjust))
+
+
 def rebound(step: Step, **attributes: Any) -> Step:
     other = copy.copy(step)
     other.call = step.op.bind(**(step.call.attributes | attributes))
