@@ -156,13 +156,11 @@ class FaultSearch:
         self._try(faults)
         scores = [self._score(fit) for fit in self.fits]
         near = min(scores, default=0) + 2 * math.log(ODDS)
-        names = {x.fault.name for x, score in zip(self.fits, scores, strict=True) if score < near}
-        # A constant is itself rounded, so those of one sort that fit within float32's noise tie.
+        factors = [x.factor for x, score in zip(self.fits, scores, strict=True) if score < near]
         rivals = [
             fit
             for fit, score in zip(self.fits, scores, strict=True)
-            if score < near
-            or (fit.factor and fit.fault.name in names and fit.misfit < self.errors.least)
+            if score < near or (fit.misfit < self.errors.least and _is_among(fit.factor, factors))
         ]
         if not rivals or not self._explains(best := _plainest(rivals)):
             return Explanation(None)
@@ -291,6 +289,11 @@ class FaultSearch:
         rest += [errors.misfit(centre + errors.best_multiple(centre, x) * x) for x in self.patterns]
         is_nothing = fit.misfit < max(errors.least, SHARP**2 * errors.whole)
         return is_nothing or min(rest) >= (1 - STRUCTURE) * fit.misfit
+
+
+def _is_among(factor: float | None, others: list[float | None]) -> bool:
+    """But for its rounding to float32, which an attribute has and a scale of an input has not."""
+    return any(factor and x and abs(factor - x) < 2.0**-23 < abs(x - 1) / 100 for x in others)
 
 
 def _plainest(rivals: list[FaultFit]) -> FaultFit:
