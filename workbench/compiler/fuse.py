@@ -7,6 +7,7 @@ it can, and then never reaches memory. Otherwise it goes into a kernel that runs
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from workbench.ir.convolution import CONVOLUTION
 from workbench.ir.graph import Graph, Node, Operation, Scalar, View
@@ -24,6 +25,15 @@ MAX_STEPS = 400
 _PRODUCTS = PRODUCT, CONVOLUTION
 
 
+class Runs(NamedTuple):
+    """Each row of an array lies in runs of `length` elements, which begin `jump` apart."""
+
+    node: Node  # where the rows begin
+    length: int
+    jump: int
+    is_repeated: bool  # each run is one element, again and again
+
+
 @dataclass(eq=False)
 class Group:
     """Operations that run as one kernel, in one loop over `shape`."""
@@ -34,6 +44,7 @@ class Group:
     operations: list[Operation] = field(default_factory=list)
     stored: list[Operation] = field(default_factory=list)
     destinations: dict[Node, Node] = field(default_factory=dict)  # for those not stored as they are
+    runs: dict[Node, Runs] = field(default_factory=dict)  # for arrays that no strides describe
     # Values that have one element a row and lack the last axis, as after sum(x, -1).
     squeezed: set[Node] = field(default_factory=set)
     # The nodes read so far, and for each whether its readers are squeezed.

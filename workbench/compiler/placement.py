@@ -35,21 +35,21 @@ def placed(groups: list[Group], graph: Graph) -> list[Group]:
 def _copied_result(whole: Operation, users: Counter[Node]) -> tuple[Operation, Strided] | None:
     """The result that only this copy reads, through views; and its place in the copy's memory."""
     [node], place = whole.inputs, whole.place
-    while isinstance(node, View) and users[node] == 1 and (before := _undone(node, place)):
+    while isinstance(node, View) and users[node] == 1 and (before := undone(node, place)):
         [node], place = node.inputs, before
     if not isinstance(node, Operation) or node.op is shaping.copy or node is whole.inputs[0]:
         return None
     return (node, place) if users[node] == 1 else None
 
 
-def _undone(view: View, place: Strided) -> Strided | None:
+def undone(view: View, place: Strided) -> Strided | None:
     """Where the view's input lies, if the view itself lies at this place."""
-    undone: Strided | None = None
+    before: Strided | None = None
     if view.op is shaping.transpose:
-        undone = view.op.formula(place, axes=shaping.inverse(view.form.options["axes"]))
+        before = view.op.formula(place, axes=shaping.inverse(view.form.options["axes"]))
     elif view.op is shaping.reshape:
-        undone = view.op.formula(place, shape=view.inputs[0].shape)
-    return undone
+        before = view.op.formula(place, shape=view.inputs[0].shape)
+    return before
 
 
 def _can_store(group: Group, result: Operation, place: Strided) -> bool:

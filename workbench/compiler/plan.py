@@ -11,6 +11,7 @@ from workbench.compiler.kernels.foreign import ForeignKernel
 from workbench.compiler.options import Options
 from workbench.compiler.placement import placed
 from workbench.compiler.results import together
+from workbench.compiler.runs import in_runs
 from workbench.ir.dtypes import Array, DType
 from workbench.ir.graph import Graph, Node, base_of
 from workbench.ir.shapes import Shape
@@ -37,6 +38,7 @@ class Device(Protocol):
 def kernels_of(graph: Graph, options: Options) -> list[Kernel]:
     groups = fuse(graph) if options.fuses else separate(graph)
     groups = placed(together(groups), graph)
+    groups = in_runs(groups, graph) if options.target == "CPU" else groups
     return [kernel for group in groups for kernel in KERNELS[group.kind](group, options)]
 
 

@@ -38,6 +38,11 @@ class Node:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def move_to(self, place: Strided, base: "Node") -> None:
+        """Have it lie in a part of another node's memory."""
+        self.place, self.base = place, base
+        self.shape, self.strides, self.offset = place
+
     def signature(self) -> Any:
         """All that a kernel depends on, besides which nodes are the inputs."""
         return self.place, self.dtype
@@ -198,11 +203,6 @@ class Operation(Step):
         trace = self.typed.trace
         used = {trace.result, *(arg for step in trace.steps for arg in step.args)}
         return [x for x, slot in zip(self.inputs, trace.inputs, strict=True) if slot in used]
-
-    def move_to(self, place: Strided, base: Node) -> None:
-        """Have the result written into a part of another node's memory."""
-        self.place, self.base = place, base
-        self.shape, self.strides, self.offset = place
 
     def exact(self, args: Sequence[Array]) -> Array:
         dtype = self.typed.dtype

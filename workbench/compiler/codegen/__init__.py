@@ -43,7 +43,8 @@ def _cpu_map(kernel: LoopKernel, target: Target) -> Printer:
 
 def _cpu_row(kernel: LoopKernel, target: Target) -> Printer:
     """All of these give the same bits."""
-    special = (x for x in (ColumnPrinter, BundlePrinter, LongRowPrinter) if x.suits(kernel))
+    across = () if kernel.jumps else (ColumnPrinter, BundlePrinter)
+    special = (x for x in (*across, LongRowPrinter) if x.suits(kernel))
     return next(special, CpuRowPrinter)(kernel, target)
 
 

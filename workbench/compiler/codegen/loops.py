@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from workbench.backends.lanes import SMALL_STEPS
 from workbench.compiler.codegen.printer import Printer
 from workbench.compiler.codegen.statements import Speller, unravelled
-from workbench.compiler.codegen.targets import CPU, LARGE, Target
+from workbench.compiler.codegen.targets import CPU, LANES, LARGE, Target
 from workbench.compiler.codegen.tiles import Tiles
 from workbench.compiler.codegen.tree import Assign, Block, Statement, unmarked
 from workbench.compiler.kernels.base import Operand
@@ -137,7 +137,11 @@ class LoopPrinter(Printer):
 
     def index(self, operand: Operand) -> str:
         """Where element i of the row is, unless its elements lie apart."""
-        return f"{offset} + i" if (offset := _offset(operand)) else "i"
+        terms = [_offset(operand), "i"]
+        if runs := operand.runs:
+            jump = self.kernel.jumps[runs.jump]
+            terms[1] = f"k * {jump}" if runs.is_repeated else f"k * ({jump} - run) + i"
+        return " + ".join(filter(None, terms))
 
     @property
     def store_call(self) -> str:
@@ -155,6 +159,8 @@ class LoopPrinter(Printer):
     def loaded(self, operand: Operand) -> str:
         """The source of an input's vector."""
         array = self.parameters[operand]
+        if operand.runs and operand.runs.is_repeated:
+            return f"splat({array}[{self.index(operand)}], {LANES})"
         if operand in self.tiles.names:
             return self.tiles.load(operand)
         if operand.access and (k := operand.access.step) is not None:

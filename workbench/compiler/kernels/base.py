@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from workbench.compiler.fuse import Runs
 from workbench.compiler.layout import Access
 from workbench.ir.dtypes import HALVES
 from workbench.ir.graph import Node, Operation
@@ -20,6 +21,7 @@ class Operand:
     access: Access | None = None  # for an array that a loop goes through element by element
     once_a_row: bool = False
     name: str | None = None  # of the parameter, if it is not a numbered one
+    runs: Runs | None = None
 
 
 def named(name: str, node: Node) -> Operand:
@@ -63,11 +65,11 @@ class Kernel:
     @property
     def bytes_read(self) -> int:
         """Each distinct element counts once: one that is broadcast comes from the cache."""
-        return sum(_distinct_bytes(operand.node) for operand in self.inputs)
+        return sum(map(_distinct_bytes, self.inputs))
 
     @property
     def bytes_written(self) -> int:
-        return sum(_distinct_bytes(operand.node) for operand in self.outputs)
+        return sum(map(_distinct_bytes, self.outputs))
 
 
 def step_cost(value: Value) -> int:
@@ -75,6 +77,7 @@ def step_cost(value: Value) -> int:
     return 3 if value.primitive.plain is CAST and value.dtype in HALVES else value.primitive.cost
 
 
-def _distinct_bytes(node: Node) -> int:
+def _distinct_bytes(x: Operand) -> int:
+    node, repeats = x.node, x.runs.length if x.runs and x.runs.is_repeated else 1
     sizes = (n if stride else min(n, 1) for n, stride in zip(node.shape, node.strides, strict=True))
-    return math.prod(sizes) * node.dtype.itemsize
+    return math.prod(sizes) // repeats * node.dtype.itemsize

@@ -32,19 +32,26 @@ class LoopKernel(Kernel):
 
         reads = [(*key, value) for key, value in self._loads.items() if value in self.live]
         arrays = [read for read in reads if not isinstance(read[0], Scalar)]
-        writes = [
-            (group.destinations.get(node, node), node in group.squeezed, self.results[node])
-            for node in group.stored
-        ]
-        places = [self._place(node, squeezed) for node, squeezed, _ in arrays + writes]
+        writes = [(node, node in group.squeezed, self.results[node]) for node in group.stored]
+        moved = group.destinations | {node: runs.node for node, runs in group.runs.items()}
+        places = [self._place(moved.get(x, x), squeezed) for x, squeezed, _ in arrays + writes]
         self.layout = self.arrange(group.shape, places)
         self.numbers = self.layout.named_numbers()
+        self.jumps: dict[int, str] = {}  # the names of the distances between runs
+        for runs in group.runs.values():
+            name = self.jumps.setdefault(runs.jump, f"jump{len(self.jumps)}")
+            self.numbers |= {"run": runs.length, name: runs.jump}
 
         accesses = iter(self.layout.accesses)
-        self.inputs = [Operand(node, value, next(accesses)) for node, _, value in arrays]
+
+        def operand(node: Node, value: Value, once_a_row: bool = False) -> Operand:
+            runs = group.runs.get(node)
+            return Operand(moved.get(node, node), value, next(accesses), once_a_row, runs=runs)
+
+        self.inputs = [operand(node, value) for node, _, value in arrays]
         self.scalars = [Operand(n, value) for n, _, value in reads if isinstance(n, Scalar)]
         self.outputs = [
-            Operand(node, value, next(accesses), self._is_once_a_row(node, squeezed))
+            operand(node, value, self._is_once_a_row(moved.get(node, node), squeezed))
             for node, squeezed, value in writes
         ]
 

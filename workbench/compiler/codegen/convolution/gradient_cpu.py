@@ -24,13 +24,14 @@ from workbench.compiler.codegen.convolution.patches import LINE, Box, Patch, eve
 from workbench.compiler.codegen.convolution.printer import CpuSlidingPrinter
 from workbench.compiler.codegen.convolution.tiles import GROUP
 from workbench.compiler.codegen.printer import Work
+from workbench.compiler.codegen.registers import registers
 from workbench.compiler.codegen.targets import Target
-from workbench.compiler.codegen.templates import CONSTANT
+from workbench.compiler.codegen.templates import CONSTANT, unrolled
 from workbench.compiler.codegen.tree import Block
 from workbench.compiler.kernels.convolution import FilterGradientKernel, Slide, with_rows_joined
 from workbench.ir.windows import Window
 
-DTYPE = CONSTANT
+DTYPE = TOGETHER = CONSTANT
 SUMS = 32  # in a depthwise gradient, position i of a box goes to the running sum i % SUMS
 
 
@@ -97,15 +98,22 @@ def correlate(
 
 
 def add_products(sums, patch, offsets, taps, dy, size):
-    """For each tap, add the products of what it reads with dy to its running sums."""
+    """For each tap, add the products of what it reads with dy to its running sums.
+
+    Some taps go together, to share the loads of dy and so that no sum waits for its last step.
+    """
     whole = size - size % SUMS
-    for t in range(taps):
-        s, at = splat(DTYPE(0), SUMS), offsets[t]
+    for t in range(0, taps, TOGETHER):
+        s = [splat(DTYPE(0), SUMS) for k in unrolled(TOGETHER)]
+        at = [offsets[t + k] for k in unrolled(TOGETHER)]
         for j in range(0, whole, SUMS):
-            s = fma(load_whole(patch, at + j, SUMS), load_whole(dy, j, SUMS), s)
-        last = fma(load_whole(patch, at + whole, SUMS), load_whole(dy, whole, SUMS), s)
-        s = where_used(lanes(size - whole, SUMS), last, s)
-        store_whole(sums, t * SUMS, load_whole(sums, t * SUMS, SUMS) + s)
+            slope = load_whole(dy, j, SUMS)
+            for k in unrolled(TOGETHER):
+                s[k] = fma(load_whole(patch, at[k] + j, SUMS), slope, s[k])
+        slope, n = load_whole(dy, whole, SUMS), lanes(size - whole, SUMS)
+        for k in unrolled(TOGETHER):
+            s[k] = where_used(n, fma(load_whole(patch, at[k] + whole, SUMS), slope, s[k]), s[k])
+            store_whole(sums, (t + k) * SUMS, load_whole(sums, (t + k) * SUMS, SUMS) + s[k])
 
 
 class CpuFilterGradientPrinter(CpuSlidingPrinter):
@@ -205,9 +213,12 @@ class CpuFilterGradientPrinter(CpuSlidingPrinter):
 
     def loops(self) -> Block:
         kernel, blocks = self.kernel, self.blocks
+        held = registers().size * registers().number // (SUMS * self.dtype.itemsize)
+        most = min(max(held - 2, 1), 9)  # taps whose sums stay in registers
         return self.from_template(
             correlate,
             DEPTHWISE=self.is_depthwise,
+            TOGETHER=max(k for k in range(1, most + 1) if kernel.taps % k == 0),
             copy_x=self.patch.copier(kernel.x, blocks, "copy_x"),
             copy_dy=self.dy_patch.copier(kernel.w, blocks, "copy_dy"),
             transpose_block=blocks.pack(self.dtype, 1, 0),

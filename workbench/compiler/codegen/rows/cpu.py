@@ -5,13 +5,8 @@ from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.rows.accumulator import Accumulator
 from workbench.compiler.codegen.rows.passes import Keeping, RowPrinter
 from workbench.compiler.codegen.rows.pieces import in_pieces
-from workbench.compiler.codegen.targets import (
-    LANES,
-    PIECE,
-    Target,
-    cpu_vectors,
-    short_row_width,
-)
+from workbench.compiler.codegen.rows.runs import along_row
+from workbench.compiler.codegen.targets import LANES, PIECE, Target, short_row_width
 from workbench.compiler.codegen.tree import Assign, Block, For, If
 from workbench.compiler.kernels.base import Operand
 from workbench.compiler.kernels.loops import LoopKernel
@@ -52,10 +47,10 @@ class CpuRowPrinter(RowPrinter):
         whole = [a for a in accumulators if a not in split]
         if split:  # in the order in which threads that share a row add it up
             piece = [each for a in split for each in a.start()]
-            piece += cpu_vectors(self.kernel, self.width, "begin", "end", inner)
+            piece += along_row(self.kernel, self.width, "begin", "end", inner, accumulators)
             loop = in_pieces(split, piece, Accumulator.across_lanes)
         else:
-            loop = cpu_vectors(self.kernel, self.width, "0", "length", inner)
+            loop = along_row(self.kernel, self.width, "0", "length", inner, accumulators)
         starts = [each for a in whole for each in a.start()]
         return starts + loop + [each for a in whole for each in a.finish()]
 

@@ -8,7 +8,8 @@ from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.rows.accumulator import Accumulator
 from workbench.compiler.codegen.rows.passes import Keeping, RowPrinter, can_run_in_stages
 from workbench.compiler.codegen.rows.pieces import PIECE_BOUNDS, PartialResults
-from workbench.compiler.codegen.targets import LANES, LARGE, PIECE, Target, cpu_vectors
+from workbench.compiler.codegen.rows.runs import along_row
+from workbench.compiler.codegen.targets import LANES, LARGE, PIECE, Target
 from workbench.compiler.codegen.tree import Assign, Block, For, If
 from workbench.compiler.kernels.base import Operand
 from workbench.compiler.kernels.loops import LoopKernel
@@ -58,7 +59,7 @@ class LongRowPrinter(RowPrinter):
         piece = [
             PIECE_BOUNDS,
             *(each for a in accumulators for each in a.start()),
-            *cpu_vectors(self.kernel, self.width, "begin", "end", inner),
+            *along_row(self.kernel, self.width, "begin", "end", inner, accumulators),
             *(self.parts.leave(a.value, at, a.across_lanes()) for a in accumulators),
         ]
         first_stage = If(f"stage == {level}", [For("piece", "range(low, high)", piece), "continue"])
