@@ -11,7 +11,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from importlib.metadata import version
 
 from benchmarks.convolution_cases import LAYERS, PREPARERS, RESNET
@@ -57,7 +56,6 @@ def measure(cell: Cell, remotes: dict[str, Remote], rounds: int, clock: str) -> 
     best = min(each[0] for name, each in times.items() if name != "workbench")
     running = [name for name in times if name == "workbench" or times[name][0] < HOPELESS * best]
     for _, name in itertools.product(range(rounds), running):
-        time.sleep(0.01)  # for the last library's threads to stop spinning
         times[name].append(remotes[name].ask(clock))
     return {name: statistics.median(each) for name, each in times.items()}
 

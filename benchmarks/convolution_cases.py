@@ -126,7 +126,6 @@ def _session(model: bytes, x: Array) -> Run:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # between our rounds
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     return lambda: session.run(None, {"x": x})[0]
 

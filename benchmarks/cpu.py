@@ -13,7 +13,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +98,6 @@ def measure(case: Case, remotes: dict[str, Remote], rounds: int) -> dict[str, An
     running = list(times)
     for done in range(rounds):
         for name in running:
-            time.sleep(0.005)  # for the last library's threads to stop spinning
             times[name].append(remotes[name].ask("round"))
         best = min((min(times[name]) for name in running if name != "workbench"), default=0)
         hopeful = [x for x in running[1:] if not done or min(times[x]) < HOPELESS * best]

@@ -7,7 +7,6 @@ full run rewrites the table in docs/performance.md.
 import argparse
 import re
 import tempfile
-import time
 from importlib.metadata import version
 
 import numpy as np
@@ -36,15 +35,10 @@ def measure(model: str, length: int, remotes: dict[str, Remote], rounds: int) ->
         error = np.linalg.norm(np.subtract(answer, logits["torch"])) / np.linalg.norm(answer)
         if not error < TOLERANCE:
             raise RuntimeError(f"{model}: the logits of {name} are {error:.1e} from torch's")
-    ours, *peers = np.transpose([[_round(x) for x in remotes.values()] for _ in range(rounds)])
+    ours, *peers = np.transpose([[x.ask("round") for x in remotes.values()] for _ in range(rounds)])
     ratios = (np.median(theirs / ours) for theirs in peers)
     marked = (f"{x:.2f}" if x >= 1 else f"**{x:.2f}**" for x in ratios)
     return [model, str(length), f"{np.median(ours) * 1e3:.1f}", *marked]
-
-
-def _round(remote: Remote) -> float:
-    time.sleep(0.01)  # for the last library's threads to stop spinning
-    return float(remote.ask("round"))
 
 
 def write_page(rows: list[list[str]]) -> None:

@@ -40,8 +40,6 @@ def in_onnxruntime(model: Any, ids: Any) -> Logits:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads.count()
-    # Between calls its threads would spin on, and take a core from the next library.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     with tempfile.TemporaryDirectory(dir=".") as folder:
         export(model, ids, path := Path(folder, "model.onnx"))
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])

@@ -9,7 +9,6 @@ import math
 import re
 import statistics
 import tempfile
-import time
 from importlib.metadata import version
 
 from benchmarks.cpu import HOPELESS, Remote
@@ -36,7 +35,6 @@ def measure(label: str, remotes: dict[str, Remote], rounds: int) -> Times:
         best = min(min(each, default=math.inf) for each in times.values())
         for name, each in times.items():
             if name == "workbench" or not done or min(each) < HOPELESS * best:
-                time.sleep(0.01)  # for the last library's threads to stop spinning
                 each.append(remotes[name].ask("round"))
     return {name: statistics.median(each) for name, each in times.items()}
 

@@ -139,8 +139,6 @@ def _onnxruntime(cell: Cell) -> Run:
     model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(ONE_THREAD in os.environ)
-    # Its threads would go on spinning while the next library is timed.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return functools.partial(session.run, None, feed)
 

@@ -10,7 +10,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 
 from benchmarks.cases import DTYPES
 from benchmarks.cpu import HOPELESS, Remote
@@ -49,7 +48,6 @@ def measure(label: str, dtype: str, remotes: dict[str, Remote], rounds: int) -> 
     running = list(times)
     for done in range(rounds):
         for name in running:
-            time.sleep(0.01)  # for the last library's threads to stop spinning
             times[name].append(remotes[name].ask("round"))
         best = min(min(times[name]) for name in running[1:])
         running = [

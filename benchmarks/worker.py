@@ -51,6 +51,15 @@ class Worker:
         return median_seconds(self.run, seconds=0.008)
 
 
+def _wait_until_idle() -> None:
+    """A library's threads spin on after a call, and would take a core from the next library."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.008)
+        if time.process_time() - before < 0.002:
+            return
+
+
 def serve(make: Callable[[str], Any]) -> None:
     # The libraries print, so the answers go through a descriptor of their own.
     answers = os.fdopen(os.dup(1), "w")
@@ -58,7 +67,9 @@ def serve(make: Callable[[str], Any]) -> None:
     worker = make(sys.argv[1])
     for line in sys.stdin:
         method, *args = json.loads(line)
-        print(json.dumps(getattr(worker, method)(*args)), file=answers, flush=True)
+        answer = getattr(worker, method)(*args)
+        _wait_until_idle()
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import re
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,14 +40,8 @@ def measure(cell: Cell, remotes: list[Remote]) -> Timed | str:
             return f"{remote.command[-1]} refuses: {samples[-1]}"
     if not agree(*samples):
         return "the results differ"
-    ours, theirs = np.transpose([[_round(remote) for remote in remotes] for _ in range(ROUNDS)])
+    ours, theirs = np.transpose([[x.ask("round") for x in remotes] for _ in range(ROUNDS)])
     return Timed(cell, float(np.median(ours)), float(np.median(theirs / ours)))
-
-
-def _round(remote: Remote) -> float:
-    if ONE_THREAD not in os.environ:
-        time.sleep(0.005)  # for the other library's threads to stop spinning
-    return float(remote.ask("round"))
 
 
 def agree(theirs: list[float], ours: list[float]) -> bool:

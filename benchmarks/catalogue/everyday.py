@@ -1,4 +1,4 @@
-"""Calls as a user of torch or NumPy writes them. Each takes the library's `ops` first."""
+"""Calls as a user of torch or NumPy writes them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.catalog.examples import Draw, Example
+
+ops: Any = None  # a worker sets it to that of its library
 
 
 class Everyday(NamedTuple):
@@ -46,73 +48,73 @@ def _mlp(draw: Draw, n: int) -> tuple[Any, ...]:
     return draw(width, width), draw(width, width), draw(width), draw(10, width), draw(10)
 
 
-def _mlp_loss(ops: Any, x: Any, w1: Any, b1: Any, w2: Any, b2: Any) -> Any:
+def _mlp_loss(x: Any, w1: Any, b1: Any, w2: Any, b2: Any) -> Any:
     return (ops.dense(ops.relu(ops.dense(x, w1, b1)), w2, b2) ** 2).mean()
 
 
-def _gated(ops: Any, x: Any) -> Any:
+def _gated(x: Any) -> Any:
     a, b, c, d = ops.split(x, x.shape[1] // 4, 1)[:4]
     return a * b + c * d
 
 
 _CALLS: dict[Example, dict[str, Callable[..., Any]]] = {
     _square: {
-        "x**2": lambda ops, x: x**2,
-        "x**3": lambda ops, x: x**3,
-        "abs(x)**0.5": lambda ops, x: abs(x) ** 0.5,
-        "2**x": lambda ops, x: 2**x,
-        "x%3": lambda ops, x: x % 3,
-        "x//3": lambda ops, x: x // 3,
-        "x+x.T": lambda ops, x: x + x.T,
-        "x[1:]-x[:-1]": lambda ops, x: x[1:] - x[:-1],
-        "x[:,::2]": lambda ops, x: x[:, ::2],
-        "x[:,0]": lambda ops, x: x[:, 0],
-        "x[x>0]": lambda ops, x: x[x > 0],
-        "x.sum()": lambda ops, x: x.sum(),
-        "x.max()": lambda ops, x: x.max(),
-        "(x>0).sum()": lambda ops, x: (x > 0).sum(),
-        "x-x.mean(0)": lambda ops, x: x - x.mean(0),
-        "x.argmax(0)": lambda ops, x: x.argmax(0),
+        "x**2": lambda x: x**2,
+        "x**3": lambda x: x**3,
+        "abs(x)**0.5": lambda x: abs(x) ** 0.5,
+        "2**x": lambda x: 2**x,
+        "x%3": lambda x: x % 3,
+        "x//3": lambda x: x // 3,
+        "x+x.T": lambda x: x + x.T,
+        "x[1:]-x[:-1]": lambda x: x[1:] - x[:-1],
+        "x[:,::2]": lambda x: x[:, ::2],
+        "x[:,0]": lambda x: x[:, 0],
+        "x[x>0]": lambda x: x[x > 0],
+        "x.sum()": lambda x: x.sum(),
+        "x.max()": lambda x: x.max(),
+        "(x>0).sum()": lambda x: (x > 0).sum(),
+        "x-x.mean(0)": lambda x: x - x.mean(0),
+        "x.argmax(0)": lambda x: x.argmax(0),
         "gates": _gated,
-        "concat(rows)": lambda ops, x: ops.concat(ops.split(x, x.shape[0] // 64 + 1), 0),
+        "concat(rows)": lambda x: ops.concat(ops.split(x, x.shape[0] // 64 + 1), 0),
     },
     _squares: {
-        "einsum(ij,ij->i)": lambda ops, x, y: ops.einsum("ij,ij->i", x, y),
-        "einsum(ij,ij->j)": lambda ops, x, y: ops.einsum("ij,ij->j", x, y),
-        "squared-error": lambda ops, x, y: ((x - y) ** 2).mean(),
-        "stack(last)": lambda ops, x, y: ops.stack([x, y], -1),
+        "einsum(ij,ij->i)": lambda x, y: ops.einsum("ij,ij->i", x, y),
+        "einsum(ij,ij->j)": lambda x, y: ops.einsum("ij,ij->j", x, y),
+        "squared-error": lambda x, y: ((x - y) ** 2).mean(),
+        "stack(last)": lambda x, y: ops.stack([x, y], -1),
     },
-    _vectors: {"dot": lambda ops, x, y: x @ y},
+    _vectors: {"dot": lambda x, y: x @ y},
     _points: {
-        "einsum(points)": lambda ops, x, y: ops.einsum("ij,ij->i", x, y),
-        "concat(points)": lambda ops, x, y: ops.concat([x, y], 1),
-        "points.T": lambda ops, x, y: x.T,
-        "points.mean(0)": lambda ops, x, y: x.mean(0),
-        "points.T@points": lambda ops, x, y: x.T @ y,
+        "einsum(points)": lambda x, y: ops.einsum("ij,ij->i", x, y),
+        "concat(points)": lambda x, y: ops.concat([x, y], 1),
+        "points.T": lambda x, y: x.T,
+        "points.mean(0)": lambda x, y: x.mean(0),
+        "points.T@points": lambda x, y: x.T @ y,
     },
     _images: {
-        "NCHW->NHWC": lambda ops, x: x.permute(0, 2, 3, 1),
-        "NHWC->NCHW": lambda ops, x: x.permute(0, 3, 1, 2),
-        "reversed-axes": lambda ops, x: x.permute(3, 2, 1, 0),
-        "x.mean(1)": lambda ops, x: x.mean(1),
-        "x.sum(2)": lambda ops, x: x.sum(2),
-        "x.mean((2,3))": lambda ops, x: x.mean((2, 3)),
-        "x.mean((0,2,3))": lambda ops, x: x.mean((0, 2, 3)),
+        "NCHW->NHWC": lambda x: x.permute(0, 2, 3, 1),
+        "NHWC->NCHW": lambda x: x.permute(0, 3, 1, 2),
+        "reversed-axes": lambda x: x.permute(3, 2, 1, 0),
+        "x.mean(1)": lambda x: x.mean(1),
+        "x.sum(2)": lambda x: x.sum(2),
+        "x.mean((2,3))": lambda x: x.mean((2, 3)),
+        "x.mean((0,2,3))": lambda x: x.mean((0, 2, 3)),
     },
-    _photo: {"photo->NHWC": lambda ops, x: x.permute(0, 2, 3, 1)},
+    _photo: {"photo->NHWC": lambda x: x.permute(0, 2, 3, 1)},
     _indexed: {
-        "x[i]": lambda ops, x, i: x[i],
-        "x[:,i]": lambda ops, x, i: x[:, i],
-        "x[i,i]": lambda ops, x, i: x[i, i],
-        "gather(last)": lambda ops, x, i: ops.gather(x, i, 1),
+        "x[i]": lambda x, i: x[i],
+        "x[:,i]": lambda x, i: x[:, i],
+        "x[i,i]": lambda x, i: x[i, i],
+        "gather(last)": lambda x, i: ops.gather(x, i, 1),
     },
     _mlp: {"MLP": _mlp_loss},
     (lambda draw, n: ([draw(n // 16 + 1, 16) for _ in range(32)],)): {
-        "concat(small)": lambda ops, parts: ops.concat(parts, 1)
+        "concat(small)": lambda parts: ops.concat(parts, 1)
     },
     (lambda draw, n: (draw(n, n), draw(n))): {
-        "x@v": lambda ops, x, v: x @ v,
-        "outer": lambda ops, x, v: v[:, None] * v,
+        "x@v": lambda x, v: x @ v,
+        "outer": lambda x, v: v[:, None] * v,
     },
 }
 EVERYDAY = {

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.catalogue import everyday
 from benchmarks.catalogue.cells import Cell, arguments
-from benchmarks.catalogue.everyday import EVERYDAY
 from benchmarks.worker import serve
 from workbench.ir import dtypes
 from workbench.ir.dtypes import Array
@@ -114,20 +114,23 @@ def _on_floats(
     """The call as a function of its drawn tensors alone, and those tensors."""
     given = [x[0] if isinstance(x, list) else x for x in args]
     places = [k for k, x in enumerate(given) if isinstance(x, np.ndarray) and x.dtype.name == dtype]
-    fixed = [library.tensor(x) if isinstance(x, np.ndarray) else x for x in args]
+    fixed = tuple(library.tensor(x) if isinstance(x, np.ndarray) else x for x in args)
     if isinstance(args[0], list):
-        return (lambda *xs: function(xs, *fixed[1:])), [library.tensor(x) for x in args[0]]
+        rest = fixed[1:]
+        return (lambda *xs: function(xs, *rest)), [library.tensor(x) for x in args[0]]
     if places == list(range(len(args))):
-        return function, fixed
+        return function, list(fixed)
     # Written out, so that a tiny call pays for no loop here.
     names = [f"x{k}" if k in places else f"fixed[{k}]" for k in range(len(args))]
     source = f"lambda {', '.join(f'x{k}' for k in places)}: function({', '.join(names)})"
-    return eval(source, {"function": function, "fixed": fixed}), [fixed[k] for k in places]
+    others = tuple(None if k in places else x for k, x in enumerate(fixed))
+    return eval(source, {"function": function, "fixed": others}), [fixed[k] for k in places]
 
 
 class Worker:
     def __init__(self, name: str) -> None:
         self.library = {"workbench": Workbench, "torch": Torch}[name]()
+        everyday.ops = self.library.ops
         self.clock = time.thread_time if ONE_THREAD in os.environ else time.perf_counter
 
     def prepare(self, *fields: Any) -> Any:
@@ -141,10 +144,8 @@ class Worker:
 
     def _call(self, cell: Cell) -> Callable[[], Any]:
         library = self.library
-        if cell.call in EVERYDAY:
-            whole: Any = functools.partial(EVERYDAY[cell.call].function, library.ops)
-        else:
-            whole = getattr(library.ops, cell.call)
+        known = everyday.EVERYDAY.get(cell.call)
+        whole = known.function if known else getattr(library.ops, cell.call)
         function, inputs = _on_floats(whole, arguments(cell), library, cell.dtype)
         if cell.result == "value":
             return library.value(function, inputs)

@@ -1,7 +1,9 @@
 """`jit` records a function only once where that provably changes nothing."""
 
 import functools
+import gc
 import types
+import weakref
 
 import cloudpickle
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 import workbench as wb
 from tests.support import assert_same_bits
 from workbench import ops
-from workbench.runtime import recording
+from workbench.runtime import recording, tape
 
 X = np.linspace(-3, 3, 74, dtype=np.float32).reshape(2, 37)
 SCALE = 2.0
@@ -101,7 +103,8 @@ def test_a_changed_option_of_a_gradient_takes_effect():
 
 
 def test_whatever_could_change_or_have_an_effect_is_always_run(is_recorded):
-    log, table, array, weight = [], {"by": 2.0}, X.copy(), wb.Tensor(X)
+    log, table, array, weight = [], {"by": 2.0}, X.copy(), wb.Parameter(X)
+    shared = wb.Tensor.from_numpy(array)
     box = types.SimpleNamespace(size=2.0)
 
     @functools.wraps(wb.jit(ops.relu))
@@ -123,9 +126,65 @@ def test_whatever_could_change_or_have_an_effect_is_always_run(is_recorded):
         lambda x: x * box.size,
         lambda x: x * array,
         lambda x: x * weight,
+        lambda x: x * shared,
+        functools.partial(scaled, by=2.0),
     ):
         assert is_recorded(wb.jit(function), X)
     assert len(log) == count == 4
+
+
+@pytest.mark.parametrize("name", ["sin", "softmax", "cumsum", "sum"])
+def test_an_eager_gradient_of_a_pure_function_needs_no_tape(name, monkeypatch):
+    operator, picks = getattr(ops, name), wb.Tensor([3, 3, 0])
+    operator = (lambda x, axis: ops.sin(x)) if name == "sin" else operator
+    wb.Tensor(X)[:, picks]  # which must not leave `picks` open to writes
+
+    def loss(x, w):
+        return (operator(x[:, picks] * w, 1) ** 2).mean()
+
+    step, w = wb.value_and_grad(loss, (0, 1)), np.float32([1, 2, 3])
+    expected = wb.value_and_grad(loss, (0, 1))(X + 1, -w)
+    for _ in range(3):
+        step(X, w)
+    monkeypatch.setattr(tape.Tape, "run", None)
+    value, gradients = step(X + 1, -w)
+    for y, wanted in zip([value, *gradients], [expected[0], *expected[1]], strict=True):
+        assert_same_bits(y, wanted)
+
+
+def test_a_tensor_that_a_function_closes_over_may_be_written_to_or_replaced():
+    weight = wb.Tensor(X)
+    slope = wb.grad(lambda x: x * weight * weight[0, 0].item())
+    for _ in range(4):
+        assert_same_bits(slope(X), X * X[0, 0])
+    weight.asnumpy()[:] = 2
+    assert_same_bits(slope(X), np.full_like(X, 4))
+    slope = wb.grad(lambda x: x * weight)
+    for k in [1, 1, 1, 1, 5]:
+        weight = weight if k == weight[0, 0] else wb.Tensor(np.full_like(X, k))
+        assert_same_bits(slope(X), np.full_like(X, k))
+
+
+def test_a_gradient_keeps_no_tensor_alive_beyond_itself():
+    weight = wb.Tensor(X)
+    slope = wb.grad(functools.partial(ops.mul, weight))
+    for _ in range(4):
+        slope(X)
+    memory = weakref.ref(weight._data)
+    del weight, slope
+    gc.collect()
+    assert memory() is None
+
+
+def test_a_repeated_gradient_still_checks_its_indices_and_its_seeds():
+    slope = ops.GradOperation(sens_param=True)(lambda x, i: ops.split(x[i], 1))
+    seeds = wb.Tensor(X[:1]), wb.Tensor(X[1:])
+    for _ in range(4):
+        assert_same_bits(slope(X, np.array([1, 0]), seeds), X[::-1])
+    with pytest.raises(IndexError, match="2"):
+        slope(X, np.array([2, 0]), seeds)
+    with pytest.raises(ValueError, match="shapes of the outputs"):
+        slope(X, np.array([1, 0]), seeds[:1])
 
 
 def test_a_branch_on_values_is_taken_anew():

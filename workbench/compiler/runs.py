@@ -59,9 +59,8 @@ class _Finder:
                 if isinstance(user, View):
                     return []
                 if group := self.group_of.get(user):  # or else nothing needs its values
-                    fits = view.shape[-1:] == group.shape[
-                        -1:
-                    ] and user not in group.squeezed - _rows(group)
+                    assert isinstance(user, Operation)
+                    fits = view.shape[-1:] == group.shape[-1:] and not group.reads_squeezed(user)
                     uses.append((group, view, _runs(view, source.place, source) if fits else None))
         return uses
 
@@ -84,15 +83,11 @@ class _Finder:
         return len(self.users[node]) == 1 and node not in self.outputs
 
 
-def _rows(group: Group) -> set[Operation]:
-    return {x for x in group.operations if x.typed.kind is ROW}
-
-
 def _runs(node: Node, place: Strided, base: Node) -> Runs | None:
     """Where the node's elements are, if they are those at this place, in the same order."""
     *_, (length, (step,)) = merged(axes_of(place.shape, [place])) or [(1, (1,))]
     is_short = length < _SHORTEST_RUN and length % _VECTOR
-    if step not in (0, 1) or is_short or node.shape[-1] % length:
+    if step not in (0, 1) or is_short or not length or node.shape[-1] % length:
         return None
     cut = shaping.reshape.formula(place, shape=(*node.shape[:-1], node.shape[-1] // length, length))
     if cut is None:

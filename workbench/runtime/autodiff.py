@@ -19,6 +19,9 @@ from workbench.ir.dtypes import FLOATS, float64
 from workbench.runtime import purity, tape, trees
 from workbench.runtime.dispatch import as_one_graph, note
 from workbench.runtime.jit import call_in_mode, check_callable, is_jitted, jit
+from workbench.runtime.repeats import USUAL_CALLS
+from workbench.runtime.settings import current_settings
+from workbench.runtime.shortcut import Shortcut
 from workbench.runtime.tape import Event, GradientTape
 from workbench.runtime.tensor import Tensor, apply, as_tensor, wrap
 
@@ -89,7 +92,16 @@ def in_mode_of(
     """`body` as one graph, if `fn` would be one. It reads only the attributes of `options`."""
     if is_jitted(fn):
         return jit(purity.wrapper(body, fn, options))
-    return purity.wrapper(functools.partial(call_in_mode, body, who), fn, options)
+    shortcut = Shortcut(purity.wrapper(body, fn, options), USUAL_CALLS)
+    return purity.wrapper(functools.partial(_called, shortcut, body, who), fn, options)
+
+
+def _called(shortcut: Shortcut, body: Any, who: str, /, *args: Any, **kwargs: Any) -> Any:
+    """A tape costs a small tensor far more than its kernels do, and a pure function needs none."""
+    is_tried = shortcut.is_open and not kwargs and current_settings().device_target == "CPU"
+    if is_tried and (result := shortcut.take(args)) is not None:
+        return result
+    return call_in_mode(body, who, *args, **kwargs)
 
 
 def differentiate(

@@ -4,14 +4,14 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-import numpy as np
-
-from workbench.runtime import purity, settings, staging
-from workbench.runtime.dispatch import as_one_graph, expect_writes, is_recording, reads_late
+from workbench.runtime import purity, settings
+from workbench.runtime.dispatch import as_one_graph, expect_writes, reads_late
 from workbench.runtime.foreign import call_ours, is_torch_module, refuse_torch_result
+from workbench.runtime.shortcut import Shortcut
 from workbench.runtime.tensor import Tensor, wrap_arrays
 
 T = TypeVar("T")
+_Shortcut = Shortcut  # where pickles of jitted functions look for it
 
 
 def check_callable(fn: Any, who: str, expected: str = "a function or a Cell") -> None:
@@ -61,11 +61,12 @@ def jit(fn: Any = ...) -> Any:
     if fn is ...:
         return jit
     check_callable(fn, "jit")
-    shortcut = _Shortcut(fn)
+    shortcut = Shortcut(fn)
 
     @functools.wraps(fn, updated=())
     def fused(*args: Any, **kwargs: Any) -> Any:
-        if shortcut.is_open and not kwargs and (result := shortcut.take(args)) is not None:
+        is_tried = shortcut.is_open and not kwargs
+        if is_tried and (result := settings.fused(shortcut.take, args)) is not None:
             return result
         result = settings.fused(call_in_mode, fn, "jit", *args, **kwargs)
         refuse_torch_result(result, args, "jit")
@@ -73,51 +74,6 @@ def jit(fn: Any = ...) -> Any:
 
     vars(fused)["_jitted"] = True
     return purity.wrapper(fused, fn)
-
-
-class _Shortcut:
-    """Runs a pure function's kernels without recording it again. Once closed, it stays closed."""
-
-    def __init__(self, fn: Callable[..., Any]) -> None:
-        self.is_open = True
-        self._fn = fn
-        self._name = object()  # of its plans, which then keep nothing else alive
-        self._is_first_call = True
-        self._proof: purity.Proof | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Shortcut, (self._fn,)
-
-    def take(self, args: tuple[Any, ...]) -> Any:
-        """The function's result, or None if it has to be run."""
-        if self._is_first_call:  # many functions get no second one
-            self._is_first_call = False
-            return None
-        if is_recording() or not staging.is_allowed() or not (tensors := _distinct_tensors(args)):
-            return None
-        self._proof = self._proof or purity.Proof.of(self._fn)
-        if self._proof and self._proof.holds():
-            try:
-                return settings.fused(staging.plans.run, self._name, self._checked, tensors)
-            except staging.NeedsValuesError:
-                pass
-            except Exception:  # the usual way reports it
-                return None
-        self.is_open = False
-        return None
-
-    def _checked(self, *inputs: Tensor) -> Any:
-        return staging.only_new(self._fn(*inputs), inputs)
-
-
-def _distinct_tensors(args: tuple[Any, ...]) -> list[Tensor]:
-    """Or none. A function could tell f(x, x) from f(x, y), and a recording would merge work."""
-    tensors = []
-    for x in args:
-        if type(x) is not Tensor and type(x) is not np.ndarray:
-            return []
-        tensors.append(x if type(x) is Tensor else wrap_arrays(x, "jit: an input"))
-    return tensors if len({id(x._computed()) for x in tensors}) == len(tensors) else []
 
 
 def is_jitted(fn: Any) -> bool:

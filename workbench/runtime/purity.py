@@ -64,6 +64,7 @@ class Proof:
         self._readers: list[Callable[[], Any]] = []
         self._objects: list[Any] = []
         self._seen: set[Any] = set()
+        self.tensors: set[Tensor] = set()  # that it reads, besides its arguments
 
     @classmethod
     def of(cls, function: Any) -> "Proof | None":
@@ -93,6 +94,10 @@ class Proof:
             if x not in self._seen and x not in publishing.WRITTEN:
                 self._seen.add(x)
                 self._admit_function(x)
+        elif type(x) is Tensor:  # its values cannot change until it shares its memory
+            if self._read(getattr, x, "_shared") or self._read(getattr, x, "_data") is None:
+                raise _ImpureError
+            self.tensors.add(x)
         elif type(x) not in _CONSTANTS and not isinstance(x, np.dtype) and x is not abs:
             raise _ImpureError
 
@@ -102,6 +107,8 @@ class Proof:
             self._admit(wrapped)
             for name in vars(options) if options else ():
                 self._admit(self._read(getattr, options, name, _MISSING))
+        elif type(function) is functools.partial and not self._read(bool, function.keywords):
+            self._admit((function.func, *function.args))
         elif type(function) is FunctionType and not self._read(_has_attributes, function):
             self._admit(self._read(getattr, function, "__defaults__"))
             keywords = self._read(getattr, function, "__kwdefaults__")

@@ -105,9 +105,9 @@ class Tensor(Exporter, Methods):
         # If nothing will follow the result, to look at a few values need compile no kernel.
         if type(array) is np.ndarray and not is_followed:
             if array.size < _MANY:
-                return wrap(np.array(array[index], order="C"), False)
+                return wrap(np.array(array[_for_numpy(index)], order="C"), False)
             if not _picks_many(array, index):
-                return Tensor(array[index])
+                return Tensor(array[_for_numpy(index)])
         return cast("Tensor", indexing.indexed(self, index))
 
     @property
@@ -156,6 +156,13 @@ class Tensor(Exporter, Methods):
         return f"{head}, value={chr(10) if self.ndim > 1 else ''}{self})"
 
     __hash__ = Handle.__hash__
+
+
+def _for_numpy(index: Any) -> Any:
+    """NumPy's own way to a Tensor's values would leave that Tensor sharing its memory."""
+    if type(index) is tuple:
+        return tuple([x._peek() if isinstance(x, Tensor) else x for x in index])
+    return index._peek() if isinstance(index, Tensor) else index
 
 
 def _picks_many(array: Array, index: Any) -> bool:
