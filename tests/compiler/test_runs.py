@@ -1,4 +1,4 @@
-"""A row that lies in several runs of memory needs no copy, and has the bits of one that does not."""
+"""A row that lies in several runs of memory needs no copy, and keeps its bits."""
 
 import numpy as np
 import pytest

@@ -216,7 +216,9 @@ class Operator:
         dy = self.kind.aligned(dy, inputs[0])
 
         def gradient(position: int) -> Tensor:
-            return runtime.apply(self.backward(position).bind(**attributes), dy, *inputs)
+            call = self.backward(position).bind(**attributes)
+            is_dy = self.kind.keeps_shape and _is_its_first_input(call, dy, *inputs)
+            return dy if is_dy else runtime.apply(call, dy, *inputs)
 
         return [functools.partial(gradient, position) for position in range(len(inputs))]
 
@@ -225,6 +227,12 @@ class Operator:
         if position not in self._backward:
             self._backward[position] = _backward_of(self, position)
         return self._backward[position]
+
+
+def _is_its_first_input(call: "Call", *inputs: Any) -> bool:
+    """As the gradient of a norm's bias is, which then needs no kernel."""
+    typed = call.form.typed(tuple([getattr(x, "dtype", type(x)) for x in inputs]))
+    return typed.trace.result is typed.trace.inputs[0] and typed.result == inputs[0].dtype
 
 
 def _as_several(gradients: Any) -> Sequence[Any]:
