@@ -9,9 +9,16 @@ from workbench.backends.mathlib.powers import by_products
 from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
 from workbench.ir.graph import Node, Operation
-from workbench.ir.primitives import POWER
+from workbench.ir.kinds import PRODUCT
+from workbench.ir.primitives import FMA, POWER
 from workbench.ir.tracing import CAST, CONSTANT, EXACT_CAST, in_order
 from workbench.ir.value import Primitive, Value
+
+
+def is_outer_product(operation: Operation) -> bool:
+    """A column times a row. Each of its sums has one term, so a map over the two computes it."""
+    shapes = [x.shape for x in operation.args[:2]]
+    return operation.typed.kind is PRODUCT and min(map(len, shapes)) > 1 and shapes[0][-1] == 1
 
 
 class Expansion:
@@ -52,6 +59,9 @@ class Expansion:
         is_fixed_power = model.primitive is POWER and args[1].primitive is CONSTANT
         if is_fixed_power and (products := by_products(args[1].number, model.dtype, narrow)):
             value = products.replay(args[:1], self._same_step)
+        elif model.primitive.contracts and is_outer_product(self._operation):
+            zero = self._step(CONSTANT, [], model.dtype, 0.0)
+            value = self._step(FMA, [*args, zero], model.dtype)
         else:
             value = self._same_step(model, args)
         value.name = value.name or model.name

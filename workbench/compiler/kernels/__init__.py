@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from workbench.compiler.expand import is_outer_product
 from workbench.compiler.fuse import Group
 from workbench.compiler.kernels.attention import AttentionKernel, gradient_kernels
 from workbench.compiler.kernels.axis import BoundsKernel, one_pass, scatter_kernels, sort_kernels
@@ -23,11 +24,16 @@ def _one(make: Callable[[Group, Options], Kernel]) -> Maker:
     return lambda group, options: [make(group, options)]
 
 
+def _product(group: Group, options: Options) -> Kernel:
+    is_map = any(map(is_outer_product, group.operations))
+    return (MapKernel if is_map else ProductKernel)(group, options)
+
+
 # The kernels that run a group of each kind.
 KERNELS: dict[kinds.Kind, Maker] = {
     kinds.MAP: _one(MapKernel),
     kinds.ROW: _one(RowKernel),
-    kinds.PRODUCT: _one(ProductKernel),
+    kinds.PRODUCT: _one(_product),
     CONVOLUTION: convolution_kernels,
     FILTER_GRADIENT: _one(FilterGradientKernel),
     kinds.ATTENTION: _one(AttentionKernel),

@@ -51,7 +51,7 @@ class BundlePrinter(AcrossPrinter):
         transposed = [x for x in arrays_of(kernel) if _is_transposed(kernel, x)]
         others = [x for x in arrays_of(kernel) if x not in transposed]
         is_short = layout.length <= _LONGEST_TRANSPOSED and len(transposed) <= _MOST_TRANSPOSED
-        has_columns = any(is_a_column(kernel, x) for x in kernel.inputs)
+        has_columns = any(is_a_column(kernel, x) for x in arrays_of(kernel))
         return (
             (is_short or not transposed)
             and (has_columns or (is_short and layout.length % LANES != 0))
