@@ -249,3 +249,22 @@ def test_more_arrays_than_a_kernel_takes():
     )
     assert_same_bits(total, np.sum(np.square(terms), 0))
     assert_same_bits(np.array(parts), -np.array(terms))
+
+
+def test_the_gradients_of_a_norm_share_a_kernel_and_their_column_sums_another():
+    x, dy = np.random.default_rng(0).standard_normal((2, 48, 48), np.float32)
+    gradients = ops.GradOperation(get_all=True, sens_param=True)(
+        lambda x, w, b: ops.layer_norm(x, 48, w, b)
+    )
+    inputs = x, x[0], x[1], dy
+    assert len(wb.explain(wb.jit(gradients), *inputs).kernels) == 2
+    for fused, eager in zip(wb.jit(gradients)(*inputs), gradients(*inputs), strict=True):
+        assert_same_bits(fused, eager)
+
+
+def test_an_outer_product_is_a_map_with_the_bits_of_a_longer_product():
+    a, b = np.float32([[3], [-0.0], [1e-30], [0.1]]), np.float32([[-1e-30, 7, 0.3]])
+    # A further term of -0 changes no sum.
+    longer = np.hstack([a, np.full_like(a, -0.0)]), np.vstack([b, np.zeros_like(b)])
+    assert_same_bits(ops.matmul(a, b), ops.matmul(*longer))
+    assert "workspace" not in wb.explain(ops.matmul, a, b).kernels[0].source

@@ -17,6 +17,7 @@ def factors(rng, M, K, N):
     yield a, b
     for a_scale, b_scale in ((2.0**-130, 2.0**100), (2.0**-64, 2.0**-66), (2.0**-55, 2.0**-55)):
         yield a * a_scale, b * b_scale
+    yield -abs(a) * 2.0**-100, abs(b) * 2.0**-100  # each sum is -0
     lone = np.zeros_like(b)
     lone[-1, -1] = 2.0**-133
     yield a * 2.0**120, lone
@@ -34,8 +35,9 @@ def _with_pairs(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.usefixtures("_with_pairs")
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC"])
-def test_pairs_change_no_bit(orders):
-    for pair in factors(np.random.default_rng(0), 61, 1062, 83):
+@pytest.mark.parametrize("depth", [1062, 513])
+def test_pairs_change_no_bit(orders, depth):
+    for pair in factors(np.random.default_rng(0), 61, depth, 83):
         a, b = (ORDERS[o](x.astype(wb.bfloat16)) for o, x in zip(orders, pair, strict=True))
         tensors = [wb.Tensor.from_numpy(x) for x in (a, b)]
         widened = ops.matmul(a.astype(np.float32), b.astype(np.float32))

@@ -7,7 +7,7 @@ it can, and then never reaches memory. Otherwise it goes into a kernel that runs
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from workbench.ir.convolution import CONVOLUTION
 from workbench.ir.graph import Graph, Node, Operation, Scalar, View
@@ -142,6 +142,12 @@ def _drops_axis(operation: Operation) -> bool:
     return len(operation.shape) < len(operation.domain)
 
 
+def _sums_columns(operation: Operation) -> bool:
+    """Its rows lie across the memory, so a loop that suits it is slow for rows that lie along."""
+    whole = (x for x in operation.args if x.shape == operation.domain and x.shape)
+    return operation.typed.kind is ROW and any(x.strides[-1] not in (0, 1) for x in whole)
+
+
 def _needed(graph: Graph) -> list[Node]:
     """The nodes whose values reach an output. Of the others, only the shape matters."""
     needed = set(graph.outputs)
@@ -179,7 +185,8 @@ class _Fusion:
         self._in_memory: set[Node] = set(graph.outputs)
         # The least depth that is early enough for those who read a node through a view.
         self._earliest: dict[Node, int] = defaultdict(int)
-        self._newest: dict[tuple[int, Shape], Group] = {}
+        self._newest: dict[tuple[int, Shape, bool], Group] = {}
+        self._of_call: dict[Any, Group] = {}  # where a gradient of a call went
 
     def visit(self, node: Node) -> None:
         readers = self._readers.pop(node, {})
@@ -189,7 +196,9 @@ class _Fusion:
             self._in_memory.add(base)
             self._earliest[base] = max(self._earliest[base], depth)
         elif isinstance(node, Operation):
-            group = self._join_reader(node, list(readers)) or self._run_earlier(node, depth)
+            call = node.op.gradient_of or node, *node.args
+            group = self._join_reader(node, list(readers)) or self._join_sibling(node, call, depth)
+            group = self._of_call[call] = group or self._run_earlier(node, depth)
             for source in node.needed_inputs:
                 self._readers[source][group] = None
 
@@ -201,12 +210,19 @@ class _Fusion:
         stored = len(readers) > 1 or operation in self._in_memory
         return first[0] if first[0].admit(operation, stored) else None
 
+    def _join_sibling(self, operation: Operation, call: Any, depth: int) -> Group | None:
+        """The gradients of one norm share its statistics, so one may as well run with another."""
+        group = self._of_call.get(call)
+        if group is None or not group.kind is operation.typed.kind is ROW:
+            return None
+        return group if group.depth >= depth and group.admit(operation, stored=True) else None
+
     def _run_earlier(self, operation: Operation, depth: int) -> Group:
         """Share a loop with unrelated work of the same shape, which often reads the same input."""
-        group = self._newest.get((depth, operation.domain))
+        group = self._newest.get(key := (depth, operation.domain, _sums_columns(operation)))
         if group and group.shape == operation.domain and group.admit(operation, stored=True):
             return group
-        group = self._newest[depth, operation.domain] = Group(operation.domain, depth)
+        group = self._newest[key] = Group(operation.domain, depth)
         group.admit(operation, stored=True)
         self.groups.append(group)
         return group

@@ -61,7 +61,8 @@ def matmul(
         a_at = matrix_start(a, RANK)
         b_at = matrix_start(b, RANK)
         for pc in range(0, max(K, 1), kc):
-            terms, corner = min(kc, K - pc) // PER, b_at + pc * b_step + jc * b_column
+            terms, corner = min(kc, K - pc), b_at + pc * b_step + jc * b_column
+            steps = (terms + (PER - 1)) // PER
             if PER == 2:
                 b_exponent = pair_b(
                     b_packed,
@@ -101,9 +102,9 @@ def matmul(
                     sums, panel = region(c_block, jr), region(b_packed, jr * (kc // PER))
                     blocks = sums, c_pitch, a_block, pitch, panel
                     if PER == 2 and a_exponent + b_exponent < SAFE_EXPONENTS:
-                        strip = multiply_one_by_one(blocks, rows, terms, pc > 0, ahead, strip)
+                        strip = multiply_one_by_one(blocks, rows, steps, pc > 0, ahead, strip)
                     else:
-                        strip = multiply(blocks, rows, terms, pc > 0, ahead, strip)
+                        strip = multiply(blocks, rows, steps, pc > 0, ahead, strip)
                 if pc + kc < K:
                     continue
                 for row in range(ic, ic + rows):
@@ -132,7 +133,7 @@ class CpuProductPrinter(ProductPrinter):
         n, a, b = self.numbers, self.kernel.a, self.kernel.b
         is_plain = 1 in (n["a_row"], n["a_step"]) and 1 in (n["b_step"], n["b_column"])
         is_bfloat16 = a.dtype == b.dtype == bfloat16 and self.dtype.itemsize == 4
-        return registers().has_pairs and is_bfloat16 and is_plain and self.K % 2 == 0
+        return registers().has_pairs and is_bfloat16 and is_plain
 
     def _tile(self) -> tuple[int, int]:
         """Its sums fill most of the registers, and leave some for a line of b and one of a."""

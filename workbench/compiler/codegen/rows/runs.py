@@ -21,6 +21,6 @@ def along_row(
     if running and not is_whole:
         # Lanes are merged half with half, which pairs the same ones however far they have turned.
         turn = f"positions(int32(run_end - run_begin), lanes({LANES}, {LANES}))"
-        loop.append(Assign("turn", turn, "the next element's running result comes to lane 0"))
+        loop += ["# The next element's running result comes to lane 0.", Assign("turn", turn)]
         loop += [Assign(x, f"permute({x}, turn)") for a in running for x in (a.name, a.lost) if x]
     return [For("k", f"range({begin} // run, ({end} + run - 1) // run)", loop)]
