@@ -16,6 +16,12 @@ def draw(*shapes):
     return [random.standard_normal(shape, np.float32) for shape in shapes]
 
 
+@pytest.mark.parametrize("shape", [(1, 1100, 1), (3, 70, 40), (20, 70, 40), (20, 1, 40)])
+def test_a_product_that_underflows_is_plus_zero_in_any_shape(shape):
+    a, b = np.full(shape[:2], 1e-30, np.float32), np.full(shape[1:], -1e-30, np.float32)
+    assert_same_bits(ops.matmul(a, b), np.zeros(shape[::2], np.float32))
+
+
 @pytest.mark.slow
 def test_a_row_or_a_column_of_a_product():
     a, b = draw((130, 700), (700, 130))

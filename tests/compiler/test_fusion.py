@@ -264,7 +264,6 @@ def test_the_gradients_of_a_norm_share_a_kernel_and_their_column_sums_another():
 
 def test_an_outer_product_is_a_map_with_the_bits_of_a_longer_product():
     a, b = np.float32([[3], [-0.0], [1e-30], [0.1]]), np.float32([[-1e-30, 7, 0.3]])
-    # A further term of -0 changes no sum.
-    longer = np.hstack([a, np.full_like(a, -0.0)]), np.vstack([b, np.zeros_like(b)])
+    longer = np.hstack([a, np.zeros_like(a)]), np.vstack([b, np.zeros_like(b)])
     assert_same_bits(ops.matmul(a, b), ops.matmul(*longer))
     assert "workspace" not in wb.explain(ops.matmul, a, b).kernels[0].source

@@ -17,7 +17,7 @@ def factors(rng, M, K, N):
     yield a, b
     for a_scale, b_scale in ((2.0**-130, 2.0**100), (2.0**-64, 2.0**-66), (2.0**-55, 2.0**-55)):
         yield a * a_scale, b * b_scale
-    yield -abs(a) * 2.0**-100, abs(b) * 2.0**-100  # each sum is -0
+    yield -abs(a) * 2.0**-100, abs(b) * 2.0**-100  # each term underflows to -0
     lone = np.zeros_like(b)
     lone[-1, -1] = 2.0**-133
     yield a * 2.0**120, lone

@@ -10,7 +10,7 @@ from workbench.ir import dtypes
 from workbench.ir.dtypes import DType
 from workbench.ir.graph import Node, Operation
 from workbench.ir.kinds import PRODUCT
-from workbench.ir.primitives import FMA, POWER
+from workbench.ir.primitives import ADD, MUL, POWER
 from workbench.ir.tracing import CAST, CONSTANT, EXACT_CAST, in_order
 from workbench.ir.value import Primitive, Value
 
@@ -61,7 +61,7 @@ class Expansion:
             value = products.replay(args[:1], self._same_step)
         elif model.primitive.contracts and is_outer_product(self._operation):
             zero = self._step(CONSTANT, [], model.dtype, 0.0)
-            value = self._step(FMA, [*args, zero], model.dtype)
+            value = self._step(ADD, [self._step(MUL, args, model.dtype), zero], model.dtype)
         else:
             value = self._same_step(model, args)
         value.name = value.name or model.name

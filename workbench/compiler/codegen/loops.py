@@ -132,7 +132,8 @@ class LoopPrinter(Printer):
         """A placeholder that takes a product's finished sums through the maps, and stores them."""
         assert (i, n) == ("i", "n"), "loads and stores know their place in the row by these names"
         [dot] = [value for value in self.kernel.origin if value.primitive.contracts]
-        self.kept[dot.named("total")] = total
+        # A sum that underflows is -0 or 0, by how its loop starts and pads. This makes it 0.
+        self.kept[dot.named("total")] = f"{total} + 0.0"
         return self.inner([], self.kernel.outputs)
 
     def index(self, operand: Operand) -> str:

@@ -31,16 +31,15 @@ A_STEP = B_BY_TERMS = CONSTANT
 # A product's last bit is worth 2 ** (e_a + e_b - 268), by the exponents as they are stored. If that
 # is at least 2 ** -126, so is every sum but 0.
 SAFE_EXPONENTS = 142
-MINUS_ZERO = 0x8000  # An odd term out is paired with -0 times 0, which changes no sum, not even -0.
 
 
 def pair_a(block, pitch, a, at, a_row, a_step, rows, terms):
     """Pack a block of a, in the order in which it lies. The result is its least exponent."""
     if A_STEP == 1:
-        pair_neighbours(block, pitch, a, at, a_row, rows, terms, MINUS_ZERO)
+        pair_neighbours(block, pitch, a, at, a_row, rows, terms)
         return least_exponent(block, pitch, rows, (terms + 1) // 2)
     else:
-        pair_lines(block, A_STEP, a, at, a_step, terms, rows, MINUS_ZERO)
+        pair_lines(block, A_STEP, a, at, a_step, terms, rows)
         return least_exponent(block, A_STEP, (terms + 1) // 2, rows)
 
 
@@ -50,10 +49,10 @@ def pair_b(block, depth, spare, pitch, b, at, b_step, b_column, terms, columns, 
     for j in range(0, columns, NR):
         panel, count = region(block, j * depth), min(NR, columns - j)
         if B_BY_TERMS:
-            pair_neighbours(spare, pitch, b, at + j * b_column, b_column, count, terms, 0)
+            pair_neighbours(spare, pitch, b, at + j * b_column, b_column, count, terms)
             transpose(panel, NR, spare, 0, 1, pitch, pairs, count)
         else:
-            pair_lines(panel, NR, b, at + j * b_column, b_step, terms, count, 0)
+            pair_lines(panel, NR, b, at + j * b_column, b_step, terms, count)
         exponent = min(exponent, least_exponent(panel, NR, pairs, count))
     return exponent
 
@@ -65,7 +64,7 @@ def one_by_one(a, b, total):
     return fma(bitcast(x << 16, float32), bitcast(y << 16, float32), total)
 
 
-def pair_neighbours(block, pitch, source, at, apart, lines, terms, padding):
+def pair_neighbours(block, pitch, source, at, apart, lines, terms):
     """Pack lines whose terms are contiguous. A pair's earlier term goes into its upper half."""
     pairs = terms // 2
     for r in range(lines):
@@ -73,16 +72,16 @@ def pair_neighbours(block, pitch, source, at, apart, lines, terms, padding):
         for j in range(0, pairs, 16):
             x = load(line, j, lanes(pairs - j, 16))
             store_whole(block, r * pitch + j, bitcast(x << 16 | x >> 16, float32))
-        if terms % 2:
+        if terms % 2:  # the odd one out is paired with 0
             last = cast(load_whole(source, at + r * apart + terms - 1, 1), uint32) << 16
-            store_whole(block, r * pitch + pairs, bitcast(last | splat(uint32(padding)), float32))
+            store_whole(block, r * pitch + pairs, bitcast(last, float32))
 
 
-def pair_lines(block, pitch, source, at, apart, terms, length, padding):
+def pair_lines(block, pitch, source, at, apart, terms, length):
     """Pack each two lines of terms into one line of pairs."""
     for k in range(0, terms, 2):
         for j in range(0, length, 16):
-            n, lower = lanes(length - j, 16), splat(uint32(padding), 16)
+            n, lower = lanes(length - j, 16), splat(uint32(0), 16)
             upper = cast(load(source, at + k * apart + j, n), uint32)
             if k + 1 < terms:
                 lower = cast(load(source, at + (k + 1) * apart + j, n), uint32)
