@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.catalogue.cells import SIDES, Cell, arguments, cells
-from benchmarks.catalogue.worker import ONE_THREAD
+from benchmarks.catalogue.worker import ONE_THREAD, TAPED
 from benchmarks.cpu import Remote
 from benchmarks.overheads import hardware
 from scripts.sections import ROOT, replace_section, table
@@ -91,8 +91,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--worst", type=int, default=40, help="how many to print")
     parser.add_argument("--one-thread", action="store_true", help="compare CPU time on one core")
+    parser.add_argument("--taped", action="store_true", help="gradients of impure functions")
     parser.add_argument("--write", action="store_true")
     args = parser.parse_args()
+    if args.taped:
+        os.environ[TAPED] = "1"
     if args.one_thread:
         os.environ.update(dict.fromkeys([ONE_THREAD, "NUMBA_NUM_THREADS", "OMP_NUM_THREADS"], "1"))
     chosen = [x for x in cells(args.seed) if re.search(args.only, str(x))][: args.cells]

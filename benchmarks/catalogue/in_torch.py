@@ -35,6 +35,7 @@ def _real_div(x: Any, y: Any) -> Any:
 
 _WRITTEN_OUT: dict[str, Callable[..., Any]] = {
     "addn": lambda terms: functools.reduce(operator.add, terms),
+    "argsort": lambda x, *axis: torch.argsort(x, stable=True, dim=(*axis, -1)[0]),
     "cast": lambda x, dtype: x.to(getattr(torch, dtype)),
     "conv2d": lambda x, w, bias, stride, padding: F.conv2d(x, w, bias, stride, padding),
     "embedding": F.embedding,

@@ -15,7 +15,9 @@ from workbench.ir import dtypes
 from workbench.ir.dtypes import Array
 
 ONE_THREAD = "BENCHMARK_ONE_THREAD"
+TAPED = "BENCHMARK_TAPED"
 ROUND_SECONDS = 0.004
+WARM_UP = 4  # calls, after which a repeated one has its plan
 CHECKED = 256  # elements, spread over the result
 
 
@@ -54,6 +56,9 @@ class Workbench(Library):
     def gradient(
         self, function: Callable[..., Any], inputs: list[Any], dy: list[Any]
     ) -> Callable[[], Any]:
+        if TAPED in os.environ:  # what a list holds may change, so this has to run at each call
+            box = [function]
+            function = lambda *xs: box[0](*xs)  # noqa: E731
         backward = self.ops.GradOperation(get_all=True, sens_param=True)(function)
         return functools.partial(backward, *inputs, dy[0] if len(dy) == 1 else tuple(dy))
 
@@ -137,7 +142,8 @@ class Worker:
         """Compile and warm up. The answer is a sample of the result, or why there is none."""
         try:
             self.run = self._call(Cell(*fields))
-            y = self.library.numpy(_several(self.run())[0]).reshape(-1)
+            results = [self.run() for _ in range(WARM_UP)][-1]
+            y = self.library.numpy(_several(results)[0]).reshape(-1)
         except Exception as error:  # each library refuses in its own way
             return f"{type(error).__name__}: {error}".splitlines()[0][:120]
         return y[:: y.size // CHECKED + 1].astype(float).tolist()
