@@ -40,7 +40,7 @@ def in_runs(groups: list[Group], graph: Graph) -> list[Group]:
 class _Finder:
     def __init__(self, groups: list[Group], graph: Graph) -> None:
         self.outputs = set(graph.outputs)
-        self.group_of = {x: group for group in groups for x in group.operations}
+        self.group_of: dict[Node, Group] = {x: group for group in groups for x in group.operations}
         self.users: dict[Node, list[Node]] = defaultdict(list)
         for node in graph.nodes:
             for x in dict.fromkeys(node.inputs):

@@ -56,7 +56,7 @@ def main() -> None:
     if not args.sound and not args.mutants:
         parser.error("give --sound, --mutants or --show")
     seeds = {kind: range(args.start, args.start + getattr(args, kind)) for kind in MAKERS}
-    journal, scores, ordinary = Journal("generated"), [], {}
+    journal, scores, ordinary = Journal("generated"), [], dict[int, Score]()
     for seed, kind in sorted((each, name) for name in seeds for each in seeds[name]):
         for score in journal.scores(f"{kind} {seed}", functools.partial(scored, kind, seed)):
             scores.append(score)
