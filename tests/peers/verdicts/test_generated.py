@@ -85,7 +85,7 @@ def test_no_sound_kernel_is_called_a_bug(start):
         *(307917, 311116, 318414),  # a rounding that is as large as the result
         207790,  # one rounded constant, in the forward pass and in the backward pass
         *(203754, 303400, 309370),  # float16 subnormals inside the gradient of a norm
-        *(300684, 400734, 401829, 410431),  # a rounding of a value that varies little
+        *(300684, 400734, 401829, 409242, 410431),  # a rounding of a value that varies little
         *(206536, 400045),  # attention with nearly equal weights
         *(207811, 316096, 311443, 415531, 417169),  # the sums inside attention
         316772,  # each of two rows has a rounded sum, which looks like truncation

@@ -12,7 +12,7 @@ from workbench.ir.dtypes import FLOATS, Array, DType, widened
 from workbench.ir.formats import Format
 from workbench.ir.graph import Scalar, Step
 from workbench.ir.number_format import Mode
-from workbench.ir.primitives import FMA, MUL
+from workbench.ir.primitives import FMA, LOG1P, MUL
 from workbench.ir.rows import ROW_SUM
 from workbench.ir.tracing import CONSTANT
 from workbench.ir.value import Primitive, Value
@@ -75,7 +75,11 @@ def with_primitives(
 
 
 def with_value(target: Step, chosen: Value, new: Callable[[Array], Array]) -> Change:
+    """Textbooks write log1p(x) as log(1 + x), so there it is 1 + x that changes first."""
+
     def adjust(value: Value, operands: list[Array], result: Array) -> Array:
+        if value is chosen and value.primitive.plain is LOG1P:
+            return new(np.log(new(1 + widened(operands[0]))))
         return new(result) if value is chosen else result
 
     return instead_of(target, lambda args: target.by_formula(args, adjust))
