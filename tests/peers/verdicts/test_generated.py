@@ -89,6 +89,9 @@ def test_no_sound_kernel_is_called_a_bug(start):
         *(206536, 400045),  # attention with nearly equal weights
         *(207811, 316096, 311443, 415531, 417169),  # the sums inside attention
         316772,  # each of two rows has a rounded sum, which looks like truncation
+        600236,  # epsilon outweighs each row's variance, so all meet the same inexact root
+        708292,  # float32's own rounding of huge scores lets another key win
+        708171,  # a bias whose size would overflow if it were squared
         404370,  # a product that is exact until its constant is rounded
     ],
 )

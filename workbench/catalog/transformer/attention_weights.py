@@ -98,9 +98,12 @@ Roundings = Callable[[_Block], _Off]
 
 def _in_float32(block: _Block) -> _Off:
     """After the score's sum come taking off the largest score, exp, and the sums over the keys."""
-    by_score = (block.products + block.scores) * (1 + math.sqrt(block.depth) / 4)
+    growth, u = 1 + math.sqrt(block.depth) / 4, float32.eps / 2
+    by_score = block.p * (block.products + block.scores) * growth
+    if block.scores.max(initial=0) * growth * u > 0.01:  # otherwise the first order is enough
+        by_score = by_score + _beyond_first_order(growth * u, block).by_score / u
     own = 1 + math.sqrt(block.p.shape[-1] + block.depth) / 4
-    weights, u = np.exp(block.gaps), float32.eps / 2
+    weights = np.exp(block.gaps)
     total = np.fmax(weights.sum(axis=-1, keepdims=True), 1)
     # Nearly equal weights all round the same way, if they are added one at a time.
     running = np.fmax(np.cumsum(weights, axis=-1, dtype=np.float32)[..., -1:], 1)
@@ -108,7 +111,7 @@ def _in_float32(block: _Block) -> _Off:
     # A weight may be exp(score - log-sum). That log-sum is exact if one key has all the weight.
     log_sum = (block.p * block.scores).sum(axis=-1, keepdims=True) + np.log(total)
     shared = np.hypot(drift / 2, np.fmin(log_sum, np.log(total) / u))
-    return _Off(block.p * by_score, block.p * own, shared)
+    return _Off(by_score, block.p * own, shared)
 
 
 def _score_in_16_bits(block: _Block) -> Array:

@@ -79,7 +79,7 @@ class BiasTest:
                 continue
             size = float(terms.sum() / np.square(shape).sum())
             rest = noise_before_store(values, centre + size * pattern, store, unit).mean()
-            is_small = size**2 * np.square(shape).mean() <= least_share**2 * rest
+            is_small = np.square(size * shape).mean() <= least_share**2 * rest
             if not (is_small or (may_round and self._a_rounding_gives(size, shape, envelope))):
                 is_certain = is_sure and not self._hides_few_rows
                 found.append((not is_certain, rest, Bias(describe(size), is_certain, is_sure)))

@@ -93,8 +93,10 @@ class Judge:
         return self.model.envelope(Policy(level, self.allow))
 
     @functools.cached_property
-    def _running_sums(self) -> Array:
-        return self.model.running_sums()
+    def _drift(self) -> Array:
+        """Equal terms all round one way, and equal statistics meet one instruction's error."""
+        scale = c.EQUAL_ROWS * self.model.compute.eps / 2 * self.model.has_sums
+        return np.hypot(self.model.running_sums(), scale * self.exact)
 
     def examine(self, values: Array, usual: str) -> Finding:
         """`usual` is the habit to name where several fit."""
@@ -143,7 +145,7 @@ class Judge:
             widest = widest._replace(envelope=model.with_winners(widest.envelope, values, ties))
             yield widest
         if widest.envelope.outliers(values, c.RUNNING_SUM_REACH).mean() < 0.01:
-            yield widest._replace(envelope=widest.envelope.widened_by(self._running_sums))
+            yield widest._replace(envelope=widest.envelope.widened_by(self._drift))
         for allow in dict.fromkeys(filter(None, [*((x,) for x in self.allow), self.allow])):
             policy = Policy(widest.policy.level, allow)
             shifts = model.variants if may_round else ()

@@ -13,6 +13,7 @@ DIVISION = 0.5  # and roots. PTX ISA: div.full.f32 is within 2 ULP
 ELEMENTARY = 1.0  # CUDA's Programming Guide: expf, logf, tanhf and erfcf are within 4 ULP
 FORMULA = 0.9  # the least for an operator of several steps, which another kernel orders otherwise
 RESULT = 1.5  # the least for the result of a program with sums, which may be 2 ULP off throughout
+EQUAL_ROWS = 3  # u of the result, where a root and a reciprocal are off alike in every row
 # Where a gradient is small or 0, another algorithm may add up terms that cancel. Calibrated
 RESIDUE = 16  # u of the gradient's usual size, at an exact 0, which covers a few hundred terms
 REARRANGED = 1 / 3  # of the median deviation in its row, at least, for any element

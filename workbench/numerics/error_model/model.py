@@ -44,6 +44,7 @@ class ErrorModel:
     ) -> None:
         self.program, self.exact, self.store, self.read = program, exact, store, read
         self.precision = Precision(program, store)
+        self.compute = formats.get(dtypes.compute_dtype(program.output.dtype))
         self.has_choices = any(map(chooses, program.steps))
         self.has_sums = not program.is_elementwise or self.has_choices
         self.is_gradient = any(step.op.gradient_of for step in program.steps)
@@ -135,8 +136,7 @@ class ErrorModel:
             if self.is_gradient:
                 usual = _root_mean_square(size.ravel())
                 size = np.where(size == 0, c.RESIDUE / c.RESULT * usual, size)
-            compute = formats.get(dtypes.compute_dtype(self.program.output.dtype))
-            least = c.RESULT * compute.eps / 2 * size
+            least = c.RESULT * self.compute.eps / 2 * size
             deviation, steady = np.fmax(deviation, least), np.fmax(steady, 2 * least)
         return replace(measured, deviation=deviation, steady=steady)
 
