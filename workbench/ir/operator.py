@@ -214,10 +214,11 @@ class Operator:
             return _as_several(self.rules.vjp(dy, *inputs, **attributes))
         assert isinstance(self.kind, Loop), "an operator of this kind needs a vjp"
         dy = self.kind.aligned(dy, inputs[0])
+        may_be_dy = self.kind.keeps_shape and len(inputs) > 1  # an activation is spared the test
 
         def gradient(position: int) -> Tensor:
             call = self.backward(position).bind(**attributes)
-            is_dy = self.kind.keeps_shape and _is_its_first_input(call, dy, *inputs)
+            is_dy = may_be_dy and _is_its_first_input(call, dy, *inputs)
             return dy if is_dy else runtime.apply(call, dy, *inputs)
 
         return [functools.partial(gradient, position) for position in range(len(inputs))]
