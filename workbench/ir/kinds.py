@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.ir.dtypes import Array
+from workbench.ir.dtypes import Array, DType, convert, widened
 from workbench.ir.shapes import Shape, broadcast
 from workbench.ir.tensors import Tensor
 from workbench.ir.tracing import Trace
@@ -85,6 +85,10 @@ class Kind(ABC):
         `part` is a slice of `range(self.terms(site))`, and may be empty. A bias or a divisor
         stays as it is. Often it is enough to clear a part of one factor, and call `site.compute`.
         """
+
+    def running(self, site: Site, args: Sequence[Array], dtype: DType) -> Array | None:
+        """The result with each sum kept in `dtype`, if there is a quicker way than `partial`."""
+        return None
 
     def summed_axes(self, site: Site) -> tuple[int, int]:
         """In each of two factors, the axis along which a quantised one shares its scales."""
@@ -390,6 +394,14 @@ class Scan(Kind):
     def partial(self, site: Site, args: Sequence[Array], part: slice) -> Array:
         [x] = args
         return site.compute(np.where(is_among(part, x.shape[1])[:, None], x, 0))
+
+    def running(self, site: Site, args: Sequence[Array], dtype: DType) -> Array:
+        order = slice(None, None, -1 if site.options["reverse"] else 1)
+        sums = widened(np.add.accumulate(convert(args[0][:, order], dtype), 1, dtype))
+        return site.compute(np.diff(sums, axis=1, prepend=0)[:, order])
+
+    def cost_of_term(self, site: Site) -> int:
+        return 0
 
 
 Parts = tuple[Shape, list[tuple[range, ...]]]

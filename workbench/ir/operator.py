@@ -178,6 +178,11 @@ class Operator:
         self.errs, self._backward = replace(self.errs, gradient_narrow_terms=function), {}
         return function
 
+    def gradient_textbook(self, function: F) -> F:
+        """Decorate `ErrorRule.gradient_textbook`."""
+        self.errs, self._backward = replace(self.errs, gradient_textbook=function), {}
+        return function
+
     @property
     def has_reference(self) -> bool:
         return self.rules.reference is not None
@@ -266,7 +271,7 @@ def _backward_of(op: Operator, position: int) -> Operator:
             narrow_terms=functools.partial(
                 own_terms, op.errs.gradient_narrow_terms or op.errs.gradient_terms
             ),
-            with_constants=op.errs.gradient_with_constants,
+            textbook=None if position else op.errs.gradient_textbook,
             rounds_in_eager_code=True,
         ),
         rules=Rules(reference=functools.partial(pick, reference) if reference else None),

@@ -6,6 +6,8 @@ from typing import Any
 
 from workbench.ir.dtypes import Array
 
+Keep = Callable[[str, Any], Any]
+
 
 @dataclass(frozen=True)
 class ErrorRule:
@@ -31,13 +33,12 @@ class ErrorRule:
     second_order_terms: Callable[..., Any] | None = None
     # (e, y, *inputs, **attributes) -> the deviation if inner values underflow, and so err by e
     underflow_terms: Callable[..., Any] | None = None
-    # (*inputs, **attributes) -> values that a kernel may round, and that no traced step shows
-    hidden_values: Callable[..., Sequence[Array]] | None = None
     # The sizes of the inputs that carry an error -> what a far smaller result has cancelled from
     cancels: Callable[[Sequence[Array]], Any] | None = None
-    # (round, *inputs, **attributes) -> textbook results, each with a constant put through `round`
-    with_constants: Callable[..., Sequence[Array]] | None = None
-    gradient_with_constants: Callable[..., Sequence[Array]] | None = None  # dy is the first input
+    # (keep, *inputs, **attributes) -> the result by a textbook's steps, if no traced step shows
+    # them. Each constant or value goes through `keep(name, x)`, which may round it.
+    textbook: Callable[..., Array] | None = None
+    gradient_textbook: Callable[..., Array] | None = None  # of the first input; dy follows `keep`
     adds_inputs: bool = False  # so a kernel may add them in any order
     is_one_sum: bool = False  # which a sound kernel keeps in float32 from start to end
     rounds_in_eager_code: bool = False  # others build it from several operators, or saved results

@@ -21,7 +21,7 @@ from workbench.ir.functions import (
 from workbench.ir.parameters import Finite, NonZero
 from workbench.ir.primitives import EXP, EXPM1, TANH
 from workbench.ir.tracing import operator_dtype
-from workbench.ir.traits import Counterpart
+from workbench.ir.traits import Counterpart, Keep
 from workbench.ir.value import Operand, Value
 
 SELU_ALPHA = 1.6732632423543772848
@@ -190,6 +190,12 @@ def _(dy: Array, x: Array) -> Array:
     return dy * logistic(x) * logistic(-x)
 
 
+@sigmoid.gradient_textbook
+def _(keep: Keep, dy: Array, x: Array) -> Array:
+    y = keep("y", logistic(x))
+    return np.asarray(dy * y * (1 - y))
+
+
 @public(gradient="SigmoidGrad")
 @variant(latex=r"dy \, y \, (1 - y)")
 def sigmoid_grad_by_output(y: Value, dy: Value) -> Value:
@@ -219,6 +225,11 @@ def _(x: Array) -> Array:
 @tanh.gradient_reference
 def _(dy: Array, x: Array) -> Array:
     return dy * (1 / np.cosh(x)) ** 2
+
+
+@tanh.gradient_textbook
+def _(keep: Keep, dy: Array, x: Array) -> Array:
+    return np.asarray(dy * (1 - keep("y²", keep("y", np.tanh(x)) ** 2)))
 
 
 @public(gradient="TanhGrad")

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -37,7 +37,7 @@ from workbench.ir.special import special
 from workbench.ir.special import special as scipy_function
 from workbench.ir.tensors import Tensor, TensorLike
 from workbench.ir.tracing import operator_dtype
-from workbench.ir.traits import Counterpart
+from workbench.ir.traits import Counterpart, Keep
 from workbench.ir.value import Operand, Value
 
 FAR = 1000.0
@@ -109,6 +109,12 @@ def _(dy: Array, x: Array) -> Array:
     return dy * _gate_slope(_finite(x), x, 1)
 
 
+@silu.gradient_textbook
+def _(keep: Keep, dy: Array, x: Array) -> Array:
+    gate = keep("gate", logistic(x))
+    return np.asarray(dy * gate * keep("slope", 1 + x * (1 - gate)))
+
+
 public_gradient(silu, "SiLUGrad")
 
 
@@ -156,31 +162,28 @@ def _normal_reference(x: Array) -> Array:
     return cdf
 
 
-def _textbook_gelus(rounded: Any, x: Array, approximate: str) -> list[tuple[Array, Array]]:
-    """The gate and its slope, with each of the two constants rounded in turn."""
-
-    def by_erf(root: float, height: float) -> tuple[Array, Array]:
-        return (1 + scipy_function("erf")(x * root)) / 2, height * np.exp(-x * x / 2)
-
-    def by_tanh(root: float, cubic: float) -> tuple[Array, Array]:
-        t = np.tanh(root * (x + cubic * x**3))
-        return (1 + t) / 2, (1 - t * t) * root * (1 + 3 * cubic * x * x) / 2
-
+def _textbook_gate(keep: Keep, x: Array, approximate: str) -> tuple[Array, Array]:
+    """GELU's gate and its slope."""
     if approximate == "none":
-        a, b = 0.5**0.5, (2 * math.pi) ** -0.5
-        return [by_erf(rounded(a), b), by_erf(a, rounded(b))]
-    a, b = (2 / math.pi) ** 0.5, 0.044715
-    return [by_tanh(rounded(a), b), by_tanh(a, rounded(b))]
+        root, height = keep("√½", 0.5**0.5), keep("1 / √2π", (2 * math.pi) ** -0.5)
+        t = keep("erf", scipy_function("erf")(x * root))
+        return keep("1 + erf", 1 + t) / 2, height * np.exp(-x * x / 2)
+    root, cubic = keep("√(2 / π)", (2 / math.pi) ** 0.5), keep("cubic", 0.044715)
+    t = keep("tanh", np.tanh(root * (x + cubic * x**3)))
+    return keep("1 + tanh", 1 + t) / 2, (1 - t * t) * root * (1 + 3 * cubic * x * x) / 2
+
+
+def _textbook_gelu(keep: Keep, x: Array, approximate: str) -> Array:
+    return np.asarray(x * _textbook_gate(keep, x, approximate)[0])
+
+
+def _textbook_gelu_gradient(keep: Keep, dy: Array, x: Array, approximate: str) -> Array:
+    gate, slope = _textbook_gate(keep, x, approximate)
+    return np.asarray(dy * (gate + x * slope))
 
 
 _GELU_ERRS = dataclasses.replace(
-    errors.GATED,
-    with_constants=lambda rounded, x, approximate: [
-        x * gate for gate, _ in _textbook_gelus(rounded, x, approximate)
-    ],
-    gradient_with_constants=lambda rounded, dy, x, approximate: [
-        dy * (gate + x * slope) for gate, slope in _textbook_gelus(rounded, x, approximate)
-    ],
+    errors.GATED, textbook=_textbook_gelu, gradient_textbook=_textbook_gelu_gradient
 )
 
 

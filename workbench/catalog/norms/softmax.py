@@ -20,7 +20,7 @@ from workbench.ir.primitives import EXP
 from workbench.ir.rows import row_max, row_sum
 from workbench.ir.tensors import Axes, Tensor, TensorLike
 from workbench.ir.tracing import cast
-from workbench.ir.traits import Counterpart
+from workbench.ir.traits import Counterpart, Keep
 from workbench.ir.value import Value
 
 
@@ -207,6 +207,18 @@ def _(dy: Array, x: Array) -> Array:
     p, gap = _weights_and_gaps(x)
     total = size_of_mean(np.broadcast_to(dy, x.shape)) * x.shape[-1]
     return np.abs(dy) + p * total * (1 + (gap - np.log(p.max(axis=-1, keepdims=True))) / 2)
+
+
+def by_log_sum(keep: Keep, x: Array) -> Array:
+    """The probabilities, as a backward pass gets them from what its forward pass has saved."""
+    top = x.max(axis=-1, keepdims=True)
+    log_total = keep("log", np.log(np.exp(x - top).sum(axis=-1, keepdims=True)))
+    return np.asarray(np.exp(keep("log p", x - keep("log-sum", top + log_total))))
+
+
+@log_softmax.gradient_textbook
+def _(keep: Keep, dy: Array, x: Array) -> Array:
+    return dy - by_log_sum(keep, x) * np.broadcast_to(dy, x.shape).sum(axis=-1, keepdims=True)
 
 
 @public(log_softmax, function="log_softmax", torch="log_softmax.int")

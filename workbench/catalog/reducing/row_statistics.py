@@ -14,7 +14,7 @@ from workbench.catalog.double_double import extended
 from workbench.catalog.examples import Draw, example
 from workbench.catalog.names import public
 from workbench.catalog.norms.normalisation import variance
-from workbench.catalog.norms.softmax import below_top, softmax, split_weights
+from workbench.catalog.norms.softmax import below_top, by_log_sum, softmax, split_weights
 from workbench.catalog.reducing.reductions import exact_sum
 from workbench.catalog.registry import along_axes, on_tensors
 from workbench.ir import dtypes
@@ -26,7 +26,7 @@ from workbench.ir.primitives import EXP
 from workbench.ir.rows import row_index, row_length, row_max, row_min, row_sum
 from workbench.ir.tensors import Axes, Tensor, TensorLike, runtime
 from workbench.ir.tracing import cast
-from workbench.ir.traits import Counterpart
+from workbench.ir.traits import Counterpart, Keep
 from workbench.ir.value import Operand, Value
 
 
@@ -74,6 +74,11 @@ def _(dy: Array, x: Array, *, keep_dims: bool) -> Array:
     """Most kernels take exp(x - y), from a result y that has been rounded."""
     y = logsumexp.bind(keep_dims=True).exact(x)
     return np.abs(dy) * np.exp(x - y) * (np.abs(y) + np.minimum(y - x, 100))
+
+
+@logsumexp.gradient_textbook
+def _(keep: Keep, dy: Array, x: Array, *, keep_dims: bool) -> Array:
+    return dy * by_log_sum(keep, x)
 
 
 errors.may_round_inside(logsumexp)

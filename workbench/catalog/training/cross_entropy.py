@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from workbench.catalog import errors
-from workbench.catalog.norms.softmax import below_top, log_softmax, split_weights
+from workbench.catalog.norms.softmax import below_top, by_log_sum, log_softmax, split_weights
 from workbench.catalog.reducing.reductions import exact_sum
 from workbench.catalog.registry import along_axes, on_tensors
 from workbench.ir import dtypes
@@ -23,6 +23,7 @@ from workbench.ir.parameters import Index, Rule
 from workbench.ir.primitives import EXP
 from workbench.ir.rows import ROW_SUM, row_index, row_length, row_max, row_sum
 from workbench.ir.tracing import cast, operator_dtype
+from workbench.ir.traits import Keep
 from workbench.ir.value import Operand, Value
 
 Share = Annotated[Value | float, Rule("from 0 to 1", lambda a: 0 <= a <= 1, (0.0, 1.0))]
@@ -85,6 +86,11 @@ def _slopes(mass: Array, x: Array) -> Array:
     return log_softmax.backward(0).bind().exact(-mass, x)
 
 
+def _textbook_slopes(keep: Keep, mass: Array, x: Array) -> Array:
+    mass = np.broadcast_to(mass, x.shape)
+    return np.asarray(by_log_sum(keep, x) * mass.sum(axis=-1, keepdims=True) - mass)
+
+
 def _loss_terms(mass: Array, x: Array, keep_dims: bool) -> Array:
     """A kernel may take x - logsumexp(x), which is off by roundings of the largest logit."""
     size = np.abs(mass) * (1 + np.abs(x.max(axis=-1, keepdims=True)) / 2)
@@ -121,6 +127,12 @@ def _(dy: Array, x: Array, target: Array, weight: Array, **attributes: Any) -> t
     shares = dy * _spread_out(target, x, attributes["label_smoothing"])
     size = 1 + np.abs(x.max(axis=-1, keepdims=True)) / 2
     return _probability_terms(shares * weight, x), np.abs(dy * weight) * size, np.abs(shares) * size
+
+
+@cross_entropy.gradient_textbook
+def _(keep: Keep, dy: Array, x: Array, target: Array, weight: Array, **attributes: Any) -> Array:
+    shares = dy * _spread_out(target, x, attributes["label_smoothing"])
+    return _textbook_slopes(keep, shares * weight, x)
 
 
 def _shift_for(top: Value) -> Value:
@@ -242,6 +254,11 @@ def _(dy: Array, x: Array, target: Array, weight: Array, **attributes: Any) -> t
     shares = dy * _as_shares(target, x, attributes)
     size = 1 + np.abs(x.max(axis=-1, keepdims=True)) / 2
     return _probability_terms(shares * weight, x), 0.0, np.abs(shares) * size
+
+
+@cross_entropy_by_index.gradient_textbook
+def _(keep: Keep, dy: Array, x: Array, target: Array, weight: Array, **attributes: Any) -> Array:
+    return _textbook_slopes(keep, dy * _as_shares(target, x, attributes) * weight, x)
 
 
 errors.may_round_inside(cross_entropy)

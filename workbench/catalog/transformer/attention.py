@@ -21,13 +21,8 @@ from workbench.catalog.products.matmul import matmul, matrix_transpose
 from workbench.catalog.reducing.reductions import sum_
 from workbench.catalog.reducing.row_extremes import amax
 from workbench.catalog.registry import on_tensors
-from workbench.catalog.transformer.attention_weights import (
-    BACKWARD_ERRORS,
-    FORWARD_ERRORS,
-    end_to_end,
-    probabilities,
-    weighted,
-)
+from workbench.catalog.transformer.attention_errors import BACKWARD_ERRORS, FORWARD_ERRORS
+from workbench.catalog.transformer.attention_weights import backward, forward, unrounded
 from workbench.ir import dtypes, formats
 from workbench.ir.dtypes import FLOATS, Array
 from workbench.ir.kinds import ATTENTION, ATTENTION_GRADIENT
@@ -49,8 +44,7 @@ def attention(
     q: Array, k: Array, v: Array, *mask: AnyMask, scale: Finite = 1.0, is_causal: bool = False
 ) -> Array:
     """For each query, the mean of the values, weighted by how well their keys match it."""
-    blocks = probabilities(q, k, mask, scale, is_causal)
-    return np.concatenate([weighted(p, v) for _, p in blocks], axis=-2)
+    return forward(unrounded, q, k, v, *mask, scale=scale, is_causal=is_causal)
 
 
 @on_tensors(kind=ATTENTION_GRADIENT, casts=True, errs=BACKWARD_ERRORS)
@@ -58,14 +52,7 @@ def attention_grad(
     dy: Array, q: Array, k: Array, v: Array, *mask: AnyMask, scale: Finite, is_causal: bool
 ) -> Array:
     """dq, dk and dv of each head, end to end and in the compute dtype: they share most work."""
-    dq, dk, dv = [], np.zeros(()), np.zeros(())
-    for rows, p in probabilities(q, k, mask, scale, is_causal):
-        dp = np.where(p == 0, 0, dy[..., rows, :] @ v.swapaxes(-1, -2))
-        ds = np.where(p == 0, 0, p * (dp - (p * dp).sum(axis=-1, keepdims=True))) * scale
-        dq.append(weighted(ds, k))
-        dk = dk + ds.swapaxes(-1, -2) @ q[..., rows, :]
-        dv = dv + p.swapaxes(-1, -2) @ dy[..., rows, :]
-    return end_to_end(np.concatenate(dq, axis=-2), dk, dv)
+    return backward(unrounded, dy, q, k, v, *mask, scale=scale, is_causal=is_causal)
 
 
 def _declare_faults(op: Operator, first: int) -> None:

@@ -10,8 +10,8 @@ from scipy import special
 
 from workbench.ir.dtypes import Array
 from workbench.numerics.error_model import constants as c
+from workbench.numerics.error_model.controls import Controls
 from workbench.numerics.error_model.envelope import Envelope, excess, noise_before_store
-from workbench.numerics.error_model.model import ErrorModel
 from workbench.numerics.faults.bench import RANGES, curved_steps, range_of_input
 from workbench.numerics.faults.catalogue import declared
 from workbench.numerics.faults.sensitivities import STEP, parameters
@@ -31,8 +31,9 @@ class Bias(NamedTuple):
 
 
 class BiasTest:
-    def __init__(self, model: ErrorModel) -> None:
-        self.model, self.program, self.exact = model, model.program, model.exact
+    def __init__(self, controls: Controls) -> None:
+        self.controls, self.model = controls, controls.model
+        self.program, self.exact = self.model.program, self.model.exact
 
     @functools.cached_property
     def _patterns(self) -> list[Pattern]:
@@ -89,7 +90,7 @@ class BiasTest:
 
     def _a_rounding_gives(self, size: float, shape: Array, envelope: Envelope) -> bool:
         """Rounding a value that varies little is a sawtooth, which may have this bias itself."""
-        for shift in self.model.single_roundings:
+        for shift in self.controls.roundings:
             terms = _errors(envelope.store.round(self.exact + shift), self.exact, envelope) * shape
             share = terms.sum() / np.square(shape).sum() / size
             if share > c.RIVAL_BIAS and _is_beyond_chance(terms):
@@ -130,7 +131,7 @@ class BiasTest:
             mended = np.unique(before[after < before / 2]).size
             if after.sum() < c.FAULT_LEAVES * before.sum() and mended >= FEWEST:
                 # A rounding may do the same: to a very short sum, or to values that it wipes out.
-                rivals = (misfits(self.exact + each) for each in self.model.single_roundings)
+                rivals = (misfits(self.exact + each) for each in self.controls.roundings)
                 if all(after.sum() < c.FAULT_LEAVES * each.sum() for each in rivals):
                     return True
         return False

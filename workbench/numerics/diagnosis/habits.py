@@ -132,7 +132,7 @@ class Habits:
         could_show = (np.abs(plain - mid) > ulp / 16) & (self._radius < ulp / 8)
         # And a rounding that shows only below the smallest normal number may be as rare as those.
         departs = ~fit.held & ~(np.abs(mid) < self.store.smallest_normal)
-        if not departs.any() or self.model.shares_a_rounding:
+        if not departs.any() or bias.controls.shares_a_rounding:
             return False
 
         def changed_by(step: Step) -> int:
@@ -144,10 +144,20 @@ class Habits:
         fewest = min(filter(None, map(changed_by, steps)), default=0)
         if not _is_far_fewer(departs.sum(), fewest):
             return False
-        # A value that matters little may be the only one to be rounded, but then it moves little.
-        reach = self._radius
-        usual = (self.model.inner_shifts(x, lambda fmt, y: y * (1 + fmt.eps / 5)) for x in steps)
-        for shift in itertools.chain(self.model.variants, *usual):
+        if not self._is_unlike_rounding(fit, values, departs, could_show, bias):
+            return False
+        controls = [*self.model.options, *bias.controls.rounders]
+        centres = (emulation.replayed(self.program, fit.habit, each) for each in controls)
+        left = ((~is_within(values, x, self._radius, self.store)).sum() for x in centres)
+        return not any(count < departs.sum() / 4 for count in left)
+
+    def _is_unlike_rounding(
+        self, fit: Fit, values: Array, departs: Array, could_show: Array, bias: BiasTest
+    ) -> bool:
+        """A value that matters little may be the only one to be rounded, but it moves little."""
+        reach, ulp = self._radius, self.store.spacing(self.centre(UNROUNDED))
+        usual = bias.controls.inner_changes(lambda narrow, y: y * (1 + narrow.eps / 5))
+        for shift in itertools.chain(self.model.variants, map(self.model.shift, usual)):
             size = np.abs(np.nan_to_num(shift))
             if not _is_far_fewer(departs.sum(), np.fmin(size / ulp, 1).sum(where=could_show)):
                 reach = reach + 3 * size

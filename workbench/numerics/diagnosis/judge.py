@@ -18,6 +18,7 @@ from workbench.numerics.accuracy.ulp import same
 from workbench.numerics.diagnosis.bias import Bias, BiasTest
 from workbench.numerics.diagnosis.habits import Fit, Habits
 from workbench.numerics.error_model import constants as c
+from workbench.numerics.error_model.controls import Controls
 from workbench.numerics.error_model.envelope import Envelope, excess
 from workbench.numerics.error_model.model import FLOAT32, MIXED, ErrorModel
 from workbench.numerics.error_model.policy import Level, Policy
@@ -51,6 +52,14 @@ AT_THE_EDGE = (
     "The errors are at the very edge of what rounding to 16 bits on the way can give, and a small "
     "bug could give them too. Try a larger result, or the same kernel in float32."
 )
+JUMPS = (
+    "Some elements are far off, but on these inputs so are those of sound kernels: a rounding can "
+    f"make a jump, as when it ties the scores of a softmax. {_BETTER_INPUTS}"
+)
+LIKE_TERMS = (
+    "The errors are a little beyond those of float32. Long sums of nearly equal terms can drift "
+    "that far, and so could a very small bug. Try more varied inputs."
+)
 FEW_ROWS = (
     "The errors are biased: {}. In so few rows, a statistic of each row that was rounded to 16 "
     f"bits could do that, and so could a bug. Use at least {4 * c.FEW_ROWS} rows."
@@ -72,6 +81,7 @@ class _Candidate(NamedTuple):
     envelope: Envelope
     policy: Policy
     habit: str
+    doubt: str = ""
 
 
 class Judge:
@@ -81,7 +91,8 @@ class Judge:
         self.program, self.exact, self.store = program, exact, store
         self.model = ErrorModel(program, exact, store)
         self.allow = self.model.possible(allow)
-        self.habits, self._bias = Habits(self.model), BiasTest(self.model)
+        self.controls = Controls(self.model)
+        self.habits, self._bias = Habits(self.model), BiasTest(self.controls)
 
     @property
     def tightest(self) -> Envelope:
@@ -112,7 +123,7 @@ class Judge:
             zeros_pass = self.habits.fit(best.habit, np.zeros(values.shape)).held.all()
             return Finding(fits, none, best.habit.name, doubt=self._of_zeros() * bool(zeros_pass))
         doubtful = None
-        for envelope, policy, habit in self._candidates(values, best):
+        for envelope, policy, habit, doubt in self._candidates(values, best):
             if not envelope.admits(values):
                 continue
             bias = self._unsound_bias(values, envelope, policy)
@@ -120,7 +131,8 @@ class Judge:
                 continue
             if policy == MIXED and self._bias.follows_a_fault(values, envelope):
                 continue
-            doubt = FEW_ROWS.format(bias.text) if bias else self._doubt(values, envelope, policy)
+            doubt = FEW_ROWS.format(bias.text) if bias else doubt
+            doubt = doubt or self._doubt(values, envelope, policy)
             found = Finding(fits, none, habit, doubt=doubt, shortcuts=policy.allow)
             if not bias:
                 return found
@@ -150,6 +162,14 @@ class Judge:
             policy = Policy(widest.policy.level, allow)
             shifts = model.variants if may_round else ()
             yield _Candidate(model.envelope(policy).around(values, shifts), policy, "mixed")
+        if may_round and (moved := self.controls.centred(widest.envelope, values)):
+            yield widest._replace(envelope=moved)
+        if wider := self.controls.with_strays(widest.envelope, widest.policy, values):
+            yield widest._replace(envelope=wider, doubt=JUMPS)
+        if model.has_sums and not may_round:
+            twice = replace(widest.envelope, deviation=c.EDGE * widest.envelope.deviation)
+            if not widest.envelope.far_out(values).any():
+                yield widest._replace(envelope=twice, doubt=LIKE_TERMS)
 
     def _unsound_bias(self, values: Array, envelope: Envelope, policy: Policy) -> Bias | None:
         bias = self._bias.find(values, envelope, policy.level is Level.MIXED)
@@ -158,7 +178,7 @@ class Judge:
             return None
         if policy.level is Level.FLOAT32:  # where no statistic is rounded much
             return bias if bias.is_certain or bias.is_among_all_rows else None
-        if not self.model.shares_a_rounding:
+        if not self.controls.shares_a_rounding:
             return bias
         self.model.skip(
             "A bias in the errors was let pass, since a value on the way is nearly the same "

@@ -52,6 +52,11 @@ STRESS = 6  # further pairs of replays have this much noise, either way, to find
 MOST_STRESS_PAIRS = 4
 SIGNED_STRESS = 4  # the same where there are no sums, and so no random draws
 UNDERFLOW_DRAWS = 8  # of signs for subnormal values' errors. Two then always cancel once in 256
+# Where there are jumps, a result that fails is held against further replays, of these strengths
+CONTROLS, CONTROL_STRENGTHS = 24, (1, 2, 3)
+STRAY_COUNT, STRAY_SIZE = 4, 2  # times the outliers of the worst of those, at most. Calibrated
+CONTROL_REACH = 3  # deviations. A result whose root mean square is above this meets no control
+ROUNDING_LEAVES = 0.8  # of the squared error, at most, if a result plainly has that rounding
 TIE_REPLAYS = 32  # a tie of three then looks like a tie of two once in 140,000 times
 
 # The tests. Student's t with 16 degrees of freedom passes LIMIT twice in 10⁹ times.
@@ -63,6 +68,7 @@ RMS_CAP = 5  # one element counts for no more, so that a rare jump is left to LI
 # A result that passes only narrowly is "inconclusive": if noise would go so far less often than
 # this, or has so large a root mean square. Calibrated
 NARROW_CHANCE, NARROW_RMS = 1e-3, 1.4
+EDGE = 2  # times the deviation of float32 sums, whose like terms drift in orders that none replays
 CHANCE = 1e-8  # that errors with no bias show one, in one test
 SIGN_CHANCE = 1e-4  # the same for the signs of errors that are already suspiciously rare
 LEAST_BIAS = 0.5  # of the kernel's own noise, which is never quite even. Calibrated
@@ -88,5 +94,6 @@ RUNNING_SUM_BUDGET = 1 << 29  # for adding up term by term
 CALL_COST = 4000  # of Python's own work in one call of a reference
 SEARCH_BUDGET = 1 << 25  # for the replays that look for a partly fused habit
 MOST_SEARCHED = 24  # operators, in that search
+MOST_ROUNDINGS = 64  # controls that each round one value
 MOST_KEPT_COST = 1 << 23  # of a program whose every value is kept, or each step replayed alone
 MOST_KEPT_BYTES = 270 << 20  # of what is the same in every replay

@@ -57,6 +57,7 @@ class Envelope:
     centre: Array
     deviation: Array  # the standard deviation of a sound kernel's error, just before its store
     scatter: float  # how much the mean square of a whole replay, in deviations, differs by chance
+    has_jumps: bool = False  # larger noise has had more than its share of effect
     steady: Array | float = 0.0  # an error this small is no evidence of a bias
     slack: Array | float = 0.0  # the bias that sound arithmetic has, as a tensor core's does
     least: Array | None = None  # the part of the deviation that every kernel has, if not all
@@ -78,8 +79,11 @@ class Envelope:
             self, deviation=deviation, steady=steady, slack=self.slack + bias, least=least
         )
 
-    def around(self, values: Array, shifts: Sequence[Array] = ()) -> "Envelope":
-        """Centred on the outcome of each tie, and on each of these shifts, that comes nearer."""
+    def around(self, values: Array, shifts: Sequence[Array] = (), leaves: float = 1) -> "Envelope":
+        """Centred on the outcome of each tie that is nearest, and on some of these shifts.
+
+        A shift is taken if it leaves less than this share of the squared error.
+        """
         centre = self.ties.nearest(values, self.centre) if self.ties else self.centre
         unit = self.unit if shifts else self.deviation
         left = [np.nan_to_num(shift, posinf=0, neginf=0) for shift in shifts]
@@ -92,7 +96,7 @@ class Envelope:
         # The best comes first, since shifts that are alike would otherwise stand in for it.
         while left:
             fits = [misfit(centre + shift) for shift in left]
-            if min(fits) >= misfit(centre):
+            if min(fits) >= leaves * misfit(centre):
                 break
             centre = centre + left.pop(int(np.argmin(fits)))
         return replace(self, centre=centre, ties=None)

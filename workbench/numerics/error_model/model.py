@@ -1,18 +1,16 @@
 """The one model of error. `diagnose` tests a result against it, and `tolerance` draws over it."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from workbench.ir import dtypes, formats
-from workbench.ir.dtypes import FLOATS, Array
+from workbench.ir.dtypes import Array
 from workbench.ir.formats import Format
 from workbench.ir.graph import Step
-from workbench.ir.value import Value
 from workbench.numerics.error_model import constants as c
 from workbench.numerics.error_model.envelope import Envelope
 from workbench.numerics.error_model.monte_carlo import Choices, Draws, Orthogonal, Replays, Signs
@@ -24,9 +22,7 @@ from workbench.numerics.replay.changes import Change
 from workbench.numerics.replay.program import Program, Read, as_given
 from workbench.numerics.replay.steps import (
     chooses,
-    inexact_primitives,
     is_inexact,
-    is_simple,
     rounded_to,
     rows_of,
 )
@@ -56,10 +52,13 @@ class ErrorModel:
     def skip(self, what: str) -> None:
         self.skipped[what] = None
 
+    def affordable(self, most: int) -> int:
+        """How many replays there is time for."""
+        return min(c.REPLAY_BUDGET // max(self.program.cost, 1), most)
+
     def afforded(self, wanted: list[T], what: str, most: int = c.MOST_SEARCHED) -> list[T]:
         """As many as there is time for, at one replay each."""
-        count = min(c.REPLAY_BUDGET // max(self.program.cost, 1), most)
-        if count < len(wanted):
+        if (count := self.affordable(most)) < len(wanted):
             self.skip(f"Only {count} of {len(wanted)} {what} were tried.")
         return wanted[:count]
 
@@ -145,18 +144,14 @@ class ErrorModel:
         replays = self.replays(policy)
         if not self.has_sums and policy == FLOAT32 and len(replays.sources) < c.REPLAYS:
             return self._without_draws(replays)
-        usual: Choices = {}
-        if self.has_choices:
-            replays.run(None, usual)
-        affordable = c.REPLAY_BUDGET // max(self.program.cost, 1)
-        count = min(max(affordable, c.FEWEST_REPLAYS), c.REPLAYS)
+        usual, count = self._usual(replays), max(self.affordable(c.REPLAYS), c.FEWEST_REPLAYS)
         gaps = self._gaps(replays, [Draws(seed) for seed in range(count)], usual)
-        deviation = _root_mean_square(gaps)
+        deviation, has_jumps = _root_mean_square(gaps), False
         if count < c.REPLAYS // 2:  # so few say little about any one element
             self.skip(f"The noise was estimated from only {count} replays, so its bounds are wide.")
             deviation = np.fmax(deviation, _root_mean_square(deviation[np.isfinite(deviation)]))
         else:
-            deviation = self._with_jumps(replays, usual, deviation)
+            deviation, has_jumps = self._with_jumps(replays, usual, deviation)
         counts = (deviation > 0) & np.isfinite(deviation)
         gaps /= deviation
         gaps[:, ~counts] = 0
@@ -164,8 +159,20 @@ class ErrorModel:
         # All that attention gives for one query comes from the same few rounded scores.
         curved = [x for x in self.program.steps if x.factors and not x.op.kind.is_multilinear]
         scatter = float(np.std(means)) + max((1 / rows_of(x) for x in curved), default=0)
-        envelope = Envelope(self.store, self.exact, np.asarray(deviation), scatter)
-        return self._with_ties(envelope, replays, usual, affordable) if usual else envelope
+        envelope = Envelope(self.store, self.exact, np.asarray(deviation), scatter, has_jumps)
+        return self._with_ties(envelope, replays, usual) if usual else envelope
+
+    def _usual(self, replays: Replays) -> Choices:
+        """The outcome of each discrete choice, with no noise."""
+        usual: Choices = {}
+        if self.has_choices:
+            replays.run(None, usual)
+        return usual
+
+    def gaps(self, policy: Policy, draws: Sequence[Draws]) -> Array:
+        """The errors of further replays."""
+        replays = self.replays(policy)
+        return self._gaps(replays, draws, self._usual(replays))
 
     def _gaps(self, replays: Replays, draws: Sequence[Draws], *how: Any) -> Array:
         """The error of each replay. Where noise alone gives NaN, anything goes."""
@@ -183,7 +190,7 @@ class ErrorModel:
         jumps = gaps.max(axis=0) / (c.LIMIT / 1.5)
         return Envelope(self.store, self.exact, np.asarray(np.fmax(deviation, jumps)), 0.0)
 
-    def _with_jumps(self, replays: Replays, usual: Choices, deviation: Array) -> Array:
+    def _with_jumps(self, replays: Replays, usual: Choices, deviation: Array) -> tuple[Array, bool]:
         """Opposite noises have opposite effects, unless one crosses a kink or a step."""
         for seed in range(c.MOST_STRESS_PAIRS):
             up, down = self._gaps(replays, [Signs(seed, c.STRESS), Signs(seed, -c.STRESS)], usual)
@@ -192,15 +199,13 @@ class ErrorModel:
             smooth = np.fmax(np.abs(up), np.abs(down)) / (3 * c.STRESS)
             deviation = np.fmax(deviation, np.fmax(jump, smooth))
             if not seed and not has_jumps:
-                break
-        return deviation
+                return deviation, False
+        return deviation, True
 
-    def _with_ties(
-        self, envelope: Envelope, replays: Replays, usual: Choices, most: int
-    ) -> Envelope:
+    def _with_ties(self, envelope: Envelope, replays: Replays, usual: Choices) -> Envelope:
         finite = np.isfinite(self.exact + envelope.deviation)
         size, noise = (_root_mean_square(x[finite]) for x in (self.exact, envelope.deviation))
-        count = min(max(most // 2 * 2, 4), c.TIE_REPLAYS)
+        count = max(self.affordable(c.TIE_REPLAYS) // 2 * 2, 4)
         ties = find_ties(replays, usual, self.exact, 2.0**-40 * size, count)
         if ties is None:
             return envelope
@@ -235,15 +240,15 @@ class ErrorModel:
         if not steps:
             return np.zeros(())
         each = [(s.terms, s.op.kind.cost_of_term(s.site)) for s in steps if s.factors]
-        if sum(terms * (cost + c.CALL_COST) for terms, cost in each) > c.RUNNING_SUM_BUDGET:
+        if sum(terms * (cost + c.CALL_COST) for terms, cost in each if cost) > c.RUNNING_SUM_BUDGET:
             self.skip("The sums were too long to replay term by term, as a plain loop adds them.")
             return np.zeros(())
         widest = max((dtypes.compute_dtype(step.dtype) for step in steps), key=lambda x: x.itemsize)
         return self.shift(changes.with_running_sums(widest if dtype is None else dtype))
 
     @functools.cached_property
-    def variants(self) -> list[Array]:
-        """The shifts that a sound kernel has either wholly or not at all.
+    def options(self) -> list[Change]:
+        """The changes that a sound kernel has either wholly or not at all.
 
         NumPy and jax round a number to 16 bits, and a cast to float8 may be left out.
         """
@@ -255,54 +260,12 @@ class ErrorModel:
                 found.append(changes.with_narrow_numbers(step, narrow))
                 found += changes.with_narrow_constants(step, narrow)
         wanted = [*filter(None, found)]
-        return [self.shift(x) for x in self.afforded(wanted, "constants in 16 bits", len(wanted))]
-
-    def inner_shifts(self, step: Step, new: Callable[[Format, Array], Array]) -> Iterator[Array]:
-        """What it does to the result to change one value inside the operator, for each in turn."""
-        narrow = self.precision.of_inside(step)
-        if narrow is None or is_simple(step):
-            return
-        for value in changes.primitives(step, *(x.plain for x in inexact_primitives(step.typed))):
-            yield self.shift(changes.with_value(step, value, functools.partial(new, narrow)))
+        return self.afforded(wanted, "constants in 16 bits", len(wanted))
 
     @functools.cached_property
-    def single_roundings(self) -> list[Array]:
-        """The errors of the sound kernels that round just one value to 16 bits."""
-        steps = list(filter(is_inexact, self.program.steps))[-c.MOST_SEARCHED :]
-        formats_ = {step: self.precision.of_result(step, Level.MIXED) for step in steps}
-        results = (self.shift(changes.with_result(x, y.round)) for x, y in formats_.items() if y)
-        inner = (each for step in steps for each in self.inner_shifts(step, Format.round))
-        most = min(c.REPLAY_BUDGET // max(self.program.cost, 1), 2 * c.MOST_SEARCHED)
-        return list(itertools.islice(itertools.chain(results, inner), most))
-
-    @functools.cached_property
-    def shares_a_rounding(self) -> bool:
-        """Some value on the way is nearly the same everywhere, so that rounding it is a bias."""
-        narrow, found = self.precision.narrow, []
-        if narrow is None:
-            return False
-        # With no sums to average it out, the sawtooth of a few spacings is a bias too.
-        width = narrow.eps * (1 / 2 if self.has_sums else 2)
-
-        def inside(value: Value, operands: list[Array], result: Array) -> Array:
-            if value.primitive.rounds and value.dtype in FLOATS:
-                found.append(_is_uniform(result, narrow, width))
-            return result
-
-        def watch(step: Step, args: list[Array]) -> Array:
-            y = step.exact(args)
-            if step.dtype in FLOATS and not step.only_moves and step is not self.program.output:
-                found.append(_is_uniform(y, narrow, width))
-            if hidden := step.op.errs.hidden_values:
-                found.extend(
-                    _is_uniform(x, narrow, width) for x in hidden(*args, **step.call.attributes)
-                )
-            elif is_inexact(step) and not is_simple(step):
-                step.by_formula(args, inside)
-            return y
-
-        self.program.run(watch)
-        return any(found)
+    def variants(self) -> list[Array]:
+        """What each of the options does to the result."""
+        return list(map(self.shift, self.options))
 
     def costliest(self) -> str:
         """The rounding to 16 bits that would move the result most."""
@@ -318,18 +281,6 @@ class ErrorModel:
             return ""
         inner = worst.op.errs.inner_name
         return f"{inner} inside " * bool(inner) + self.program.label(worst)
-
-
-def _is_uniform(x: Array, narrow: Format, width: float) -> bool:
-    """Most need rounding; and half lie within this relative width, or they repeat a few values."""
-    sizes = np.abs(np.ravel(x)[:: max(1, x.size // 4093) | 1]).astype(float)
-    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-    if not sizes.size or (narrow.round(sizes) != sizes).mean() <= 0.5:
-        return False
-    low, high = np.quantile(sizes, [0.25, 0.75])
-    shares = np.unique(sizes, return_counts=True)[1] / sizes.size
-    distinct = 1 / (shares @ shares)
-    return bool(high < low * (1 + width) or distinct < min(c.FEW_ROWS, sizes.size / 4))
 
 
 def _root_mean_square(x: Sequence[Array] | Array) -> Array:

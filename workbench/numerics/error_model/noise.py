@@ -36,7 +36,7 @@ def can_take(step: Step, shortcut: str, precision: Precision) -> bool:
     if shortcut == "tf32":
         return changes.multiplies_matrices(step) and step.dtype != dtypes.float64
     if shortcut == "fast_math":
-        return is_elementary(step) or step.op.errs.hidden_values is not None
+        return is_elementary(step) or step.op.errs.textbook is not None
     has_sums = changes.has_sums(step) or bool(step.factors)
     return has_sums and (precision.narrow is not None or precision.store.bits <= 16)
 

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from workbench.ir.primitives import FMA, LOG1P, MUL
 from workbench.ir.rows import ROW_SUM
 from workbench.ir.tracing import CONSTANT
 from workbench.ir.value import Primitive, Value
+from workbench.numerics.replay.pieces import in_float64
 from workbench.numerics.replay.program import Program, Read, as_given
+from workbench.numerics.replay.steps import inexact_primitives
 
 # Is shown each operator and its arguments, and may return a result to stand for the operator's.
 Change = Callable[[Step, list[Array]], Array | None]
@@ -74,15 +76,21 @@ def with_primitives(
     return instead_of(target, lambda args: target.by_formula(args, adjust))
 
 
-def with_value(target: Step, chosen: Value, new: Callable[[Array], Array]) -> Change:
-    """Textbooks write log1p(x) as log(1 + x), so there it is 1 + x that changes first."""
+def with_each_value(step: Step, new: Callable[[Array], Array]) -> Iterator[Change]:
+    """Each value inside the operator changes in turn: a textbook's first, and then our own."""
+    names = [name for name, x in kept_values(step).items() if x is None]
+    for chosen in [[name] for name in names] + [names] * (len(names) > 1):
+        yield with_kept(step, chosen, new)
+    for value in primitives(step, *(x.plain for x in inexact_primitives(step.typed))):
+        yield _with_value(step, value, new)
+        if value.primitive.plain is LOG1P:  # which textbooks write as log(1 + x)
+            yield with_primitives(step, [value], lambda xs: new(np.log(new(1 + widened(xs[0])))))
 
-    def adjust(value: Value, operands: list[Array], result: Array) -> Array:
-        if value is chosen and value.primitive.plain is LOG1P:
-            return new(np.log(new(1 + widened(operands[0]))))
-        return new(result) if value is chosen else result
 
-    return instead_of(target, lambda args: target.by_formula(args, adjust))
+def _with_value(step: Step, chosen: Value, new: Callable[[Array], Array]) -> Change:
+    return instead_of(
+        step, lambda args: step.by_formula(args, lambda x, _, y: new(y) if x is chosen else y)
+    )
 
 
 def rebound(step: Step, **attributes: Any) -> Step:
@@ -128,6 +136,8 @@ def with_running_sums(dtype: DType, block: int = 1, rounds_blocks: bool = True) 
     def change(step: Step, args: list[Array]) -> Array | None:
         if not is_sum_of_terms(step):
             return step.by_formula(args, adjust) if has_sums(step) else None
+        if block == 1 and (quick := step.op.kind.running(step.site, args, dtype)) is not None:
+            return quick
         bias = step.partial(args, slice(0))
         starts = range(0, step.terms, block)
         return bias + total_of(step.partial(args, slice(at, at + block)) - bias for at in starts)
@@ -135,15 +145,34 @@ def with_running_sums(dtype: DType, block: int = 1, rounds_blocks: bool = True) 
     return change
 
 
+def kept_values(step: Step) -> dict[str, Any]:
+    """The names in the operator's textbook form. A constant has its value, and the rest None."""
+    found: dict[str, Any] = {}
+
+    def note(name: str, x: Any) -> Any:
+        found[name] = x if isinstance(x, float) else None
+        return x
+
+    if rule := step.op.errs.textbook:
+        args = [in_float64(np.zeros((1,) * max(len(x.shape), 1), x.dtype)) for x in step.args]
+        rule(note, *args, **step.call.attributes)
+    return found
+
+
+def with_kept(step: Step, names: Collection[str], new: Callable[[Array], Array]) -> Change:
+    """These values change, in the operator's textbook form."""
+
+    def keep(name: str, x: Any) -> Any:
+        return new(x) if name in names else x
+
+    rule = step.op.errs.textbook
+    return instead_of(step, lambda args: rule and rule(keep, *args, **step.call.attributes))
+
+
 def with_narrow_constants(step: Step, narrow: Format) -> list[Change]:
     """One change for each constant that the operator's formula multiplies by: it is rounded."""
-    if rule := step.op.errs.with_constants:
-
-        def result(k: int, args: list[Array]) -> Array:
-            return rule(narrow.round, *args, **step.call.attributes)[k]
-
-        count = len(rule(narrow.round, *[np.ones(1)] * len(step.args), **step.call.attributes))
-        return [instead_of(step, functools.partial(result, k)) for k in range(count)]
+    if constants := [name for name, x in kept_values(step).items() if x is not None]:
+        return [with_kept(step, [name], narrow.round) for name in constants]
     args = dict.fromkeys(arg for user in primitives(step, MUL, FMA) for arg in user.args)
     return [
         with_primitives(
