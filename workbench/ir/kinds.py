@@ -271,6 +271,7 @@ class Attention(Kind):
     """The inputs are q, k and v, and perhaps a mask. Their leading axes broadcast."""
 
     rounds, is_multilinear = True, False
+    passes = 1  # over the scores
 
     def domain(self, shapes: Sequence[Shape], options: Options) -> Shape | None:
         q, _, v, *_ = shapes
@@ -292,13 +293,16 @@ class Attention(Kind):
 
     def cost(self, site: Site) -> int:
         """Each score costs an exp, however narrow the heads are."""
-        longest = max(max(shape[-2:], default=1) for shape in site.shapes)
-        per_value = max(min(128, 2 * site.shapes[0][-1]), 1)
-        return math.prod(site.result) * (1 + longest // per_value)
+        q, k, _ = (site.shapes[at] for at in self.factors(site)[-3:])
+        heads = max(math.prod(shape[:-2]) for shape in site.shapes)
+        scores = heads * q[-2] * k[-2] * max(64, q[-1]) // 128
+        return math.prod(site.result) + self.passes * scores
 
 
 class AttentionGradient(Attention):
     """The inputs are dy and then attention's. Each head's dq, dk and dv lie one after another."""
+
+    passes = 3
 
     def factors(self, site: Site) -> tuple[int, ...]:
         return 0, 1, 2, 3

@@ -93,7 +93,7 @@ class BiasTest:
         for shift in self.controls.roundings:
             terms = _errors(envelope.store.round(self.exact + shift), self.exact, envelope) * shape
             share = terms.sum() / np.square(shape).sum() / size
-            if share > c.RIVAL_BIAS and _is_beyond_chance(terms):
+            if abs(share) > c.RIVAL_BIAS and (_is_beyond_chance(terms) or _all_agree(terms)):
                 return True
         return False
 
@@ -188,6 +188,12 @@ def _is_beyond_chance(terms: Array) -> bool | None:
         return True
     agree = chance < c.FEW_ROWS_CHANCE / 2 or (len(rows) < 4 and abs(np.sign(rows).mean()) == 1)
     return False if len(rows) < c.FEW_ROWS and agree else None
+
+
+def _all_agree(terms: Array) -> bool:
+    """Many rows lean one way. They may be all alike, which Student's test would count as one."""
+    rows = np.sign(terms.sum(axis=-1) if terms.ndim > 1 else terms)
+    return bool(abs(rows.sum()) >= max(c.FEW_ROWS, c.NEARLY_ALL * np.count_nonzero(rows)))
 
 
 def _chance(sums: Array) -> float:

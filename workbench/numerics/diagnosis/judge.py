@@ -15,6 +15,7 @@ import numpy as np
 from workbench.ir.dtypes import Array
 from workbench.ir.formats import Format
 from workbench.numerics.accuracy.ulp import same
+from workbench.numerics.diagnosis import doubts
 from workbench.numerics.diagnosis.bias import Bias, BiasTest
 from workbench.numerics.diagnosis.habits import Fit, Habits
 from workbench.numerics.error_model import constants as c
@@ -27,43 +28,6 @@ from workbench.numerics.faults.catalogue import TRUNCATION
 from workbench.numerics.formatting import number, percent
 from workbench.numerics.replay import changes
 from workbench.numerics.replay.program import Program
-
-_BETTER_INPUTS = (
-    "Use inputs with a mean near 0 and a spread near 1, a random grad_output for a gradient, or a "
-    "wider dtype."
-)
-ZEROS_PASS = (
-    "On these inputs a kernel that wrote zeros would pass too: rounding alone can be as large as "
-    f"the result, because large terms cancel or are magnified. {_BETTER_INPUTS}"
-)
-ALL_ZERO = (
-    "The true result is 0 everywhere, in {}, so a kernel that wrote zeros would pass too. Use "
-    "inputs whose results are near 1 in size and, for a gradient, a random grad_output."
-)
-WIPED_OUT = (
-    "The error is {} the result. Rounding to 16 bits on the way could do that on these "
-    "inputs, and so could a bug. Keep more in float32, or try inputs on which less cancels."
-)
-CANCELLED = (
-    "The error is {} the result. On these inputs even float32 arithmetic could do that, and so "
-    f"could a bug. {_BETTER_INPUTS}"
-)
-AT_THE_EDGE = (
-    "The errors are at the very edge of what rounding to 16 bits on the way can give, and a small "
-    "bug could give them too. Try a larger result, or the same kernel in float32."
-)
-JUMPS = (
-    "Some elements are far off, but on these inputs so are those of sound kernels: a rounding can "
-    f"make a jump, as when it ties the scores of a softmax. {_BETTER_INPUTS}"
-)
-LIKE_TERMS = (
-    "The errors are a little beyond those of float32. Long sums of nearly equal terms can drift "
-    "that far, and so could a very small bug. Try more varied inputs."
-)
-FEW_ROWS = (
-    "The errors are biased: {}. In so few rows, a statistic of each row that was rounded to 16 "
-    f"bits could do that, and so could a bug. Use at least {4 * c.FEW_ROWS} rows."
-)
 
 
 @dataclass
@@ -131,7 +95,9 @@ class Judge:
                 continue
             if policy == MIXED and self._bias.follows_a_fault(values, envelope):
                 continue
-            doubt = FEW_ROWS.format(bias.text) if bias else doubt
+            if bias:
+                is_shared = policy.level and self.controls.shares_a_rounding
+                doubt = (doubts.SHARED_ROUNDING if is_shared else doubts.FEW_ROWS).format(bias.text)
             doubt = doubt or self._doubt(values, envelope, policy)
             found = Finding(fits, none, habit, doubt=doubt, shortcuts=policy.allow)
             if not bias:
@@ -162,14 +128,19 @@ class Judge:
             policy = Policy(widest.policy.level, allow)
             shifts = model.variants if may_round else ()
             yield _Candidate(model.envelope(policy).around(values, shifts), policy, "mixed")
-        if may_round and (moved := self.controls.centred(widest.envelope, values)):
+        yield from self._last_resorts(values, widest)
+
+    def _last_resorts(self, values: Array, widest: _Candidate) -> Iterator[_Candidate]:
+        """For inputs on which the envelope is too simple a model of rounding."""
+        envelope, policy = widest.envelope, widest.policy
+        if policy == MIXED and (moved := self.controls.centred(envelope, values)):
             yield widest._replace(envelope=moved)
-        if wider := self.controls.with_strays(widest.envelope, widest.policy, values):
-            yield widest._replace(envelope=wider, doubt=JUMPS)
-        if model.has_sums and not may_round:
-            twice = replace(widest.envelope, deviation=c.EDGE * widest.envelope.deviation)
-            if not widest.envelope.far_out(values).any():
-                yield widest._replace(envelope=twice, doubt=LIKE_TERMS)
+        if wider := self.controls.with_strays(envelope, policy, values):
+            yield widest._replace(envelope=wider, doubt=doubts.JUMPS)
+        if policy == FLOAT32 and self.model.has_sums and not envelope.far_out(values).any():
+            wider = replace(envelope, deviation=c.EDGE * envelope.deviation)
+            if not wider.admits(np.zeros(values.shape)):
+                yield widest._replace(envelope=wider, doubt=doubts.LIKE_TERMS)
 
     def _unsound_bias(self, values: Array, envelope: Envelope, policy: Policy) -> Bias | None:
         bias = self._bias.find(values, envelope, policy.level is Level.MIXED)
@@ -178,13 +149,7 @@ class Judge:
             return None
         if policy.level is Level.FLOAT32:  # where no statistic is rounded much
             return bias if bias.is_certain or bias.is_among_all_rows else None
-        if not self.controls.shares_a_rounding:
-            return bias
-        self.model.skip(
-            "A bias in the errors was let pass, since a value on the way is nearly the same "
-            "everywhere, and rounding it would cause one. More varied inputs would tell."
-        )
-        return None
+        return bias._replace(is_certain=False) if self.controls.shares_a_rounding else bias
 
     def _doubt(self, values: Array, envelope: Envelope, policy: Policy) -> str:
         if envelope.admits(np.zeros(values.shape)):
@@ -197,15 +162,17 @@ class Judge:
         share = float(error / (size or np.inf))
         # An error of √u leaves half of the digits that the narrowest format has.
         if share > math.sqrt(self.model.coarsest.eps / 2):
-            return (CANCELLED if policy == FLOAT32 else WIPED_OUT).format(
+            return (doubts.CANCELLED if policy == FLOAT32 else doubts.WIPED_OUT).format(
                 f"{percent(share)} of" if share < 2 else f"{number(share)} times"
             )
         is_mixed = policy.level is not Level.FLOAT32 and not policy.allow
-        return AT_THE_EDGE if is_mixed and envelope.barely_admits(values) else ""
+        return doubts.AT_THE_EDGE if is_mixed and envelope.barely_admits(values) else ""
 
     def _of_zeros(self) -> str:
         return (
-            ZEROS_PASS if self.store.round(self.exact).any() else ALL_ZERO.format(self.store.name)
+            doubts.ZEROS_PASS
+            if self.store.round(self.exact).any()
+            else doubts.ALL_ZERO.format(self.store.name)
         )
 
     def _truncated(self, values: Array) -> Fit | None:

@@ -68,7 +68,7 @@ RMS_CAP = 5  # one element counts for no more, so that a rare jump is left to LI
 # A result that passes only narrowly is "inconclusive": if noise would go so far less often than
 # this, or has so large a root mean square. Calibrated
 NARROW_CHANCE, NARROW_RMS = 1e-3, 1.4
-EDGE = 2  # times the deviation of float32 sums, whose like terms drift in orders that none replays
+EDGE = 4  # times the deviation of float32 sums, whose like terms drift in orders that none replays
 CHANCE = 1e-8  # that errors with no bias show one, in one test
 SIGN_CHANCE = 1e-4  # the same for the signs of errors that are already suspiciously rare
 LEAST_BIAS = 0.5  # of the kernel's own noise, which is never quite even. Calibrated

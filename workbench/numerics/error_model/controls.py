@@ -7,6 +7,7 @@ of these. A test that a control fails just as badly is then no evidence against 
 import functools
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -33,14 +34,16 @@ class Controls:
         """Each value inside an operator that may be rounded changes in turn, given its format."""
         for step in self._steps:
             if (narrow := self.precision.of_inside(step)) and not is_simple(step):
-                yield from changes.with_each_value(step, functools.partial(new, narrow))
+                yield from changes.with_each_value(step, partial(new, narrow))
 
     @functools.cached_property
     def rounders(self) -> list[Change]:
         """Each of these rounds one value to 16 bits, or all of one textbook form."""
         formats = {step: self.precision.of_result(step, Level.MIXED) for step in self._steps}
-        results = [changes.with_result(step, x.round) for step, x in formats.items() if x]
-        every = itertools.chain(results, self.inner_changes(Format.round))
+        results = [
+            changes.with_result(step, partial(_rounded, x)) for step, x in formats.items() if x
+        ]
+        every = itertools.chain(results, self.inner_changes(_rounded))
         return list(itertools.islice(every, self.model.affordable(c.MOST_ROUNDINGS)))
 
     @functools.cached_property
@@ -99,6 +102,11 @@ class Controls:
 
         self.program.run(watch)
         return any(found)
+
+
+def _rounded(narrow: Format, x: Array) -> Array:
+    """A sound kernel does not round what would overflow."""
+    return np.where(np.abs(x) <= narrow.max, narrow.round(x), x)
 
 
 def _is_uniform(x: Array, narrow: Format, width: float) -> bool:
