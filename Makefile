@@ -94,7 +94,7 @@ bench: .venv-peers/ready .venv-mindspore/ready
 	.venv-peers/bin/python -m benchmarks.pooling
 	.venv-peers/bin/python -m benchmarks.sorting
 	.venv-peers/bin/python -m benchmarks.verdicts.written --seed 9 --write
-	.venv-peers/bin/python -m benchmarks.verdicts.generated --sound 10000 --mutants 1000 --start 800000 --write
+	.venv-peers/bin/python -m benchmarks.verdicts.generated --sound 40000 --mutants 4000 --start 1000000 --write
 	.venv-peers/bin/python -m benchmarks.verdicts.real --write
 	.venv-peers/bin/python -m benchmarks.public_kernels
 	.venv-peers/bin/python -m benchmarks.answers

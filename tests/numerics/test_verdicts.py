@@ -244,6 +244,19 @@ def test_where_zeros_would_pass_the_verdict_is_inconclusive():
     assert wb.diagnose(ops.relu, [-np.abs(x)], np.abs(x)).verdict == "bug"
 
 
+def test_the_gradient_of_one_query_against_many_keys_is_checked_in_full():
+    q, k, v, dy = draw(F32, (1, 4), (20_000, 4), (20_000, 4), (1, 4))
+    exact = wb.exact(wb.grad(lambda v: (ops.scaled_dot_product_attention(q, k, v) * dy).sum()), v)
+    how = {"grad_output": dy, "grad_position": 2}
+    result = wb.diagnose(ops.scaled_dot_product_attention, [q, k, v], exact.astype(F32), **how)
+    assert (result.verdict, result.skipped) == ("rounding", [])
+
+
+def test_a_long_running_sum_of_equal_terms_may_drift():
+    x = np.full((1, 30_000), 0.1, F32)
+    assert wb.diagnose(lambda x: ops.cumsum(x, 1), [x], np.cumsum(x, 1)).verdict == "rounding"
+
+
 def test_the_same_inputs_give_the_same_report():
     inputs = draw(np.float16, *[(64, 64)] * 3)
     first, second = (wb.diagnose(attention, inputs, flash(*inputs, 0.126)) for _ in range(2))

@@ -13,7 +13,7 @@ from workbench.numerics.check_kernel import shapes, values
 
 STEPS = [*steps.ELEMENTWISE, *steps.ROWS, *steps.PRODUCTS, *steps.REDUCTIONS]
 # The mutants that `diagnose` is known not to catch. Take a seed out once it does.
-MISSED, UNSURE = {18, 23, 42, 46}, {5, 40}
+MISSED, UNSURE = {23, 42, 46}, {5, 40}
 
 
 @pytest.mark.parametrize("step", STEPS, ids=lambda step: step.name)
@@ -93,6 +93,15 @@ def test_no_sound_kernel_is_called_a_bug(start):
         708292,  # float32's own rounding of huge scores lets another key win
         708171,  # a bias whose size would overflow if it were squared
         404370,  # a product that is exact until its constant is rounded
+        *(403066, 504958, 505012, 603823, 800395, 961119),  # a rounding ties a softmax's scores
+        *(801789, 312209),  # attention's rounded scores make its weights more even
+        *(812682, 302351, 863635),  # a saved log-sum that is rounded alike in every row
+        *(845128, 872716, 947832),  # a value in an activation's textbook form
+        *(851911, 844556, 854284),  # one rounding that changes only a few elements
+        *(812106, 944447, 946204, 915174),  # several roundings together
+        973275,  # a shared rounding that looks like truncation
+        *(508574, 200157, 708050),  # float32 sums of like terms
+        834115,  # one query and many keys, which is little work
     ],
 )
 def test_sound_kernels_that_resemble_a_fault_are_not_called_bugs(seed):
@@ -106,10 +115,17 @@ def test_sound_kernels_that_resemble_a_fault_are_not_called_bugs(seed):
         400597,  # the squares overflow, just as they would if every step were rounded
         400790,  # a loss is one number, and its store's rounding is no drift of its sum
         *(400093, 402976),  # one number, ten deviations off
+        *(800855, 801153),  # no worse than an overflow, which excuses nothing
     ],
 )
 def test_mutants_that_resemble_rounding_are_called_bugs(seed):
     assert corpus.mutant(seed).scored().verdict == "bug"
+
+
+@pytest.mark.parametrize("seed", [800693, 801142, 801231, 802573])
+def test_a_bias_that_a_shared_rounding_could_cause_is_not_cleared(seed):
+    report = corpus.mutant(seed).report()
+    assert report.verdict == "bug" or "nearly the same everywhere" in report.advice
 
 
 def test_no_more_mutants_escape_and_none_is_blamed_on_another_fault():

@@ -169,7 +169,7 @@ def _textbook_gate(keep: Keep, x: Array, approximate: str) -> tuple[Array, Array
         t = keep("erf", scipy_function("erf")(x * root))
         return keep("1 + erf", 1 + t) / 2, height * np.exp(-x * x / 2)
     root, cubic = keep("√(2 / π)", (2 / math.pi) ** 0.5), keep("cubic", 0.044715)
-    t = keep("tanh", np.tanh(root * (x + cubic * x**3)))
+    t = keep("tanh", np.tanh(keep("u", root * (x + keep("c x³", cubic * x**3)))))
     return keep("1 + tanh", 1 + t) / 2, (1 - t * t) * root * (1 + 3 * cubic * x * x) / 2
 
 

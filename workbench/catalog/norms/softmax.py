@@ -218,7 +218,9 @@ def by_log_sum(keep: Keep, x: Array) -> Array:
 
 @log_softmax.gradient_textbook
 def _(keep: Keep, dy: Array, x: Array) -> Array:
-    return dy - by_log_sum(keep, x) * np.broadcast_to(dy, x.shape).sum(axis=-1, keepdims=True)
+    """The forward pass saves its result, and so has no reason to round a log-sum."""
+    p = by_log_sum(lambda name, value: value if name == "log-sum" else keep(name, value), x)
+    return np.asarray(dy - p * np.broadcast_to(dy, x.shape).sum(axis=-1, keepdims=True))
 
 
 @public(log_softmax, function="log_softmax", torch="log_softmax.int")

@@ -83,8 +83,9 @@ def backward(
     for rows, p in probabilities(q, k, mask, keep=keep, **options):
         dp = keep("dp", np.where(p == 0, 0, dy[..., rows, :] @ v.swapaxes(-1, -2)))
         delta = keep("delta", (p * dp).sum(axis=-1, keepdims=True))
-        ds = np.where(p == 0, 0, p * (dp - delta)) * options["scale"]
+        ds = np.where(p == 0, 0, keep("ds", p * (dp - delta)))
         dq.append(weighted(ds, k))
         dk = dk + ds.swapaxes(-1, -2) @ q[..., rows, :]
         dv = dv + p.swapaxes(-1, -2) @ dy[..., rows, :]
-    return end_to_end(np.concatenate(dq, axis=-2), dk, dv)
+    unscaled = keep("dq", np.concatenate(dq, axis=-2)), keep("dk", dk)
+    return end_to_end(*(x * options["scale"] for x in unscaled), dv)

@@ -90,10 +90,11 @@ class BiasTest:
 
     def _a_rounding_gives(self, size: float, shape: Array, envelope: Envelope) -> bool:
         """Rounding a value that varies little is a sawtooth, which may have this bias itself."""
-        for shift in self.controls.roundings:
+        for control, shift in zip(self.controls.kernels, self.controls.roundings, strict=True):
             terms = _errors(envelope.store.round(self.exact + shift), self.exact, envelope) * shape
             share = terms.sum() / np.square(shape).sum() / size
-            if abs(share) > c.RIVAL_BIAS and (_is_beyond_chance(terms) or _all_agree(terms)):
+            least = c.RIVAL_BIAS * (2 if control.rounds_many else 1)
+            if share > least and (_is_beyond_chance(terms) or _all_agree(terms)):
                 return True
         return False
 

@@ -146,7 +146,7 @@ class Habits:
             return False
         if not self._is_unlike_rounding(fit, values, departs, could_show, bias):
             return False
-        controls = [*self.model.options, *bias.controls.rounders]
+        controls = [*self.model.options, *(each.change for each in bias.controls.kernels)]
         centres = (emulation.replayed(self.program, fit.habit, each) for each in controls)
         left = ((~is_within(values, x, self._radius, self.store)).sum() for x in centres)
         return not any(count < departs.sum() / 4 for count in left)

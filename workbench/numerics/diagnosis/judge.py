@@ -139,20 +139,20 @@ class Judge:
             yield widest._replace(envelope=wider, doubt=doubts.JUMPS)
         if policy == FLOAT32 and self.model.has_sums and not envelope.far_out(values).any():
             wider = replace(envelope, deviation=c.EDGE * envelope.deviation)
-            if not wider.admits(np.zeros(values.shape)):
+            if envelope.admits_zeros or not wider.admits_zeros:
                 yield widest._replace(envelope=wider, doubt=doubts.LIKE_TERMS)
 
     def _unsound_bias(self, values: Array, envelope: Envelope, policy: Policy) -> Bias | None:
         bias = self._bias.find(values, envelope, policy.level is Level.MIXED)
         # A rounding that is as large as the result is a bias.
-        if bias is None or envelope.admits(np.zeros(values.shape)):
+        if bias is None or envelope.admits_zeros:
             return None
         if policy.level is Level.FLOAT32:  # where no statistic is rounded much
             return bias if bias.is_certain or bias.is_among_all_rows else None
         return bias._replace(is_certain=False) if self.controls.shares_a_rounding else bias
 
     def _doubt(self, values: Array, envelope: Envelope, policy: Policy) -> str:
-        if envelope.admits(np.zeros(values.shape)):
+        if envelope.admits_zeros:
             return self._of_zeros()
         counts = np.isfinite(values + envelope.centre) & ~self.model.is_loose
         # A centre may be what eager code gives, or the other outcome of a tie.
@@ -179,7 +179,12 @@ class Judge:
         # A tensor core truncates its float32 result, and is no bug.
         has_products = any(map(changes.multiplies_matrices, self.program.steps))
         is_excused = self.store.bits > 16 and has_products and (self.model.may_round or self.allow)
-        return None if is_excused else self.habits.truncated(values)
+        if is_excused or not (cut := self.habits.truncated(values)):
+            return None
+        # One rounded value that most elements share can also put them all just below their truth.
+        truncated = same(values, self.store.round(cut.centre, "toward_zero")).sum()
+        rivals = (self.store.round(self.exact + each) for each in self.controls.roundings)
+        return None if any(same(values, x).sum() >= truncated for x in rivals) else cut
 
     def lost(self, values: Array) -> Array:
         """NaN or infinite, where the true result is finite and fits with a little to spare."""

@@ -53,8 +53,10 @@ MOST_STRESS_PAIRS = 4
 SIGNED_STRESS = 4  # the same where there are no sums, and so no random draws
 UNDERFLOW_DRAWS = 8  # of signs for subnormal values' errors. Two then always cancel once in 256
 # Where there are jumps, a result that fails is held against further replays, of these strengths
-CONTROLS, CONTROL_STRENGTHS = 24, (1, 2, 3)
+CONTROLS, STRENGTHS = 24, (1, 2, 3)
 STRAY_COUNT, STRAY_SIZE = 4, 2  # times the outliers of the worst of those, at most. Calibrated
+# Further controls round these shares of the operators' results, and of the values inside them
+CONTROL_RATES = ((1, 0), (1, 1), *[(0.5, 0.5)] * 6)
 CONTROL_REACH = 3  # deviations. A result whose root mean square is above this meets no control
 ROUNDING_LEAVES = 0.8  # of the squared error, at most, if a result plainly has that rounding
 TIE_REPLAYS = 32  # a tie of three then looks like a tie of two once in 140,000 times

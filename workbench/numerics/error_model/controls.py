@@ -6,8 +6,11 @@ of these. A test that a control fails just as badly is then no evidence against 
 
 import functools
 import itertools
+import random
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +28,11 @@ from workbench.numerics.replay.changes import Change
 from workbench.numerics.replay.steps import is_inexact, is_simple
 
 
+class Control(NamedTuple):
+    change: Change
+    rounds_many: bool = False  # or else just one value
+
+
 class Controls:
     def __init__(self, model: ErrorModel) -> None:
         self.model, self.program, self.precision = model, model.program, model.precision
@@ -33,50 +41,76 @@ class Controls:
     def inner_changes(self, new: Callable[[Format, Array], Array]) -> Iterator[Change]:
         """Each value inside an operator that may be rounded changes in turn, given its format."""
         for step in self._steps:
-            if (narrow := self.precision.of_inside(step)) and not is_simple(step):
+            if narrow := self._inner_format(step):
                 yield from changes.with_each_value(step, partial(new, narrow))
 
+    def _inner_format(self, step: Step) -> Format | None:
+        return None if is_simple(step) else self.precision.of_inside(step)
+
     @functools.cached_property
-    def rounders(self) -> list[Change]:
-        """Each of these rounds one value to 16 bits, or all of one textbook form."""
+    def kernels(self) -> list[Control]:
         formats = {step: self.precision.of_result(step, Level.MIXED) for step in self._steps}
-        results = [
-            changes.with_result(step, partial(_rounded, x)) for step, x in formats.items() if x
-        ]
-        every = itertools.chain(results, self.inner_changes(_rounded))
+        results = [changes.with_result(x, partial(_rounded, y)) for x, y in formats.items() if y]
+        every = itertools.chain(
+            map(Control, results),
+            (Control(partial(self._at_random, k), True) for k in range(len(c.CONTROL_RATES))),
+            map(Control, self.inner_changes(_rounded)),
+        )
         return list(itertools.islice(every, self.model.affordable(c.MOST_ROUNDINGS)))
+
+    def _at_random(self, seed: int, step: Step, args: list[Array]) -> Array | None:
+        """The step in a kernel that rounds some of the results, and of the values inside."""
+        if step not in self._steps:
+            return None
+        of_results, of_inner = c.CONTROL_RATES[seed]
+        dice, inner = random.Random(f"{seed} {self._steps.index(step)}"), self._inner_format(step)
+        chosen = functools.cache(lambda key: inner if dice.random() < of_inner else None)
+        if inner and of_inner:
+            y = changes.by_steps(step, args, lambda key, x: _rounded(chosen(key), x))
+        else:
+            y = step.exact(args)
+        own = self.precision.of_result(step, Level.MIXED)
+        return _rounded(own if dice.random() < of_results else None, y)
 
     @functools.cached_property
     def roundings(self) -> list[Array]:
-        """What each of the rounders does to the result."""
-        return list(map(self.model.shift, self.rounders))
+        """The error of each of the kernels."""
+        return [self.model.shift(each.change) for each in self.kernels]
 
     def centred(self, envelope: Envelope, values: Array) -> Envelope | None:
-        """Centred on the roundings that the values plainly have, if there are any."""
+        """Centred on the control whose errors the values plainly have, if there is one."""
         if envelope.normalised_rms(values) > c.CONTROL_REACH:
             return None
-        moved = envelope.around(values, self.roundings, c.ROUNDING_LEAVES)
-        return None if moved.centre is envelope.centre else moved
+        centres = [envelope.centre + np.nan_to_num(x, posinf=0, neginf=0) for x in self.roundings]
+        own, *misfits = envelope.misfits(values, [envelope.centre, *centres])
+        if min(misfits, default=own) >= c.ROUNDING_LEAVES * own:
+            return None
+        return replace(envelope, centre=centres[int(np.argmin(misfits))])
 
     def with_strays(self, envelope: Envelope, policy: Policy, values: Array) -> Envelope | None:
-        """Widened at the outliers, if controls have about as many that are about as large.
+        """Widened by the controls' own outliers, if there are any.
 
-        That happens where rounding makes rare jumps, as when it ties the scores of a softmax.
+        Rounding makes rare jumps on some inputs, as when it ties the scores of a softmax. Where
+        replays meet those at random, a kernel may have as many in other places.
         """
-        model, outlying = self.model, envelope.far_out(values)
-        if not (model.measured(policy).has_jumps and outlying.any()):
+        if not envelope.far_out(values).any():
             return None
-        strengths = itertools.cycle(c.CONTROL_STRENGTHS)
-        draws = [Draws(c.REPLAYS + k, next(strengths)) for k in range(model.affordable(c.CONTROLS))]
-        gaps = [x / each.strength for each, x in zip(draws, model.gaps(policy, draws), strict=True)]
-        sizes = np.abs([*gaps, *self.roundings] if policy.level else gaps)
-        strays = [x[envelope.outliers(envelope.centre + x, c.QUIET_LIMIT)] for x in sizes]
-        ours = np.where(outlying, np.abs(values - envelope.centre), 0)
-        most = max((x.size for x in strays), default=0)
-        largest = max((x.max(initial=0) for x in strays), default=0)
-        if outlying.sum() > c.STRAY_COUNT * most or ours.max() > c.STRAY_SIZE * largest:
+        replays = self._replays(policy)
+        is_near = envelope.normalised_rms(values) <= c.CONTROL_REACH or envelope.admits_zeros
+        errors = replays + self.roundings if policy.level and (replays or is_near) else replays
+        strays = [abs(x[envelope.outliers(envelope.centre + x, c.LIMIT)]) for x in errors]
+        if not any(each.size for each in strays):
             return None
-        return envelope.widened_by(np.fmax(ours, sizes.max(axis=0) / 2), is_biased=False)
+        wider = envelope.widened_by(np.abs(errors).max(axis=0) / 2, is_biased=False)
+        return _with_more_like(strays[: len(replays)], wider, values)
+
+    def _replays(self, policy: Policy) -> list[Array]:
+        """The errors of further replays, if there are jumps. Stronger noise finds more of them."""
+        model = self.model
+        count = model.affordable(c.CONTROLS) if model.measured(policy).has_jumps else 0
+        strengths = itertools.islice(itertools.cycle(c.STRENGTHS), count)
+        draws = [Draws(c.REPLAYS + k, each) for k, each in enumerate(strengths)]
+        return [x / each.strength for x, each in zip(model.gaps(policy, draws), draws, strict=True)]
 
     @functools.cached_property
     def shares_a_rounding(self) -> bool:
@@ -104,9 +138,20 @@ class Controls:
         return any(found)
 
 
-def _rounded(narrow: Format, x: Array) -> Array:
+def _with_more_like(strays: list[Array], envelope: Envelope, values: Array) -> Envelope:
+    """Widened at the values' outliers, if those are about as few and as small as some replay's."""
+    most = max((each.size for each in strays), default=0)
+    if envelope.far_out(values).sum() > c.STRAY_COUNT * most:
+        return envelope
+    largest = max((each.max(initial=0) for each in strays), default=0)
+    gaps = np.abs(values - envelope.centre)
+    is_like = envelope.outliers(values, c.QUIET_LIMIT) & (gaps <= c.STRAY_SIZE * largest)
+    return envelope.widened_by(np.where(is_like, gaps, 0), is_biased=False)
+
+
+def _rounded(narrow: Format | None, x: Array) -> Array:
     """A sound kernel does not round what would overflow."""
-    return np.where(np.abs(x) <= narrow.max, narrow.round(x), x)
+    return np.where(np.abs(x) <= narrow.max, narrow.round(x), x) if narrow else x
 
 
 def _is_uniform(x: Array, narrow: Format, width: float) -> bool:

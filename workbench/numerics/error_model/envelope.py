@@ -1,5 +1,6 @@
 """The envelope of a sound kernel's error, and the tests of a result's size against it."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -63,7 +64,7 @@ class Envelope:
     least: Array | None = None  # the part of the deviation that every kernel has, if not all
     ties: Ties | None = None
 
-    @property
+    @functools.cached_property
     def unit(self) -> Array:
         """The deviation once the value is stored. It is infinite where an element says nothing."""
         unit = np.hypot(self.deviation, self.store.spacing(self.centre) / math.sqrt(12))
@@ -79,24 +80,19 @@ class Envelope:
             self, deviation=deviation, steady=steady, slack=self.slack + bias, least=least
         )
 
-    def around(self, values: Array, shifts: Sequence[Array] = (), leaves: float = 1) -> "Envelope":
-        """Centred on the outcome of each tie that is nearest, and on some of these shifts.
+    def misfits(self, values: Array, centres: Sequence[Array]) -> list[float]:
+        """For each centre, the sum of the squares of the errors, in deviations."""
+        squares = (noise_before_store(values, x, self.store, self.unit) for x in centres)
+        return [float(np.nansum(np.minimum(each, 1e4))) for each in squares]
 
-        A shift is taken if it leaves less than this share of the squared error.
-        """
+    def around(self, values: Array, shifts: Sequence[Array] = ()) -> "Envelope":
+        """Centred on the outcome of each tie, and on each of these shifts, that comes nearer."""
         centre = self.ties.nearest(values, self.centre) if self.ties else self.centre
-        unit = self.unit if shifts else self.deviation
         left = [np.nan_to_num(shift, posinf=0, neginf=0) for shift in shifts]
-
-        def misfit(x: Array) -> float:
-            return float(
-                np.nansum(np.minimum(noise_before_store(values, x, self.store, unit), 1e4))
-            )
-
         # The best comes first, since shifts that are alike would otherwise stand in for it.
         while left:
-            fits = [misfit(centre + shift) for shift in left]
-            if min(fits) >= leaves * misfit(centre):
+            own, *fits = self.misfits(values, [centre, *(centre + shift for shift in left)])
+            if min(fits) >= own:
                 break
             centre = centre + left.pop(int(np.argmin(fits)))
         return replace(self, centre=centre, ties=None)
@@ -141,3 +137,8 @@ class Envelope:
 
     def admits(self, values: Array) -> bool:
         return not self.far_out(values).any() and not self.is_too_noisy(values)
+
+    @functools.cached_property
+    def admits_zeros(self) -> bool:
+        """Rounding may be as large as the result."""
+        return self.admits(np.zeros(self.centre.shape))

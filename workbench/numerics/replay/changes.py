@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,12 +79,20 @@ def with_primitives(
 def with_each_value(step: Step, new: Callable[[Array], Array]) -> Iterator[Change]:
     """Each value inside the operator changes in turn: a textbook's first, and then our own."""
     names = [name for name, x in kept_values(step).items() if x is None]
-    for chosen in [[name] for name in names] + [names] * (len(names) > 1):
-        yield with_kept(step, chosen, new)
+    yield from (with_kept(step, name, new) for name in names)
     for value in primitives(step, *(x.plain for x in inexact_primitives(step.typed))):
         yield _with_value(step, value, new)
         if value.primitive.plain is LOG1P:  # which textbooks write as log(1 + x)
             yield with_primitives(step, [value], lambda xs: new(np.log(new(1 + widened(xs[0])))))
+
+
+def by_steps(step: Step, args: list[Array], keep: Callable[[Any, Array], Array]) -> Array:
+    """The result, with each value that may be rounded put through `keep` beside a key for it."""
+    if rule := step.op.errs.textbook:
+        return rule(keep, *args, **step.call.attributes)
+    return step.by_formula(
+        args, lambda x, _, y: keep(x, y) if x.dtype in FLOATS and x.primitive.rounds else y
+    )
 
 
 def _with_value(step: Step, chosen: Value, new: Callable[[Array], Array]) -> Change:
@@ -159,11 +167,11 @@ def kept_values(step: Step) -> dict[str, Any]:
     return found
 
 
-def with_kept(step: Step, names: Collection[str], new: Callable[[Array], Array]) -> Change:
-    """These values change, in the operator's textbook form."""
+def with_kept(step: Step, chosen: str, new: Callable[[Array], Array]) -> Change:
+    """This value changes, in the operator's textbook form."""
 
     def keep(name: str, x: Any) -> Any:
-        return new(x) if name in names else x
+        return new(x) if name == chosen else x
 
     rule = step.op.errs.textbook
     return instead_of(step, lambda args: rule and rule(keep, *args, **step.call.attributes))
@@ -172,7 +180,7 @@ def with_kept(step: Step, names: Collection[str], new: Callable[[Array], Array])
 def with_narrow_constants(step: Step, narrow: Format) -> list[Change]:
     """One change for each constant that the operator's formula multiplies by: it is rounded."""
     if constants := [name for name, x in kept_values(step).items() if x is not None]:
-        return [with_kept(step, [name], narrow.round) for name in constants]
+        return [with_kept(step, name, narrow.round) for name in constants]
     args = dict.fromkeys(arg for user in primitives(step, MUL, FMA) for arg in user.args)
     return [
         with_primitives(
