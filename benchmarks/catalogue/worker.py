@@ -17,7 +17,7 @@ from workbench.ir.dtypes import Array
 ONE_THREAD = "BENCHMARK_ONE_THREAD"
 TAPED = "BENCHMARK_TAPED"
 ROUND_SECONDS = 0.004
-WARM_UP = 4  # calls, after which a repeated one has its plan
+WARM_UP = 8 if TAPED in os.environ else 4  # calls, after which a repeated one has its plan
 CHECKED = 256  # elements, spread over the result
 
 

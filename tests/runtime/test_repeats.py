@@ -18,7 +18,7 @@ def often(function, *args):
 
 
 def remembered():
-    return sum(map(callable, staging.plans.calls.values()))
+    return sum(not isinstance(x, int) for x in staging.plans.calls.values())
 
 
 @pytest.fixture(autouse=True)

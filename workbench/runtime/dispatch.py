@@ -110,14 +110,13 @@ def as_one_graph(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
 
 def as_one_call(function: Callable[..., T], /, *args: Any) -> T:
     """`as_one_graph` for the catalogue's functions, which keep only the tensors they return."""
-    tapes = tuple(tape.OPEN)
-    if len(tapes) != 1 or is_recording() or not isinstance(only := tapes[0], tape.GradientTape):
+    if not tape.OPEN or is_recording() or not (only := tape.only_gradient()):
         return as_one_graph(function, *args)
 
     def noted() -> T:
         first = len(only.events)
         result = function(*args)
-        if only.thread == threading.get_ident() and (recording := this_thread.state.recording):
+        if recording := this_thread.state.recording:
             only.note_call(first, trees.leaves(result), recording)
         return result
 

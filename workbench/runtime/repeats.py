@@ -5,18 +5,21 @@ times its arithmetic. But unless it reads values, all of that depends only on wh
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.ir.tensors import runtime
-from workbench.runtime import dispatch, settings, staging, tape
+from workbench.runtime import dispatch, settings, staging, tape, trees
 from workbench.runtime.recording import MOST_PLANS, Handle
 
 USUAL_CALLS = 2  # before one is recorded, as many calls are never repeated
 MOST_ELEMENTS = 1 << 20  # beside more, there is nothing to gain
-_AS_THEY_ARE = {int, str, type(None)}
+MOST_RECOMPUTED = 1 << 16  # elements of a taped call, whose gradient may repeat some of its work
+_AS_THEY_ARE = {int, str, type(None), type(...)}
+_TENSOR = Handle()  # marks a place among the arguments
 _TRUTHS = object(), object()  # True equals 1, and a function may take only one of them
 
 
@@ -27,7 +30,7 @@ def remembering(body: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(body)
     def call(*args: Any, **kwargs: Any) -> Any:
         state = thread.state
-        if state.recording or state.observer or tape.OPEN:
+        if state.recording or state.observer or (tape.OPEN and not tape.only_gradient()):
             return body(*args, **kwargs)
         key: list[Any] = [body, settings.process, overrides()]
         arrays: list[Any] = []
@@ -44,12 +47,12 @@ def remembering(body: Callable[..., Any]) -> Callable[..., Any]:
             if not _describe(kwargs.values(), key, arrays):
                 return body(*args, **kwargs)
         found = staging.plans.calls.get(whole := tuple(key), 0)
-        if not isinstance(found, int):
-            return found(arrays)
-        result = body(*args, **kwargs)
-        if found >= 0:
-            _remember(whole, found + 1, functools.partial(_recorded, body, args, kwargs, arrays))
-        return result
+        if isinstance(found, int):
+            result = body(*args, **kwargs)
+            if found >= 0:
+                count(whole, found, functools.partial(Repeated.of, body, args, kwargs, arrays))
+            return result
+        return found.taped((*args, *kwargs.values()), arrays) if tape.OPEN else found.run(arrays)
 
     return call
 
@@ -67,6 +70,8 @@ def _describe(items: Any, key: list[Any], arrays: list[Any]) -> bool:
             key += kind, len(x)
             if not _describe(x, key, arrays):
                 return False
+        elif kind is slice and _AS_THEY_ARE.issuperset(map(type, (x.start, x.stop, x.step))):
+            key += kind, x.start, x.stop, x.step
         elif kind is bool:
             key.append(_TRUTHS[x])
         elif kind is float:
@@ -78,29 +83,78 @@ def _describe(items: Any, key: list[Any], arrays: list[Any]) -> bool:
     return True
 
 
-def _remember(key: Any, count: int, record: Callable[[], staging.Runner | None]) -> None:
-    """A key has the count of its calls, then its runner, or -1 if it can have none."""
-    calls = staging.plans.calls
-    if len(calls) >= MOST_PLANS:
-        calls.clear()
-    calls[key] = count if count <= USUAL_CALLS else record() or -1
+def count(key: Any, calls: int, record: Callable[[], Any], usual: int = USUAL_CALLS) -> None:
+    """A key has the count of its usual calls, then what is recorded, or -1 if nothing can be."""
+    known = staging.plans.calls
+    if len(known) >= MOST_PLANS:
+        known.clear()
+    known[key] = calls + 1 if calls < usual else record() or -1
 
 
-def _recorded(body: Any, args: Any, kwargs: Any, arrays: Sequence[Any]) -> staging.Runner | None:
+def recorded(function: staging.Function, arrays: Sequence[Any]) -> staging.Runner | None:
+    """The kernels that a function of tensors comes to, on small arrays of this form."""
     now = settings.current_settings()
     is_small = 0 < sum(x.size for x in arrays) <= MOST_ELEMENTS
-    if not is_small or now.device_target != "CPU" or not staging.is_allowed():
+    if not is_small or now.device_target != "CPU" or not staging.keeps_bits():
         return None
-
-    def on_stand_ins(*tensors: Handle) -> Any:
-        given, named = _replaced((args, [*kwargs.values()]), iter(tensors))
-        result = body(*given, **dict(zip(kwargs, named, strict=True)))
-        return staging.only_new(result, tensors)
-
     try:
-        return staging.WithoutValues(now).runner(on_stand_ins, arrays, settings.backend_for(now))
-    except Exception:  # it reads values; any real error has been raised by the usual call
+        return staging.WithoutValues(now).runner(
+            lambda *xs: staging.only_new(function(*xs), xs), arrays, settings.backend_for(now)
+        )
+    except Exception:  # it reads values; any real error is raised by the usual call
         return None
+
+
+class Repeated:
+    """A call of a public function, as a function of its tensors alone and as kernels."""
+
+    def __init__(self, function: staging.Function, run: staging.Runner) -> None:
+        self.function, self.run = function, run
+        self._carriers: list[int] | None = None
+
+    @classmethod
+    def of(cls, body: Any, args: Any, kwargs: Any, arrays: Sequence[Any]) -> "Repeated | None":
+        run = recorded(function := _on_tensors(body, args, kwargs), arrays)
+        return cls(function, run) if run else None
+
+    def taped(self, args: tuple[Any, ...], arrays: Sequence[Any]) -> Any:
+        """The open tape notes it as one event, which `backward.py` can take apart."""
+        tensors = [x for x in trees.leaves(args) if isinstance(x, Handle)]
+        if self._carriers is None:
+            is_tiny = sum(x.size for x in arrays) <= MOST_RECOMPUTED
+            self._carriers = _carriers(self.function, arrays) if is_tiny else []
+        if not (self._carriers and (only := tape.only_gradient())):
+            return self.function(*tensors)
+        result = self.run(arrays)
+        if not only.followed.isdisjoint([tensors[k] for k in self._carriers]):
+            only.note(self, tensors, result)
+        return result
+
+
+def _carriers(function: staging.Function, arrays: Sequence[Any]) -> list[int]:
+    """The inputs from which a tape would follow it to its result. Several results have none."""
+    recording = staging.WithoutValues(settings.current_settings())
+    inputs = recording.stand_ins(arrays)
+    trial = tape.GradientTape(inputs, inputs)
+    with dispatch.recorded_by(recording):
+        result = trial.run(function, *inputs)
+    reached = {result} if isinstance(result, Handle) else set()
+    for event in reversed(trial.events):
+        if event.output in reached:
+            reached.update(x for x in event.inputs if isinstance(x, Handle))
+    return [k for k, x in enumerate(inputs) if x in reached]
+
+
+def _on_tensors(body: Any, args: Any, kwargs: Any) -> staging.Function:
+    """The call as a function of its tensors. It keeps none of these alive."""
+    form = _replaced((args, [*kwargs.values()]), itertools.repeat(_TENSOR))
+    names = list(kwargs)
+
+    def function(*tensors: Handle) -> Any:
+        given, named = _replaced(form, iter(tensors))
+        return body(*given, **dict(zip(names, named, strict=True)))
+
+    return function
 
 
 def _replaced(x: Any, stand_ins: Iterator[Handle]) -> Any:

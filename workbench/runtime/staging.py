@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NoReturn
 
 from workbench.backends.base import Backend, leaf_for
-from workbench.ir.graph import Node
 from workbench.ir.tensors import runtime
 from workbench.runtime import tape, trees
 from workbench.runtime.dispatch import as_one_call, is_observed, is_recording, recorded_by
@@ -38,11 +37,13 @@ def _in_tuples(x: Any) -> list[Any]:
 
 
 def is_allowed() -> bool:
-    """A tape or an observer has to be shown each operator.
+    """A tape or an observer has to be shown each operator."""
+    return not (tape.OPEN or is_observed()) and keeps_bits()
 
-    With any other rounding, the bits depend on where a kernel ends, which might differ here.
-    """
-    return not (tape.OPEN or is_observed()) and current_settings().rounding == "operator"
+
+def keeps_bits() -> bool:
+    """With any other rounding, the bits depend on where a kernel ends, which might differ here."""
+    return current_settings().rounding == "operator"
 
 
 class Plans:
@@ -50,7 +51,7 @@ class Plans:
 
     def __init__(self, limit: int) -> None:
         self._runners: Lru[Runner] = Lru(limit)
-        self.calls: dict[Any, Runner | int] = {}  # see `repeats.py`
+        self.calls: dict[Any, Any] = {}  # see `repeats.py`
 
     def run(self, name: Hashable, function: Function, tensors: Sequence[Handle]) -> Any:
         """`function(*tensors)`, computed at once. Functions of one name must do the same."""
@@ -92,9 +93,10 @@ class WithoutValues(Recording):
         raise NeedsValuesError
 
     def runner(self, function: Function, arrays: Sequence[Any], backend: Backend) -> Runner:
-        inputs: list[Node] = [leaf_for(x) for x in arrays]
+        tensors = self.stand_ins(arrays)
+        inputs = [x._node for x in tensors]
         with recorded_by(self):
-            result = function(*map(self._stand_in, inputs))
+            result = function(*tensors)
         outputs = [self._leaf(y) if y._data is not None else y._node for y in trees.leaves(result)]
         form = trees.mapped(result, lambda y: None)  # value_and_grad has a tuple in a tuple
         graph, plan = prepared(outputs, backend, self._settings)
@@ -115,10 +117,11 @@ class WithoutValues(Recording):
 
         return run
 
-    def _stand_in(self, node: Node) -> Handle:
-        tensor = _tensor(None)
-        self.attach(tensor, node)
-        return tensor
+    def stand_ins(self, arrays: Sequence[Any]) -> list[Handle]:
+        tensors = [_tensor(None) for _ in arrays]
+        for tensor, array in zip(tensors, arrays, strict=True):
+            self.attach(tensor, leaf_for(array))
+        return tensors
 
 
 def _tensor(array: Any) -> Handle:

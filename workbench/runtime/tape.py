@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from workbench.catalog.moving import shaping
 from workbench.ir.dtypes import FLOATS
-from workbench.ir.operator import Call
 from workbench.runtime import paths
 from workbench.runtime.recording import Handle, Recording
 
@@ -25,7 +24,7 @@ _COPY = shaping.copy.bind()
 class Event(NamedTuple):
     """One call of an operator. The inputs are Tensors and Python scalars."""
 
-    call: Call
+    call: Any  # a Call; or for a gradient, a public function that `repeats.py` has run as a whole
     inputs: Sequence[Any]
     output: Any
     values: list[Any]  # the inputs as they were at the time
@@ -59,9 +58,9 @@ class Tape:
         return self.thread == threading.get_ident() or self.follows_any(inputs)
 
     def follows_any(self, inputs: Iterable[Any]) -> bool:
-        return any(isinstance(x, Handle) and x in self.followed for x in inputs)
+        return not self.followed.isdisjoint([x for x in inputs if isinstance(x, Handle)])
 
-    def note(self, call: Call, inputs: Sequence[Any], output: Any) -> None:
+    def note(self, call: Any, inputs: Sequence[Any], output: Any) -> None:
         if not self.wants(inputs, output):
             return
         values = list(inputs)
@@ -119,6 +118,14 @@ def paused() -> Iterator[None]:
     finally:
         for tape in here:
             tape.thread = threading.get_ident()
+
+
+def only_gradient() -> GradientTape | None:
+    """The one tape that is open, if it is this thread's and for a gradient."""
+    tapes = tuple(OPEN)
+    if len(tapes) == 1 and type(only := tapes[0]) is GradientTape:
+        return only if only.thread == threading.get_ident() else None
+    return None
 
 
 def following(x: Handle) -> list[Tape]:

@@ -24,6 +24,7 @@ from workbench.runtime.settings import get_context
 
 TensorLike: TypeAlias = "Tensor | Array | np.generic | float | Sequence[Any]"
 _reversed = remembering(functools.partial(views.permuted, dims=None))
+_indexed = remembering(indexing.indexed)
 _MANY = 1 << 18  # elements
 
 
@@ -108,7 +109,7 @@ class Tensor(Exporter, Methods):
                 return wrap(np.array(array[_for_numpy(index)], order="C"), False)
             if not _picks_many(array, index):
                 return Tensor(array[_for_numpy(index)])
-        return cast("Tensor", indexing.indexed(self, index))
+        return cast("Tensor", _indexed(self, index))
 
     @property
     def T(self) -> "Tensor":

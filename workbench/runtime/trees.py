@@ -20,14 +20,19 @@ def rebuilt(container: Any, function: Callable[[Any], Any]) -> Any:
 
 
 def mapped(tree: Any, function: Callable[[Any], Any]) -> Any:
+    if type(tree) is tuple:  # the commonest, in fewer calls
+        return tuple([mapped(item, function) for item in tree])
     if isinstance(tree, _CONTAINERS):
         return rebuilt(tree, lambda item: mapped(item, function))
     return function(tree)
 
 
 def leaves(tree: Any) -> Iterator[Any]:
-    if isinstance(tree, _CONTAINERS):
-        for item in tree.values() if isinstance(tree, dict) else tree:
-            yield from leaves(item)
-    else:
+    if not isinstance(tree, _CONTAINERS):
         yield tree
+        return
+    for item in tree.values() if isinstance(tree, dict) else tree:
+        if isinstance(item, _CONTAINERS):
+            yield from leaves(item)
+        else:
+            yield item

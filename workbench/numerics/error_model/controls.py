@@ -101,7 +101,9 @@ class Controls:
         strays = [abs(x[envelope.outliers(envelope.centre + x, c.LIMIT)]) for x in errors]
         if not any(each.size for each in strays):
             return None
-        wider = envelope.widened_by(np.abs(errors).max(axis=0) / 2, is_biased=False)
+        wider = envelope.widened_by(
+            functools.reduce(np.maximum, map(abs, errors)) / 2, is_biased=False
+        )
         return _with_more_like(strays[: len(replays)], wider, values)
 
     def _replays(self, policy: Policy) -> list[Array]:
