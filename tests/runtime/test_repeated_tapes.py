@@ -107,7 +107,7 @@ def test_a_write_after_a_call_does_not_reach_its_gradient():
 
 def test_a_result_that_comes_by_way_of_integers_is_a_constant():
     def function(x):
-        return x * float(ops.one_hot(x.argmax(), 12).astype(x.dtype).sum()) * x.astype("int32")
+        return x * float(ops.clamp(x.argmax(), 1.0, 1.0)) * x.astype("int32")
 
     assert_same_bits(often(taped(function), Tensor(X)), np.trunc(X) + 0)
 

@@ -1,4 +1,4 @@
-"""The order of a large map's loops on the CPU. Its elements may be computed in any order.
+"""The order of a map's loops on the CPU. Its elements may be computed in any order.
 
 The inner loop follows the result, unless that would make it too short to fill a vector. An array
 whose elements then lie apart has its neighbours along some other axis. That axis becomes the next
@@ -9,6 +9,7 @@ from workbench.backends.lanes import SQUARE
 from workbench.compiler.layout import Axis
 from workbench.ir.shapes import c_strides
 
+WORTH_ORDERING = 1024  # elements
 _SHORTEST_ROW, _WHOLE_VECTOR = SQUARE, 32
 _LONGEST_ROW = 2048
 

@@ -111,12 +111,18 @@ def row_max(x: Value, may_skip_nan: bool = False) -> Value:
 
     Not to look for NaN is quicker. Then, if a row's largest are 0 and -0, it may be either.
     """
-    return (MAX_SKIPPING_NAN if may_skip_nan else ROW_MAX)(x)
+    return _extreme(MAX_SKIPPING_NAN if may_skip_nan else ROW_MAX, x)
 
 
 def row_min(x: Value) -> Value:
     """The smallest value along the last axis; NaN if there is one."""
-    return ROW_MIN(x)
+    return _extreme(ROW_MIN, x)
+
+
+def _extreme(reduction: Reduction, x: Value) -> Value:
+    """Running results may have to lie in memory, so bools count as 1 and 0."""
+    is_bool = x.dtype == dtypes.bool_
+    return reduction(cast(x, dtypes.int32)) > 0 if is_bool else reduction(x)
 
 
 def row_length(dtype: DType = dtypes.float64) -> Value:

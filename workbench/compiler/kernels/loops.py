@@ -9,7 +9,7 @@ from workbench.compiler.expand import Expansion
 from workbench.compiler.fuse import Group
 from workbench.compiler.kernels.base import Kernel, Operand, step_cost
 from workbench.compiler.layout import Layout
-from workbench.compiler.loop_order import for_the_cache
+from workbench.compiler.loop_order import WORTH_ORDERING, for_the_cache
 from workbench.compiler.options import Options
 from workbench.ir.dtypes import float64
 from workbench.ir.graph import Node, Operation, Scalar
@@ -92,7 +92,7 @@ class MapKernel(LoopKernel):
         super().__init__(group, options)
 
     def arrange(self, shape: Shape, places: Sequence[Strided]) -> Layout:
-        is_fitted = self._is_on_cpu and self.elements >= layout.LARGE
+        is_fitted = self._is_on_cpu and self.elements >= WORTH_ORDERING
         return layout.by_elements(shape, places, for_the_cache if is_fitted else list)
 
     @property

@@ -34,7 +34,7 @@ class Accumulator:
     def can_be_split(reduction: Value) -> bool:
         """Whether each part of a row has one number for its result, which memory can hold."""
         assert isinstance(reduction.primitive, Reduction)
-        return not reduction.primitive.is_compensated and reduction.dtype.kind != "b"
+        return not reduction.primitive.is_compensated
 
     def nothing(self, width: int | None = None) -> str:
         """The running results before the first element."""

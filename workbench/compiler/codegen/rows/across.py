@@ -4,16 +4,18 @@ What would be a row's lanes are running results in scratch memory. They take the
 merged in the same order, so the results have the same bits.
 """
 
+from workbench.backends.lanes import SMALL_STEPS
 from workbench.compiler.codegen.rows.accumulator import Accumulator
 from workbench.compiler.codegen.rows.passes import RowPrinter
 from workbench.compiler.codegen.statements import unravelled
-from workbench.compiler.codegen.targets import LANES, Target
+from workbench.compiler.codegen.targets import LANES, LARGE, Target
 from workbench.compiler.codegen.tree import Assign, Block, For
 from workbench.compiler.kernels.base import Operand
 from workbench.compiler.kernels.loops import LoopKernel
 from workbench.ir.rows import ROW_INDEX
 from workbench.ir.spelling import type_name
 
+_SHORT = 16  # elements of a row, which leave most of its lanes unused
 _LINE = 64  # bytes in a cache line
 
 
@@ -25,6 +27,15 @@ def across(kernel: LoopKernel, x: Operand) -> int:
 
 def arrays_of(kernel: LoopKernel) -> list[Operand]:
     return [x for x in kernel.inputs + kernel.outputs if x.access]
+
+
+def lies_across(kernel: LoopKernel, x: Operand) -> bool:
+    """Its elements lie apart, and those of neighbouring rows are not much further apart."""
+    assert x.access
+    if x.access.step is None:
+        return False
+    step, length = abs(kernel.layout.steps[x.access.step]), kernel.layout.length
+    return abs(across(kernel, x)) < step or length < _SHORT
 
 
 def is_a_column(kernel: LoopKernel, x: Operand) -> bool:
@@ -68,7 +79,9 @@ class AcrossPrinter(RowPrinter):
             return f"splat({array}[{index}])"
         if across(self.kernel, x) == 1:
             return f"load_whole({array}, {index}, {self.width})"
-        return f"gather({array}, {index}, {self.stride(x)}, n)"
+        step = across(self.kernel, x)
+        is_fitted = self.kernel.elements >= LARGE and step in SMALL_STEPS
+        return f"gather({array}, {index}, {step if is_fitted else self.stride(x)}, n)"
 
     def load_kept(self, array: str, at: str) -> str:
         return f"load_whole({array}, {at}, {self.width})"

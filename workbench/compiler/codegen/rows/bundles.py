@@ -6,7 +6,13 @@ which would leave lanes unused; those are first transposed so that they do lie s
 
 from workbench.compiler.codegen.printer import Work
 from workbench.compiler.codegen.rows.accumulator import Accumulator
-from workbench.compiler.codegen.rows.across import AcrossPrinter, across, arrays_of, is_a_column
+from workbench.compiler.codegen.rows.across import (
+    AcrossPrinter,
+    across,
+    arrays_of,
+    is_a_column,
+    lies_across,
+)
 from workbench.compiler.codegen.rows.passes import Keeping, reductions_in
 from workbench.compiler.codegen.rows.pieces import in_pieces
 from workbench.compiler.codegen.targets import LANES, LARGE, PIECE, Target
@@ -18,6 +24,7 @@ from workbench.ir.spelling import type_name
 from workbench.ir.value import Value
 
 _BUNDLE = 16  # rows
+_MANY_ROWS = 128
 _AHEAD = 8  # elements down a column
 _LONGEST_TRANSPOSED, _LONGEST_UNROLLED = 96, 16
 _MOST_TRANSPOSED, _MOST_REDUCTIONS = 8, 16  # each takes space on the stack
@@ -34,7 +41,7 @@ class BundlePrinter(AcrossPrinter):
     def __init__(self, kernel: LoopKernel, target: Target) -> None:
         super().__init__(kernel, target)
         self.bundles = self.cut_runs(self.width)
-        if kernel.layout.length <= _LONGEST_UNROLLED:
+        if kernel.layout.length <= _LONGEST_UNROLLED and kernel.elements >= LARGE:
             del self.numbers["length"]
         transposed = (x for x in arrays_of(kernel) if _is_transposed(kernel, x))
         self.transposed = {x: self.speller.numbered("tile") for x in transposed}
@@ -46,19 +53,20 @@ class BundlePrinter(AcrossPrinter):
     @staticmethod
     def suits(kernel: LoopKernel) -> bool:
         layout, reductions = kernel.layout, reductions_in(kernel.live)
-        if kernel.elements < LARGE or layout.outer[-1] < _BUNDLE:
+        if (kernel.elements < LARGE and layout.rows < _MANY_ROWS) or layout.outer[-1] < _BUNDLE:
             return False
         transposed = [x for x in arrays_of(kernel) if _is_transposed(kernel, x)]
         others = [x for x in arrays_of(kernel) if x not in transposed]
         is_short = layout.length <= _LONGEST_TRANSPOSED and len(transposed) <= _MOST_TRANSPOSED
-        has_columns = any(is_a_column(kernel, x) for x in arrays_of(kernel))
+        has_columns = any(
+            is_a_column(kernel, x) or lies_across(kernel, x) for x in arrays_of(kernel)
+        )
         return (
             (is_short or not transposed)
             and (has_columns or (is_short and layout.length % LANES != 0))
-            and all(across(kernel, x) in (0, 1) or _is_constant_along(x) for x in others)
+            and all(_is_read_across(kernel, x) for x in others)
             and all(across(kernel, x) == 1 for x in kernel.outputs if x not in transposed)
             and len(reductions) <= _MOST_REDUCTIONS
-            and all(value.dtype.kind != "b" for value in reductions)
             and (layout.length <= PIECE or all(map(Accumulator.can_be_split, reductions)))
         )
 
@@ -158,5 +166,6 @@ class BundlePrinter(AcrossPrinter):
         return f"{self.transposed[x]}, {self.width}, {rows}, length, {self.width}"
 
 
-def _is_constant_along(x: Operand) -> bool:
-    return x.access is not None and x.access.along_row == "repeated"
+def _is_read_across(kernel: LoopKernel, x: Operand) -> bool:
+    is_constant_along = x.access is not None and x.access.along_row == "repeated"
+    return across(kernel, x) in (0, 1) or is_constant_along or lies_across(kernel, x)
