@@ -6,6 +6,7 @@ import pytest
 import workbench as wb
 from tests.support import assert_same_bits, name_of, rounded
 from workbench import ops
+from workbench.compiler.codegen.rows.bundles import MANY_ROWS
 from workbench.compiler.codegen.targets import LANES, LARGE, PIECE
 
 
@@ -31,7 +32,7 @@ def source_of(function, *inputs):
 def by_general_loops(function, x, *others):
     """From calls on so few contiguous rows that they get no special loops."""
     rows = np.ascontiguousarray(x).reshape(-1, x.shape[-1])
-    few = (LARGE - 1) // x.shape[-1]
+    few = min((LARGE - 1) // x.shape[-1], MANY_ROWS - 1)
     parts = [function(rows[k : k + few], *others).asnumpy() for k in range(0, len(rows), few)]
     return np.concatenate(parts).reshape(x.shape[:-1] + parts[0].shape[1:])
 
@@ -103,6 +104,33 @@ def test_several_passes_over_bundles_of_rows(dtype, shape, turn):
     kernels = wb.explain(several_passes, turn(x), row).kernels
     assert any("transpose_back(" in kernel.source for kernel in kernels)
     assert_same_bits(several_passes(turn(x), row), by_general_loops(several_passes, x, row))
+
+
+def spaced(x):
+    return np.repeat(x, 2, -1)[..., ::2]
+
+
+STRIDED = {
+    "every other column": ((3301, 21), lambda x: spaced(x.T).T),
+    "short rows with gaps": ((14_001, 5), spaced),
+    "backwards": ((3301, 21), lambda x: as_columns(x[::-1])[::-1]),
+    "permuted": ((40, 250, 7), np.asfortranarray),
+    "many small rows": ((300, 3), np.asarray),
+    "small columns": ((130, 40), as_columns),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STRIDED)
+def test_bundles_of_rows_that_lie_in_other_ways(name):
+    shape, laid_out = STRIDED[name]
+    x = touchy(shape)
+    x[..., 1, 1], x[..., 2, :] = np.nan, 0
+    for function in (lambda x: ops.sum(x, -1), lambda x: ops.logsumexp(x, -1)):
+        assert "last bundle" in source_of(function, laid_out(x))
+        assert_same_bits(function(laid_out(x)), by_general_loops(function, x))
+    assert_same_bits(ops.all(laid_out(x), -1), x.all(-1))
+    assert_same_bits(ops.any(laid_out(x), -1), x.any(-1))
 
 
 @pytest.mark.parametrize("length", [2, 10, 16, 17])

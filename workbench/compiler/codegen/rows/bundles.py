@@ -24,7 +24,7 @@ from workbench.ir.spelling import type_name
 from workbench.ir.value import Value
 
 _BUNDLE = 16  # rows
-_MANY_ROWS = 128
+MANY_ROWS = 128  # from which even a small kernel gains
 _AHEAD = 8  # elements down a column
 _LONGEST_TRANSPOSED, _LONGEST_UNROLLED = 96, 16
 _MOST_TRANSPOSED, _MOST_REDUCTIONS = 8, 16  # each takes space on the stack
@@ -53,7 +53,7 @@ class BundlePrinter(AcrossPrinter):
     @staticmethod
     def suits(kernel: LoopKernel) -> bool:
         layout, reductions = kernel.layout, reductions_in(kernel.live)
-        if (kernel.elements < LARGE and layout.rows < _MANY_ROWS) or layout.outer[-1] < _BUNDLE:
+        if (kernel.elements < LARGE and layout.rows < MANY_ROWS) or layout.outer[-1] < _BUNDLE:
             return False
         transposed = [x for x in arrays_of(kernel) if _is_transposed(kernel, x)]
         others = [x for x in arrays_of(kernel) if x not in transposed]
