@@ -29,11 +29,9 @@ def primitives_in(formula):
 
 def test_the_tables_cover_every_primitive():
     only_in_mathlib = {"bitcast", "libm_pow", "libm_sin", "libm_cos", "divide_toward_zero"}
-    names_in_ir = {each.plain.name for each in PRIMITIVES.values()} - {
-        "input",
-        "dot",
-        *only_in_mathlib,
-    }
+    # Products have counterparts. Those of convolutions are made only when first traced.
+    others = (each for each in PRIMITIVES.values() if not each.contracts)
+    names_in_ir = {each.plain.name for each in others} - {"input", *only_in_mathlib}
     assert names_in_ir == TRANSLATED | BUILT_IN
 
 

@@ -6,8 +6,8 @@ times its arithmetic. But unless it reads values, all of that depends only on wh
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,14 @@ from workbench.runtime.recording import MOST_PLANS, Handle
 USUAL_CALLS = 2  # before one is recorded, as many calls are never repeated
 MOST_ELEMENTS = 1 << 20  # beside more, there is nothing to gain
 MOST_RECOMPUTED = 1 << 16  # elements of a taped call, whose gradient may repeat some of its work
-_AS_THEY_ARE = {int, str, type(None), type(...)}
+
+
+class _Fixed(NamedTuple):
+    function: Callable[..., Any]
+    options: tuple[Hashable, ...]
+
+
+_AS_THEY_ARE = {int, str, type(None), type(...), _Fixed}
 _TENSOR = Handle()  # marks a place among the arguments
 _TRUTHS = object(), object()  # True equals 1, and a function may take only one of them
 
@@ -161,3 +168,22 @@ def _replaced(x: Any, stand_ins: Iterator[Handle]) -> Any:
     if type(x) in (tuple, list):
         return type(x)(_replaced(each, stand_ins) for each in x)
     return next(stand_ins) if isinstance(x, Handle) else x
+
+
+def as_fixed_graph(function: Callable[..., Any], /, x: Any, *options: Hashable) -> Any:
+    """As `as_one_graph`, for a function that depends only on the options and on x's shape.
+
+    x may be a tuple of tensors, which are passed one by one, and so may the result.
+    """
+    tensors = x if type(x) is tuple else (x,)
+    if dispatch.is_recording() or not staging.is_allowed():
+        return _as_one_call(_Fixed(function, options), *tensors)
+    return staging.plans.run((function, options), lambda *xs: function(*xs, *options), tensors)
+
+
+@remembering
+def _as_one_call(fixed: _Fixed, *tensors: Handle) -> Any:
+    return dispatch.as_one_call(fixed.function, *tensors, *fixed.options)
+
+
+runtime.as_fixed_graph = as_fixed_graph

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from workbench.backends.base import Backend, leaf_for
 from workbench.ir.tensors import runtime
 from workbench.runtime import tape, trees
-from workbench.runtime.dispatch import as_one_call, is_observed, is_recording, recorded_by
+from workbench.runtime.dispatch import is_observed, recorded_by
 from workbench.runtime.lru import Lru
 from workbench.runtime.recording import MOST_PLANS, Handle, Recording, prepared
 from workbench.runtime.settings import Settings, backend_for, current_settings
@@ -71,17 +71,6 @@ class Plans:
 plans = Plans(MOST_PLANS)
 
 
-def as_fixed_graph(function: Callable[..., Any], /, x: Any, *options: Hashable) -> Any:
-    """As `as_one_graph`, for a function that depends only on the options and on x's shape.
-
-    x may be a tuple of tensors, which are passed one by one, and so may the result.
-    """
-    tensors = x if type(x) is tuple else (x,)
-    if is_recording() or not is_allowed():
-        return as_one_call(function, *tensors, *options)
-    return plans.run((function, options), lambda *xs: function(*xs, *options), tensors)
-
-
 class WithoutValues(Recording):
     """Its inputs have no values, so none can slip into the graph as a constant."""
 
@@ -128,6 +117,3 @@ def _tensor(array: Any) -> Handle:
     tensor: Handle = object.__new__(runtime.tensor_type)
     tensor._data, tensor._shared = array, False
     return tensor
-
-
-runtime.as_fixed_graph = as_fixed_graph

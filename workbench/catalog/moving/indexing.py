@@ -18,7 +18,16 @@ from workbench.ir.tensors import Tensor, runtime
 
 def indexed(x: Tensor, index: Any) -> Tensor:
     items = [_read(item) for item in (index if isinstance(index, tuple) else (index,))]
+    if len(items) == 1 and _is_mask(mask := items[0]) and 0 < mask.ndim <= x.ndim:
+        positions = _positions(mask, x.shape[: mask.ndim], 0)
+        return runtime.as_fixed_graph(_marked, (x, positions), mask.ndim)
     return runtime.as_one_graph(_indexed, x, items)
+
+
+def _marked(x: Tensor, positions: Tensor, rank: int) -> Tensor:
+    """x[mask], which depends on the mask only through these, so a repeated call can be reused."""
+    rows = axes.reshaped(x, (math.prod(x.shape[:rank]), *x.shape[rank:]))
+    return gathering.gathered(rows, positions, 0)
 
 
 def _indexed(x: Tensor, items: list[Any]) -> Tensor:

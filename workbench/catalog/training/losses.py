@@ -106,14 +106,16 @@ def cross_entropy_loss(
     axis = min(x.ndim - 1, 1)
     weight = None if weight is None else _checked_weight(weight, x, axis)
     target = runtime.as_tensor(target, f"{WHO}: target", beside=x.dtype)
+    smoothing = cross_entropy.bind(label_smoothing=label_smoothing).attributes["label_smoothing"]
     if target.dtype in INTEGERS:
-        target = _checked_classes(target, x, axis, ignore_index)
-    elif target.dtype not in FLOATS or target.shape != x.shape:
+        classes = _checked_classes(target, x, axis, ignore_index)
+        return _by_classes(x, classes, weight, reduction, smoothing)
+    if target.dtype not in FLOATS or target.shape != x.shape:
         raise (ValueError if target.dtype in FLOATS else TypeError)(
             f"{WHO}: target must hold integer class indices, or probabilities in the shape of the "
             f"input, {x.shape}; got {target.dtype} in the shape {target.shape}"
         )
-    return runtime.as_one_graph(_loss, x, target, weight, reduction, label_smoothing)
+    return runtime.as_one_graph(_loss, x, target, weight, reduction, smoothing)
 
 
 @public(cross_entropy, cell="CrossEntropyLoss")
@@ -182,35 +184,40 @@ def _classes_last(x: Tensor) -> Tensor:
     return axes.transposed(x, (0, *range(2, x.ndim), 1)) if x.ndim > 2 else x
 
 
-def _loss(x: Tensor, target: Any, weight: Any, reduction: str, smoothing: Any) -> Tensor:
-    attributes = {"label_smoothing": smoothing}
-    along: TensorLike
-    if is_index := isinstance(target, np.ndarray):
-        op, along = cross_entropy_by_index, target[..., None]
-        attributes |= {"is_smoothed": smoothing != 0, "is_weighted": weight is not None}
+def _by_classes(x: Tensor, classes: Array, weight: Any, reduction: str, smoothing: float) -> Tensor:
+    target, counted = runtime.new_tensor(classes[..., None], classes.dtype), classes[classes >= 0]
+    if weight is None:
+        return runtime.as_fixed_graph(_loss, (x, target), None, reduction, smoothing, counted.size)
+    return runtime.as_one_graph(_loss, x, target, weight, reduction, smoothing, counted)
+
+
+def _loss(
+    x: Tensor, target: Tensor, weight: Any, reduction: str, smoothing: float, counted: Any = None
+) -> Tensor:
+    """`counted` has the class indices that are not ignored, or with no weight their number."""
+    op, attributes = cross_entropy, dict[str, Any](label_smoothing=smoothing)
+    if counted is None:
+        target = _classes_last(target)
     else:
-        op, along = cross_entropy, _classes_last(target)
-    cross_entropy.bind(label_smoothing=smoothing)  # so that an error has the public name
+        op = cross_entropy_by_index
+        attributes |= {"is_smoothed": smoothing != 0, "is_weighted": weight is not None}
     call = (op if reduction == "none" else _TO_BE_ADDED[op]).bind(**attributes)
-    losses = runtime.apply(call, _classes_last(x), along, 1.0 if weight is None else weight)
+    losses = runtime.apply(call, _classes_last(x), target, 1.0 if weight is None else weight)
     if reduction == "none":
         return losses
-    divisor: Tensor | float = 1.0
-    if reduction == "mean":
-        divisor = _weight_of(target, weight, losses) if is_index else float(losses.size)
+    divisor = _weight_of(counted, weight, losses) if reduction == "mean" else 1.0
     floats = [each.dtype for each in (x, target, weight) if each is not None]
     dtype = functools.reduce(lambda a, b: dtypes.promote(a, b, WHO), floats)
     flat = axes.reshaped(losses, (losses.size,))
     return runtime.apply(total_loss.bind(dtype=dtype), flat, divisor)
 
 
-def _weight_of(classes: Array, weight: Tensor | None, like: Tensor) -> Tensor | float:
+def _weight_of(counted: Any, weight: Tensor | None, losses: Tensor) -> Tensor | float:
     """What the mean divides by."""
-    counted = classes[classes >= 0].astype(dtypes.int64)
-    if weight is None:
-        return float(counted.size)
-    picked = gathering.gathered(shaping.cast(weight, dtype=like.dtype), counted, 0)
-    return axes.reduce(sum_, picked, None, False)
+    if counted is None or weight is None:
+        return float(losses.size if counted is None else counted)
+    wide = shaping.cast(weight, dtype=losses.dtype)
+    return axes.reduce(sum_, gathering.gathered(wide, counted.astype(dtypes.int64), 0), None, False)
 
 
 @example("cross_entropy")
