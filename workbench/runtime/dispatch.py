@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
+
 from workbench.backends.base import Runner, leaf_for
 from workbench.ir.graph import Graph, Operation
 from workbench.ir.operator import Call, Typed
@@ -43,14 +45,13 @@ _eager_plans: Lru[tuple[Runner, Typed, list[int]]] = Lru(MOST_PLANS)
 def dispatch(call: Call, operands: Sequence[Any], result: Handle) -> None:
     """Fill in `result`. The operands are handles and Python scalars."""
     state = this_thread.state
-    settings = current_settings()
     if state.recording is not None:
-        state.recording.record(call, operands, settings, result)
+        state.recording.record(call, operands, current_settings(), result)
     elif state.observer is None and call.op.kind.has_kernel:
-        result._data = _run_now(call, operands, settings)
+        result._data = _run_now(call, operands)
     else:
-        recording = Recording(settings, state.observer)
-        recording.record(call, operands, settings, result)
+        recording = Recording(current_settings(), state.observer)
+        recording.record(call, operands, current_settings(), result)
         recording.run()
     if tape.OPEN:
         note(call, operands, result)
@@ -61,23 +62,25 @@ def note(call: Call, operands: Sequence[Any], result: Handle) -> None:
         each.note(call, operands, result)
 
 
-def _run_now(call: Call, operands: Sequence[Any], settings: Settings) -> Any:
+def _run_now(call: Call, operands: Sequence[Any]) -> Any:
     """A graph of one operator, found by a key that is quicker to make than the graph."""
-    backend = backend_for(settings)
-    key: list[Any] = [call.form, settings]
+    settings = current_settings()
+    array_type = np.ndarray if settings.device_target == "CPU" else None
+    key: tuple[Any, ...] = (call.form, settings)
     values = []
     for operand in operands:
         if type(operand) in SCALAR_TYPES:
-            key.append(type(operand))
+            key += (type(operand),)
             values.append(operand)
             continue
         array = operand._data
-        if type(array) is not backend.array_type:
-            array = operand._array_on(backend)
+        if type(array) is not array_type:
+            array = operand._array_on(backend_for(settings))
         key += (array.shape, array.dtype, array.strides)
         values.append(array)
-    found = _eager_plans.get(tuple(key))
-    plan, typed, numbers = found or _eager_plans.put(tuple(key), _plan(call, values, settings))
+    plan, typed, numbers = _eager_plans.get(key) or _eager_plans.put(
+        key, _plan(call, values, settings)
+    )
     for k in numbers:
         values[k] = scalar_argument(values[k], call, typed, k)
     if call.floats:

@@ -66,7 +66,8 @@ def run(source: str, module: str, **known: Any) -> dict[str, Any]:
     bodies = {f"_{x.name}": x.body if x.is_formula else remembering(x.body) for x in PUBLIC}
     checks = {f"_check_{entry.name}": entry.check for entry in PUBLIC}
     scope = {"__name__": module, "runtime": runtime, "_is_operand": _is_operand, **known}
-    scope |= bodies | checks
+    calls = {f"_{x.name}_call": x.body.bind() for x in PUBLIC if x.is_formula and not x.attributes}
+    scope |= bodies | checks | calls
     filename = f"<{module}, written from the catalogue>"
     source = f"from __future__ import annotations\n{source}"
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
@@ -105,7 +106,8 @@ def _method(entry: Entry, name: str) -> str:
     others = entry.inputs[1:]
     if name.startswith("__") and others:  # a Python operator; __radd__ goes with __add__
         operands = ["other", "self"] if f"__{name[3:]}" in entry.method else ["self", "other"]
-        body = f"return {_call(entry, operands, [])} if _is_operand(other) else NotImplemented"
+        is_ours = "type(other) is type(self) or _is_operand(other)"
+        body = f"return {_call(entry, operands, [])} if {is_ours} else NotImplemented"
         return _def(name, [_SELF, others[0].replace(name="other")], entry.returns, "", body)
     rest = [*others, *(_plain(entry.attributes) if entry.is_formula else entry.attributes)]
     call = _call(entry, ["self", *_names(others)], _names(entry.attributes))
@@ -115,7 +117,8 @@ def _method(entry: Entry, name: str) -> str:
 def _call(entry: Entry, inputs: Sequence[str], values: Sequence[str]) -> str:
     attributes = [f"{x.name}={value}" for x, value in zip(entry.attributes, values, strict=False)]
     if entry.is_formula:
-        return f"runtime.apply(_{entry.name}.bind({', '.join(attributes)}), {', '.join(inputs)})"
+        bound = f".bind({', '.join(attributes)})" if entry.attributes else "_call"
+        return f"runtime.apply(_{entry.name}{bound}, {', '.join(inputs)})"
     return f"_{entry.name}({', '.join([*inputs, *attributes])})"
 
 

@@ -32,6 +32,7 @@ _CONSTANTS = (bool, int, float, str, type(None))
 _MISSING = object()
 
 _wrappers: weakref.WeakSet[Any] = weakref.WeakSet()
+_impure: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def wrapper(function: F, wrapped: Any, options: Any = None) -> F:
@@ -50,7 +51,11 @@ def may_write(function: Any, arguments: Any) -> bool:
         return True
     # A pure function reads its arguments alone, so with none shared a proof would spare no copy.
     is_shared = any(isinstance(x, Tensor) and x._shared for x in given)
-    return not is_shared or Proof.of(function) is None
+    if not is_shared or type(function) is not FunctionType:
+        return not is_shared or Proof.of(function) is None
+    if function not in _impure and Proof.of(function) is None:
+        _impure.add(function)  # to look again at each call would cost more than small copies do
+    return function in _impure
 
 
 class _ImpureError(Exception):

@@ -39,19 +39,21 @@ def remembering(body: Callable[..., Any]) -> Callable[..., Any]:
         state = thread.state
         if state.recording or state.observer or (tape.OPEN and not tape.only_gradient()):
             return body(*args, **kwargs)
-        key: list[Any] = [body, settings.process, overrides()]
+        key: list[Any] = [body, settings.process, overrides(), len(args)]
         arrays: list[Any] = []
-        for x in args:  # the two commonest kinds come first, and cost no call
-            if type(x) is int:
+        given = args
+        if kwargs:
+            given += tuple(kwargs.values())
+            key += kwargs
+        for x in given:  # the commonest kinds cost no call
+            if (kind := type(x)) in _AS_THEY_ARE:
                 key.append(x)
-            elif type(x) is runtime.tensor_type and type(array := x._data) is ndarray:
+            elif kind is bool:
+                key.append(_TRUTHS[x])
+            elif kind is runtime.tensor_type and type(array := x._data) is ndarray:
                 key += array.shape, array.dtype, array.strides
                 arrays.append(array)
             elif not _describe((x,), key, arrays):
-                return body(*args, **kwargs)
-        if kwargs:
-            key += kwargs
-            if not _describe(kwargs.values(), key, arrays):
                 return body(*args, **kwargs)
         found = staging.plans.calls.get(whole := tuple(key), 0)
         if isinstance(found, int):
@@ -59,7 +61,7 @@ def remembering(body: Callable[..., Any]) -> Callable[..., Any]:
             if found >= 0:
                 count(whole, found, functools.partial(Repeated.of, body, args, kwargs, arrays))
             return result
-        return found.taped((*args, *kwargs.values()), arrays) if tape.OPEN else found.run(arrays)
+        return found.taped(given, arrays) if tape.OPEN else found.run(arrays)
 
     return call
 

@@ -95,6 +95,12 @@ class WithoutValues(Recording):
 
         is_direct = places == list(range(len(inputs)))
 
+        def run_one(arrays: Sequence[Any]) -> Any:
+            """As `run`, in the fewest calls."""
+            tensor = object.__new__(runtime.tensor_type)
+            tensor._data, tensor._shared = plan(arrays)[0], False
+            return tensor
+
         def run(arrays: Sequence[Any]) -> Any:
             if not is_direct:
                 values = [*arrays, *constants]
@@ -104,7 +110,7 @@ class WithoutValues(Recording):
             each = iter(plan(arrays))
             return trees.mapped(form, lambda _: _tensor(next(each)))
 
-        return run
+        return run_one if is_direct and form is None else run
 
     def stand_ins(self, arrays: Sequence[Any]) -> list[Handle]:
         tensors = [_tensor(None) for _ in arrays]
