@@ -84,7 +84,7 @@ opinfo: .venv-peers/ready
 	.venv-peers/bin/python -m scripts.opinfo
 
 bench: .venv-peers/ready .venv-mindspore/ready
-	.venv-peers/bin/python -m benchmarks.catalogue --seed 1 --write
+	.venv-peers/bin/python -m benchmarks.catalogue --seed 6 --write
 	.venv-peers/bin/python -m benchmarks.cpu
 	.venv-peers/bin/python -m benchmarks.models
 	.venv-peers/bin/python -m benchmarks.transformer
