@@ -81,19 +81,21 @@ class BiasTest:
             size = float(terms.sum() / np.square(shape).sum())
             rest = noise_before_store(values, centre + size * pattern, store, unit).mean()
             is_small = np.square(size * shape).mean() <= least_share**2 * rest
-            if not (is_small or (may_round and self._a_rounding_gives(size, shape, envelope))):
+            if not (is_small or (may_round and self._a_rounding_gives(error, shape, envelope))):
                 is_certain = is_sure and not self._hides_few_rows
                 found.append((not is_certain, rest, Bias(describe(size), is_certain, is_sure)))
         # Of patterns that explain about as much, the first is the plainest.
         least = min((each[:2] for each in found), default=(False, 0))
         return next((x for *key, x in found if tuple(key) <= (least[0], 1.1 * least[1])), None)
 
-    def _a_rounding_gives(self, size: float, shape: Array, envelope: Envelope) -> bool:
+    def _a_rounding_gives(self, error: Array, shape: Array, envelope: Envelope) -> bool:
         """Rounding a value that varies little is a sawtooth, which may have this bias itself."""
         for control, shift in zip(self.controls.kernels, self.controls.roundings, strict=True):
-            terms = _errors(envelope.store.round(self.exact + shift), self.exact, envelope) * shape
-            share = terms.sum() / np.square(shape).sum() / size
-            least = c.RIVAL_BIAS * (2 if control.rounds_many else 1)
+            own = _errors(envelope.store.round(self.exact + shift), self.exact, envelope)
+            if control.rounds_many and np.linalg.norm(own) > c.RIVAL_NOISE * np.linalg.norm(error):
+                continue  # the result is too quiet to have all those roundings
+            terms, least = own * shape, c.RIVAL_BIAS * (2 if control.rounds_many else 1)
+            share = terms.sum() / (error * shape).sum()
             if share > least and (_is_beyond_chance(terms) or _all_agree(terms)):
                 return True
         return False

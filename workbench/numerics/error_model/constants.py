@@ -76,6 +76,7 @@ SIGN_CHANCE = 1e-4  # the same for the signs of errors that are already suspicio
 LEAST_BIAS = 0.5  # of the kernel's own noise, which is never quite even. Calibrated
 LEAST_CURVE = 0.75  # the same for a curve, which also fits part of a rounding's sawtooth
 RIVAL_BIAS = 0.4  # of a bias. If one rounding has so much of it, a few could have it all
+RIVAL_NOISE = 2  # times a result's errors, at most, for a control that rounds many values
 FAULT_LEAVES = 0.1  # of the mean square error, at most, if a fault explains it. Calibrated
 STEADY = 8  # float32 roundings that may go the same way everywhere, as a polynomial's error does
 FEW_ROWS = 16  # with fewer, a bias is hard to tell from a rounding of each row's statistic,
